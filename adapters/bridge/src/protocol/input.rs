@@ -1,0 +1,32 @@
+//! The bytes waiting on a guest's stdin.
+
+#[derive(Default)]
+pub struct Input {
+    bytes: Vec<u8>,
+    read: usize,
+}
+
+impl Input {
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.read..]
+    }
+
+    pub fn consume(&mut self, len: usize) {
+        self.read += len;
+    }
+
+    /// Appends the JSON text that `pieces` make up, as one line. Valid JSON has
+    /// line breaks only between tokens, so dropping them changes no value.
+    pub fn push_line(&mut self, pieces: &[&str]) {
+        self.bytes.drain(..self.read);
+        self.read = 0;
+        let len: usize = pieces.iter().map(|piece| piece.len()).sum();
+        self.bytes.reserve_exact(len + 1);
+        for piece in pieces {
+            for run in piece.as_bytes().split(|byte| matches!(byte, b'\n' | b'\r')) {
+                self.bytes.extend_from_slice(run);
+            }
+        }
+        self.bytes.push(b'\n');
+    }
+}

@@ -1,0 +1,95 @@
+//! The reactor convention: strings pass through the guest's own allocator, and
+//! stdout is only logging.
+
+use crate::component::{self, Answer, Failure, Level};
+use crate::guest::{self, Halt, Span};
+use crate::protocol::envelope::Envelope;
+use crate::protocol::lines::Lines;
+use crate::protocol::request::function_name;
+use crate::protocol::{MAX_LOG, check_size};
+use crate::{embabel, preview1};
+
+pub use embabel::tools;
+
+#[link(wasm_import_module = "guest")]
+unsafe extern "C" {
+    safe fn embabel_alloc(len: u32) -> u32;
+    safe fn embabel_dispatch(function: u32, function_len: u32, args: u32, args_len: u32) -> u64;
+}
+
+#[link(wasm_import_module = "guest-optional")]
+unsafe extern "C" {
+    safe fn _initialize();
+}
+
+pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
+    let response = dispatch(&function_name(tool), args);
+    if let Some(line) = preview1::with_stdio(|stdio| stdio.lines.finish()) {
+        embabel::log_line(&line);
+    }
+    embabel::answer(response?)
+}
+
+fn dispatch(function: &str, args: &str) -> Result<Envelope, Halt> {
+    guest::run_start_section()?;
+    guest::enter(|| _initialize())?;
+    let (function, function_len) = give(function)?;
+    let (args, args_len) = give(args)?;
+    let packed = guest::enter(|| embabel_dispatch(function, function_len, args, args_len))?;
+    let response = receive("the response", (packed >> 32) as u32, packed as u32)?;
+    Ok(Envelope::parse(&response)?)
+}
+
+/// Copies `text` into a buffer from the guest's allocator.
+fn give(text: &str) -> Result<(u32, u32), Halt> {
+    let len = text.len() as u32;
+    let ptr = guest::enter(|| embabel_alloc(len))?;
+    guest::store(ptr, text.as_bytes())
+        .map_err(|fault| fault.blame("the buffer from embabel_alloc"))?;
+    Ok((ptr, len))
+}
+
+fn receive(what: &str, ptr: u32, len: u32) -> Result<Vec<u8>, Halt> {
+    let span = Span::new(ptr, len).map_err(|fault| fault.blame(what))?;
+    check_size(what, span.len())?;
+    Ok(span.read())
+}
+
+#[unsafe(export_name = "embabel#call")]
+extern "C" fn embabel_call(ptr: u32, len: u32) -> u64 {
+    let reply = receive("the gateway request", ptr, len)
+        .and_then(|request| give(&embabel::call_gateway(&request)));
+    guest::resume(reply.map(|(ptr, len)| u64::from(ptr) << 32 | u64::from(len)))
+}
+
+#[unsafe(export_name = "embabel#log")]
+extern "C" fn embabel_log(level: u32, ptr: u32, len: u32) {
+    let level = match level {
+        0 => Level::Debug,
+        1 => Level::Info,
+        2 => Level::Warn,
+        _ => Level::Error,
+    };
+    let message = Span::new(ptr, len).map_err(|fault| fault.blame("the log message"));
+    guest::resume(message.map(|mut span| component::log(level, &span.take(MAX_LOG + 1).read())));
+}
+
+#[derive(Default)]
+pub struct Stdio {
+    lines: Lines<MAX_LOG>,
+}
+
+impl preview1::Stdio for Stdio {
+    fn stdin(&mut self) -> &[u8] {
+        &[]
+    }
+
+    fn consume(&mut self, _len: usize) {}
+
+    fn write(&mut self, mut bytes: &[u8]) -> Result<(), Halt> {
+        while let Some(line) = self.lines.next(&mut bytes) {
+            embabel::log_line(&line);
+        }
+        Ok(())
+    }
+}

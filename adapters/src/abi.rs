@@ -1,0 +1,67 @@
+//! The calling conventions, and telling them apart.
+
+use std::fmt;
+use std::str::FromStr;
+
+use wasmparser::Parser;
+
+use crate::{Error, Outline};
+
+/// How a guest is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Abi {
+    /// A component, which needs no adapter.
+    Native,
+    /// A core module that exports `embabel_dispatch`.
+    Reactor,
+    /// A WASI command that reads a request line and writes NUL-marked frames.
+    Command,
+    /// A [`Command`](Abi::Command) whose request has `verb` for `function`.
+    CommandVerb,
+}
+
+impl Abi {
+    const ALL: [Abi; 4] = [Abi::Native, Abi::Reactor, Abi::Command, Abi::CommandVerb];
+
+    /// Tells the convention from a module's exports, without validating it.
+    pub fn probe(wasm: &[u8]) -> Result<Abi, Error> {
+        let outline = Outline::read(wasm)?;
+        Ok(if Parser::is_component(wasm) {
+            Abi::Native
+        } else if outline.exports.iter().any(|name| name == "embabel_dispatch") {
+            Abi::Reactor
+        } else {
+            Abi::Command
+        })
+    }
+
+    /// The name that [`FromStr`] accepts.
+    pub fn name(self) -> &'static str {
+        match self {
+            Abi::Native => "native",
+            Abi::Reactor => "reactor",
+            Abi::Command => "command",
+            Abi::CommandVerb => "command-verb",
+        }
+    }
+
+    pub(crate) fn names() -> String {
+        Abi::ALL.map(Abi::name).join(", ")
+    }
+}
+
+impl fmt::Display for Abi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Abi {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let abi = Abi::ALL.into_iter().find(|abi| abi.name() == name);
+        abi.ok_or_else(|| Error::UnknownAbi(name.into()))
+    }
+}

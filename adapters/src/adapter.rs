@@ -1,0 +1,99 @@
+//! The stages of adapting, in order.
+
+use std::borrow::Cow;
+
+use wasm_encoder::ComponentSection;
+use wasmparser::{Parser, Validator, WasmFeatures};
+use wit_component::ComponentEncoder;
+
+use crate::fuse::{self, Bridge};
+use crate::module::Module;
+use crate::{Abi, Error, Origin, limits};
+
+const REACTOR: &[u8] = include_bytes!("../prebuilt/reactor.wasm");
+const COMMAND: &[u8] = include_bytes!("../prebuilt/command.wasm");
+
+/// Threads are left out because a shared memory escapes a host's memory limit.
+const FEATURES: WasmFeatures = WasmFeatures::WASM3.difference(WasmFeatures::THREADS);
+
+/// How many calls one instance of the component has to serve.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Many, as inside a composition, each starting the guest afresh. A guest
+    /// that changes its tables, drops segments, or has GC types or a 64-bit
+    /// memory cannot be reset, and its second call is refused.
+    #[default]
+    Reusable,
+    /// One, for a host that makes an instance for each call. The guest's code
+    /// and data carry nothing extra, and a second call is refused.
+    OneCall,
+}
+
+/// Makes components. The same input and options always give the same bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Adapter {
+    abi: Option<Abi>,
+    mode: Mode,
+}
+
+impl Adapter {
+    /// An adapter that probes for the ABI and makes [`Mode::Reusable`] output.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses `abi` in place of what [`Abi::probe`] would say.
+    pub fn abi(mut self, abi: Abi) -> Self {
+        self.abi = Some(abi);
+        self
+    }
+
+    /// Chooses how many calls an instance serves.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = mode;
+        self
+    }
+
+    /// Returns a component for `wasm`. One that is already a component is
+    /// checked against the same limits, and returned as it is.
+    pub fn adapt<'a>(&self, wasm: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
+        limits::check_file(wasm)?;
+        limits::check_code(wasm)?;
+        let abi = self.abi.map_or_else(|| Abi::probe(wasm), Ok)?;
+        let mismatch = |problem: String| Error::Mismatch { abi, problem };
+
+        // The fuser gives the bridge the indices after the guest's own, so only
+        // validation keeps a guest out of the bridge's memory.
+        let validate = |features| Validator::new_with_features(features).validate_all(wasm);
+        let (prebuilt, settings) = match (abi, Parser::is_component(wasm)) {
+            (Abi::Native, true) => {
+                validate(FEATURES | WasmFeatures::COMPONENT_MODEL).map_err(Error::invalid)?;
+                return Ok(wasm.into());
+            }
+            (Abi::Native, false) => return Err(mismatch("it is not a component".into())),
+            (_, true) => return Err(mismatch("it is already a component".into())),
+            (Abi::Reactor, _) => (REACTOR, ""),
+            (Abi::Command, _) => (COMMAND, "function"),
+            (Abi::CommandVerb, _) => (COMMAND, "verb"),
+        };
+        validate(FEATURES).map_err(Error::invalid)?;
+
+        let guest = Module::parse(wasm).map_err(Error::invalid)?;
+        let bridge = Bridge {
+            module: Module::parse(prebuilt).map_err(Error::encode)?,
+            settings: settings.as_bytes(),
+        };
+        let links = fuse::link(&guest, &bridge.module).map_err(mismatch)?;
+        let fused = fuse::fuse(&guest, &bridge, &links, self.mode).map_err(Error::encode)?;
+
+        // A one-call component goes straight to a compiler, which validates it.
+        let mut component = ComponentEncoder::default()
+            .validate(self.mode == Mode::Reusable)
+            .module(&fused)
+            .and_then(|mut encoder| encoder.encode())
+            .map_err(Error::encode)?;
+        Origin::section(abi, wasm).append_to_component(&mut component);
+        Ok(component.into())
+    }
+}

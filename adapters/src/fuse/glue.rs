@@ -1,0 +1,114 @@
+//! The functions that stand between the guest and the bridge.
+
+use wasm_encoder::{BlockType, Catch, Function, InstructionSink};
+use wasmparser::{FuncType, ValType};
+
+use super::{Fuser, Result};
+
+/// What a bridge can import from the fuser. Its `guest.rs` has their signatures.
+#[derive(Clone, Copy)]
+pub(super) enum Glue {
+    /// Calls this function of the guest, if there is one.
+    Enter(Option<u32>),
+    Pages,
+    CopyIn,
+    CopyOut,
+    Halt,
+    Halted,
+    Reset,
+    SettingsLen,
+    CopySettings,
+}
+
+impl Glue {
+    pub(super) fn named(name: &str) -> Self {
+        match name {
+            "pages" => Glue::Pages,
+            "copy_in" => Glue::CopyIn,
+            "copy_out" => Glue::CopyOut,
+            "halt" => Glue::Halt,
+            "halted" => Glue::Halted,
+            "reset" => Glue::Reset,
+            "settings_len" => Glue::SettingsLen,
+            "copy_settings" => Glue::CopySettings,
+            _ => unreachable!("a prebuilt bridge imports the unknown glue `{name}`"),
+        }
+    }
+}
+
+impl Fuser<'_> {
+    /// The body for the bridge's import `index`.
+    pub(super) fn glue(&self, glue: Glue, index: u32) -> Result<Function> {
+        let signature = self.bridge.module.signature(index);
+        let (guest, bridge) = (self.links.memory, self.layout.bridge_memory());
+        let settings_len = self.bridge.settings.len() as i32;
+
+        let mut function = Function::new([]);
+        let sink = &mut function.instructions();
+        match (glue, self.reset) {
+            (Glue::Enter(Some(entry)), _) => self.enter(sink, entry, signature),
+            (Glue::Enter(None), _) => sink,
+            (Glue::Pages, Some(reset)) => sink.global_get(reset.size_global(guest)),
+            (Glue::Pages, None) => sink.memory_size(guest),
+            (Glue::CopyIn, _) => forward(sink, signature).memory_copy(guest, bridge),
+            (Glue::CopyOut, _) => forward(sink, signature).memory_copy(bridge, guest),
+            (Glue::Halt, _) => sink.i32_const(1).global_set(self.layout.halted),
+            (Glue::Halted, _) => sink.global_get(self.layout.halted),
+            (Glue::Reset, Some(reset)) => return reset.restore(),
+            (Glue::Reset, None) => sink.i32_const(0),
+            (Glue::SettingsLen, _) => sink.i32_const(settings_len),
+            (Glue::CopySettings, _) => forward(sink, signature)
+                .i32_const(0)
+                .i32_const(settings_len)
+                .memory_init(bridge, self.layout.settings),
+        }
+        .end();
+        Ok(function)
+    }
+
+    /// Calls into the guest. No exception gets further than this, not even the
+    /// guest's own, because unwinding the bridge would leak its stack.
+    fn enter<'s, 'a>(
+        &self,
+        sink: &'s mut InstructionSink<'a>,
+        entry: u32,
+        signature: &FuncType,
+    ) -> &'s mut InstructionSink<'a> {
+        sink.block(BlockType::Empty)
+            .try_table(BlockType::Empty, [Catch::All { label: 0 }]);
+        forward(sink, signature)
+            .call(self.layout.guest_function(entry))
+            .return_()
+            .end()
+            .end()
+            .i32_const(1)
+            .global_set(self.layout.halted);
+        match signature.results() {
+            [] => sink,
+            [ValType::I64] => sink.i64_const(0),
+            _ => sink.i32_const(0),
+        }
+    }
+
+    /// The body for the guest's import `index`.
+    pub(super) fn thunk(&self, index: u32) -> Function {
+        let target = self.links.targets[index as usize];
+        let mut function = Function::new([]);
+        forward(&mut function.instructions(), self.guest.signature(index))
+            .call(self.layout.bridge_function(target))
+            .global_get(self.layout.halted)
+            .if_(BlockType::Empty)
+            .throw(self.layout.halt_tag)
+            .end()
+            .end();
+        function
+    }
+}
+
+/// Pushes the function's own parameters.
+fn forward<'s, 'a>(
+    sink: &'s mut InstructionSink<'a>,
+    signature: &FuncType,
+) -> &'s mut InstructionSink<'a> {
+    (0..signature.params().len() as u32).fold(sink, InstructionSink::local_get)
+}

@@ -1,0 +1,3 @@
+module witling/guests
+
+go 1.24

@@ -1,0 +1,95 @@
+//! `witling call`.
+
+use witling::{Event, Gateway, GatewayRequest, Grant, Outcome, Router, Source, Target, Tool};
+
+use crate::args::CallArgs;
+use crate::output::{self, Output};
+use crate::replies::Replies;
+use crate::{Result, input, load};
+
+/// The most of a payload that a line of the trace shows.
+const TRACE_WIDTH: usize = 400;
+
+pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
+    let json = input::arguments(args.args)?;
+    let replies = Replies::new(&args.reply, &args.replies)?;
+
+    // Naming something on the command line is what grants it.
+    let grant = Grant::new().timeout(args.timeout).allow_tools("*");
+    let host = load::host()?;
+    let package = load::package(&host, args.package.source()).await?;
+    let mut router = Router::new();
+    for path in &args.with {
+        let package = load::package(&host, Source::path(path)).await?;
+        // Whatever is wrong with it, the tool that was asked for has not run.
+        let added = router.add(package, grant.clone()).await;
+        added.map_err(|error| error.to_string())?;
+    }
+
+    let offers = Offers { replies, router };
+    let mut call = package.call(args.tool, json).grant(grant).gateway(offers);
+    if args.trace {
+        call = call.trace(trace);
+    }
+    Ok(output.report(&call.await))
+}
+
+/// What the command line put on the gateway. Canned replies come first.
+struct Offers {
+    replies: Replies,
+    router: Router,
+}
+
+impl Gateway for Offers {
+    async fn call(&self, request: GatewayRequest) -> Outcome {
+        let name = request.tool();
+        match self.replies.find(request.package(), name, request.args()) {
+            Some(outcome) => outcome,
+            None if request.package().is_some() => self.router.call(request).await,
+            None => Outcome::Refused(format!("no reply for {name} matches these arguments")),
+        }
+    }
+
+    fn resolve(&self, name: &str) -> std::result::Result<Target, String> {
+        self.router.resolve(name).or_else(|message| {
+            if self.replies.offers(name) {
+                return Ok(Target::new(name));
+            }
+            output::note(&format!(
+                "witling: {message}; offer it with --with PACKAGE or --reply '{name}=JSON'"
+            ));
+            Err(message)
+        })
+    }
+
+    async fn tools(&self) -> Vec<Tool> {
+        let mut tools = self.replies.tools();
+        tools.extend(self.router.tools().await);
+        tools
+    }
+}
+
+fn trace(event: &Event<'_>) {
+    if let Event::Gateway {
+        depth,
+        tool,
+        args,
+        outcome,
+        elapsed,
+        ..
+    } = event
+    {
+        let (args, outcome) = (shorten(args), shorten(&outcome.to_string()));
+        let indent = "  ".repeat(*depth);
+        output::note(&format!(
+            "gateway: {indent}{tool} {args} -> {outcome} ({elapsed:.1?})"
+        ));
+    }
+}
+
+fn shorten(text: &str) -> String {
+    match text.floor_char_boundary(TRACE_WIDTH) {
+        end if end < text.len() => format!("{}... [{} bytes]", &text[..end], text.len()),
+        _ => text.into(),
+    }
+}

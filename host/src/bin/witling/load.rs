@@ -1,0 +1,39 @@
+//! Loads packages for a person who is waiting.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use witling::{Error, Host, Package, Source};
+
+use crate::output;
+
+/// A load from the cache is over before this.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+/// A host for one call at a time, whose small pool is quick to set up.
+pub(crate) fn host() -> Result<Host, Error> {
+    Host::builder().concurrency(1).build()
+}
+
+pub(crate) async fn package(host: &Host, source: Source) -> Result<Package, Error> {
+    let message = output::escape(&format!("compiling {source}; this happens once"));
+    let mut load = pin!(host.load(source));
+    let package = match tokio::time::timeout(PATIENCE, &mut load).await {
+        Ok(package) => package,
+        Err(_) => {
+            // It draws nothing unless stderr is a terminal.
+            let spinner = ProgressBar::new_spinner().with_message(message);
+            let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
+            spinner.set_style(style.expect("the template is valid"));
+            spinner.enable_steady_tick(Duration::from_millis(100));
+            let package = load.await;
+            spinner.finish_and_clear();
+            package
+        }
+    }?;
+    for warning in package.warnings() {
+        output::note(&format!("witling: {warning}"));
+    }
+    Ok(package)
+}

@@ -1,0 +1,67 @@
+//! The `witling` command, which uses only the library's public API.
+
+mod args;
+mod call;
+mod describe;
+mod document;
+mod input;
+mod load;
+mod output;
+mod replies;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use witling::Outcome;
+
+use args::{Cli, Command};
+use output::Output;
+
+/// A command that ends without a call having been made.
+struct Failure(Box<Outcome>);
+
+type Result<T = ExitCode> = std::result::Result<T, Failure>;
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Failure(Box::new(Outcome::Refused(message)))
+    }
+}
+
+impl From<witling::Error> for Failure {
+    fn from(error: witling::Error) -> Self {
+        if let witling::Error::Listing {
+            package, outcome, ..
+        } = &error
+            && let Outcome::Crash(crash) = &**outcome
+        {
+            let mut crash = crash.clone();
+            crash.message = format!("{package}, listing its tools: {}", crash.message);
+            return Failure(Box::new(crash.into()));
+        }
+        error.to_string().into()
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // A program that asked for a report gets one, even for bad usage.
+        Err(error) if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
+            let message = error.to_string();
+            let message = message.trim_start_matches("error: ").trim_end();
+            return Output::Json.outcome(&Outcome::Refused(message.into()));
+        }
+        Err(error) => error.exit(),
+    };
+    let output = if cli.json { Output::Json } else { Output::Text };
+    let result = match cli.command {
+        Command::Call(args) => call::call(args, output).await,
+        Command::Tools(args) => describe::tools(&args, output).await,
+        Command::Inspect(args) => describe::inspect(&args, output),
+        Command::Adapt(args) => describe::adapt(&args, output),
+        Command::Wit => output.value(witling::WIT, || witling::WIT.into()),
+    };
+    result.unwrap_or_else(|Failure(outcome)| output.outcome(&outcome))
+}

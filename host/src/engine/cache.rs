@@ -1,0 +1,132 @@
+//! Compiled components on disk, so that a package is adapted and compiled once.
+//!
+//! An entry is native code followed by a checksum of its name and that code. It
+//! is written under another name and renamed, and whatever is wrong with one
+//! makes it a miss.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::Abi;
+
+/// Beyond this, the entries that were used longest ago are deleted.
+const MAX_BYTES: u64 = 4 << 30;
+
+pub(crate) struct Cache {
+    dir: PathBuf,
+    engine: Engine,
+    /// Stands for the adapter, the engine's version and settings, and the CPU.
+    build: u64,
+}
+
+impl Cache {
+    pub(crate) fn new(root: &Path, engine: &Engine) -> Self {
+        let mut hasher = DefaultHasher::new();
+        witling_adapters::FINGERPRINT.hash(&mut hasher);
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Cache {
+            dir: root.join("compiled"),
+            engine: engine.clone(),
+            build: hasher.finish(),
+        }
+    }
+
+    /// The name of the entry for the module with this hash.
+    pub(crate) fn key(&self, sha256: &str, abi: Abi) -> String {
+        format!("{sha256}-{abi}-{:016x}", self.build)
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<Component> {
+        let mut file = File::open(self.dir.join(key)).ok()?;
+        let metadata = file.metadata().ok()?;
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+            return None;
+        }
+        // Read and not mapped, so that the bytes that run are those we checked.
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        let (code, sum) = bytes.split_last_chunk()?;
+        if *sum != checksum(key, code) {
+            return None;
+        }
+        _ = file.set_modified(SystemTime::now());
+
+        #[expect(unsafe_code)]
+        // SAFETY: `deserialize` must be given what `serialize` wrote. No other
+        // user can have written this file, and the checksum shows that it is
+        // whole. Wasmtime itself refuses the output of another engine.
+        unsafe { Component::deserialize(&self.engine, code) }.ok()
+    }
+
+    pub(crate) fn put(&self, key: &str, component: &Component) -> io::Result<()> {
+        let code = component.serialize().map_err(io::Error::other)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        evict(&self.dir, MAX_BYTES.saturating_sub(code.len() as u64))?;
+        // No fsync: the checksum catches an entry that a power cut tore.
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        file.write_all(&code)?;
+        file.write_all(&checksum(key, &code))?;
+        file.persist(self.dir.join(key))?;
+        Ok(())
+    }
+}
+
+fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(key.as_bytes());
+    hasher.update(code);
+    hasher.finalize().to_le_bytes()
+}
+
+/// Keeps the newest files that fit in `budget`. Other processes may be doing the
+/// same, so a file that has vanished is no error.
+fn evict(dir: &Path, budget: u64) -> io::Result<()> {
+    let mut files: Vec<_> = fs::read_dir(dir)?
+        .filter_map(|entry| {
+            let path = entry.ok()?.path();
+            let metadata = path.metadata().ok()?;
+            Some((metadata.modified().ok()?, metadata.len(), path))
+        })
+        .collect();
+    files.sort();
+    let mut total = 0;
+    for (_, len, path) in files.into_iter().rev() {
+        total += len;
+        if total > budget {
+            _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn eviction_keeps_what_was_used_last() {
+        let dir = tempfile::tempdir().unwrap();
+        for (name, seconds) in [("a", 3), ("b", 1), ("c", 2)] {
+            let file = File::create(dir.path().join(name)).unwrap();
+            file.set_len(10).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+                .unwrap();
+        }
+        evict(dir.path(), 25).unwrap();
+        let kept = ["a", "b", "c"].map(|name| dir.path().join(name).exists());
+        assert_eq!(kept, [true, false, true]);
+    }
+}

@@ -1,0 +1,173 @@
+//! How a tool reaches other tools.
+
+mod router;
+
+use std::any::Any;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use crate::call::Scope;
+use crate::{Grant, Json, Outcome, Tool};
+pub use router::Router;
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Serves the tools that a guest calls.
+///
+/// The host resolves the name, checks the result against the call's [`Grant`], and
+/// only then calls. The future is dropped at the call's deadline.
+///
+/// An async closure that takes a [`GatewayRequest`] is a gateway, if it returns an
+/// [`Outcome`] or something that converts into one: JSON, a `Result`, or the
+/// report of another call. [`Router`] is one that calls packages.
+pub trait Gateway: Send + Sync + 'static {
+    /// Runs a tool that the grant allows.
+    fn call(&self, request: GatewayRequest) -> impl Future<Output = Outcome> + Send;
+
+    /// Says which tool a guest means by `name`, or tells the guest why there is
+    /// none. By default every name is a tool, with `_` for each `.`.
+    fn resolve(&self, name: &str) -> Result<Target, String> {
+        Ok(Target::new(spelling(name)))
+    }
+
+    /// Lists the tools, by names that [`resolve`](Self::resolve) takes. A guest is
+    /// shown those that its grant allows. By default there are none.
+    fn tools(&self) -> impl Future<Output = Vec<Tool>> + Send {
+        async { Vec::new() }
+    }
+}
+
+impl<F, R> Gateway for F
+where
+    F: Fn(GatewayRequest) -> R + Send + Sync + 'static,
+    R: Future<Output: Into<Outcome>> + Send,
+{
+    async fn call(&self, request: GatewayRequest) -> Outcome {
+        self(request).await.into()
+    }
+}
+
+impl<G: Gateway> Gateway for Arc<G> {
+    fn call(&self, request: GatewayRequest) -> impl Future<Output = Outcome> + Send {
+        G::call(self, request)
+    }
+
+    fn resolve(&self, name: &str) -> Result<Target, String> {
+        G::resolve(self, name)
+    }
+
+    fn tools(&self) -> impl Future<Output = Vec<Tool>> + Send {
+        G::tools(self)
+    }
+}
+
+/// [`Gateway`] as a trait object.
+pub(crate) trait DynGateway: Send + Sync {
+    fn call_boxed(&self, request: GatewayRequest) -> BoxFuture<'_, Outcome>;
+    fn resolve_name(&self, name: &str) -> Result<Target, String>;
+    fn tools_boxed(&self) -> BoxFuture<'_, Vec<Tool>>;
+}
+
+impl<G: Gateway> DynGateway for G {
+    // In a block, so that even the part of a gateway that runs before its first
+    // poll is inside the scope that nests its calls.
+    fn call_boxed(&self, request: GatewayRequest) -> BoxFuture<'_, Outcome> {
+        Box::pin(async { self.call(request).await })
+    }
+
+    fn resolve_name(&self, name: &str) -> Result<Target, String> {
+        self.resolve(name)
+    }
+
+    fn tools_boxed(&self) -> BoxFuture<'_, Vec<Tool>> {
+        Box::pin(async { self.tools().await })
+    }
+}
+
+/// The tool that a name stands for. It is displayed as `package__tool`, or as
+/// `tool` if there is no package.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Target {
+    /// The package that has the tool, if the gateway has packages.
+    pub package: Option<String>,
+    /// The name that it has there.
+    pub tool: String,
+}
+
+impl Target {
+    /// A tool of the gateway's own.
+    pub fn new(tool: impl Into<String>) -> Self {
+        Target {
+            package: None,
+            tool: tool.into(),
+        }
+    }
+
+    /// A tool of `package`.
+    pub fn in_package(package: impl Into<String>, tool: impl Into<String>) -> Self {
+        Target {
+            package: Some(package.into()),
+            tool: tool.into(),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.package {
+            Some(package) => write!(f, "{package}__{}", self.tool),
+            None => f.write_str(&self.tool),
+        }
+    }
+}
+
+/// A guest's request for a tool, resolved and granted.
+#[derive(Clone)]
+pub struct GatewayRequest {
+    pub(crate) target: Target,
+    pub(crate) args: Json,
+    pub(crate) scope: Arc<Scope>,
+}
+
+impl GatewayRequest {
+    /// The [`Target::tool`] that the name resolved to.
+    pub fn tool(&self) -> &str {
+        &self.target.tool
+    }
+
+    /// The [`Target::package`] that the name resolved to.
+    pub fn package(&self) -> Option<&str> {
+        self.target.package.as_deref()
+    }
+
+    /// The arguments, which may be any JSON value.
+    pub fn args(&self) -> &Json {
+        &self.args
+    }
+
+    /// What [`Call::caller`](crate::Call::caller) was given, if that was a `T`.
+    pub fn caller<T: Any>(&self) -> Option<&T> {
+        self.scope.caller.as_deref()?.downcast_ref()
+    }
+
+    /// The grant of the call that sent the request.
+    pub fn grant(&self) -> &Grant {
+        &self.scope.grant
+    }
+}
+
+impl fmt::Debug for GatewayRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GatewayRequest")
+            .field("target", &self.target)
+            .field("args", &self.args)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The gateway's spelling of a name: `namespace.name` is `namespace_name`.
+pub(crate) fn spelling(name: &str) -> String {
+    name.replace('.', "_")
+}

@@ -1,0 +1,147 @@
+//! A gateway to other packages.
+
+use std::sync::Arc;
+
+use super::spelling;
+use crate::{Error, Gateway, GatewayRequest, Grant, Outcome, Package, Target, Tool};
+
+/// A [`Gateway`] that offers the tools of packages, each run under its own grant.
+/// Cloning is cheap.
+///
+/// A name goes to the first of these that has exactly one candidate, and is
+/// refused as ambiguous at the first that has several:
+///
+/// 1. `package__tool`.
+/// 2. A listed tool of exactly that name.
+/// 3. A listed tool of that name, with `.` and `_` alike.
+/// 4. A package that lists no tools, and whose name is the tool's namespace.
+/// 5. A package that lists no tools.
+#[derive(Clone, Debug, Default)]
+pub struct Router {
+    routes: Arc<Vec<Route>>,
+}
+
+#[derive(Clone, Debug)]
+struct Route {
+    package: Package,
+    tools: Vec<Tool>,
+    grant: Grant,
+}
+
+impl Router {
+    /// A router with no packages.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Offers the tools of `package`, which runs under `grant` whoever calls it.
+    /// Fails if it cannot list them, or if its name is taken.
+    pub async fn add(&mut self, package: Package, grant: Grant) -> Result<(), Error> {
+        if self.route(package.name()).is_some() {
+            return Err(Error::Package {
+                package: package.name().into(),
+                message: "two packages on the gateway have this name; rename one".into(),
+            });
+        }
+        let tools = package.tools().await?.to_vec();
+        Arc::make_mut(&mut self.routes).push(Route {
+            package,
+            tools,
+            grant,
+        });
+        Ok(())
+    }
+
+    fn route(&self, name: &str) -> Option<&Route> {
+        self.routes.iter().find(|route| route.name() == name)
+    }
+}
+
+impl Gateway for Router {
+    async fn call(&self, request: GatewayRequest) -> Outcome {
+        let Some(route) = request.package().and_then(|name| self.route(name)) else {
+            return Outcome::Refused(unknown(request.tool()));
+        };
+        let call = route.package.call(request.target.tool, request.args);
+        call.grant(route.grant.clone()).await.outcome
+    }
+
+    fn resolve(&self, name: &str) -> Result<Target, String> {
+        let routes = self.routes.iter();
+        let qualified = routes.filter_map(|route| {
+            let tool = name.strip_prefix(route.name())?.strip_prefix("__")?;
+            Some((route, tool))
+        });
+        let mut scope: Vec<_> = qualified.collect();
+        if scope.is_empty() {
+            scope = self.routes.iter().map(|route| (route, name)).collect();
+        }
+
+        for rule in [Route::exact, Route::alike, Route::namespaced, Route::any] {
+            let mut found: Vec<_> = (scope.iter())
+                .flat_map(|&(route, tool)| {
+                    let tools = rule(route, tool).into_iter();
+                    tools.map(|tool| Target::in_package(route.name(), tool))
+                })
+                .collect();
+            if let [first, second, ..] = &found[..] {
+                return Err(format!("{name} is ambiguous: it could be {first} or {second}"));
+            }
+            if let Some(target) = found.pop() {
+                return Ok(target);
+            }
+        }
+        Err(unknown(name))
+    }
+
+    async fn tools(&self) -> Vec<Tool> {
+        let mut tools = Vec::new();
+        for route in self.routes.iter() {
+            tools.extend(route.tools.iter().map(|tool| Tool {
+                name: Target::in_package(route.name(), &tool.name).to_string(),
+                ..tool.clone()
+            }));
+        }
+        tools
+    }
+}
+
+fn unknown(name: &str) -> String {
+    format!("there is no tool named {name}")
+}
+
+// Each rule gives the package's own names for the tools that `name` could mean.
+impl Route {
+    fn name(&self) -> &str {
+        self.package.name()
+    }
+
+    fn listed(&self, matches: impl Fn(&str) -> bool) -> Vec<String> {
+        let tools = self.tools.iter().filter(|tool| matches(&tool.name));
+        tools.map(|tool| tool.name.clone()).collect()
+    }
+
+    fn exact(&self, name: &str) -> Vec<String> {
+        self.listed(|tool| tool == name)
+    }
+
+    fn alike(&self, name: &str) -> Vec<String> {
+        let name = spelling(name);
+        self.listed(|tool| spelling(tool) == name)
+    }
+
+    fn namespaced(&self, name: &str) -> Vec<String> {
+        let namespace = self.name().replace('-', "_");
+        match name.strip_prefix(&namespace) {
+            Some(rest) if rest.starts_with('_') && !rest.contains('.') => {
+                self.any(&format!("{namespace}.{}", &rest[1..]))
+            }
+            Some(rest) if rest.starts_with('.') => self.any(name),
+            _ => Vec::new(),
+        }
+    }
+
+    fn any(&self, name: &str) -> Vec<String> {
+        Vec::from_iter(self.tools.is_empty().then(|| name.to_owned()))
+    }
+}

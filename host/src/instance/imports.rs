@@ -1,0 +1,91 @@
+//! Our own interfaces, as a guest imports them.
+
+use tokio::time::Instant;
+
+use super::bindings::witling::tool::{catalog, dispatch, log};
+use super::crash::Stop;
+use super::{State, values, wit};
+use crate::call::{PARENT, Scope, check_request};
+use crate::gateway::DynGateway;
+use crate::{Crash, CrashKind, Event, GatewayRequest, Level, Outcome, Target, limits};
+
+impl wit::Host for State {}
+
+impl dispatch::Host for State {
+    async fn call(
+        &mut self,
+        tool: String,
+        args: String,
+    ) -> wasmtime::Result<Result<wit::Answer, wit::Failure>> {
+        self.gateway_calls += 1;
+        if args.len() > limits::PAYLOAD {
+            let message = "the gateway request is larger than the limit of 1 MiB";
+            return Err(Stop(Crash::new(CrashKind::Output, message)).into());
+        }
+        let scope = &self.scope;
+        let traced = scope.trace.as_ref();
+        let traced = traced.map(|trace| (trace, args.clone(), Instant::now()));
+
+        let admitted = check_request(&tool, args).and_then(|args| Ok((admit(scope, &tool)?, args)));
+        let outcome = match admitted {
+            Ok(((gateway, target), args)) => {
+                let request = GatewayRequest {
+                    target,
+                    args,
+                    scope: scope.clone(),
+                };
+                values::limit_reply(PARENT.scope(scope.clone(), gateway.call_boxed(request)).await)
+            }
+            Err(message) => Outcome::Refused(message),
+        };
+
+        if let Some((trace, args, started)) = traced {
+            trace(&Event::Gateway {
+                depth: scope.depth,
+                tool: &tool,
+                args: &args,
+                outcome: &outcome,
+                elapsed: started.elapsed(),
+            });
+        }
+        // A nested call may have noticed the shared deadline before our timer did,
+        // and the guest must not get to answer after it.
+        scope.deadline.check()?;
+        Ok(values::reply(outcome))
+    }
+}
+
+impl catalog::Host for State {
+    async fn tools(&mut self) -> Result<Vec<wit::Tool>, wit::Failure> {
+        let scope = &self.scope;
+        let Some(gateway) = &scope.gateway else {
+            return Ok(Vec::new());
+        };
+        let mut tools = PARENT.scope(scope.clone(), gateway.tools_boxed()).await;
+        tools.retain(|tool| admit(scope, &tool.name).is_ok());
+        Ok(tools.into_iter().map(values::offer).collect())
+    }
+}
+
+/// The one place where the gateway's grant is enforced.
+fn admit<'a>(scope: &'a Scope, name: &str) -> Result<(&'a dyn DynGateway, Target), String> {
+    let gateway = scope.gateway.as_deref();
+    let gateway = gateway.ok_or_else(|| format!("there is no tool named {name}"))?;
+    let target = gateway.resolve_name(name)?;
+    if !scope.grant.allows(&target) {
+        return Err(format!("{name} is not in this package's gateway grant"));
+    }
+    Ok((gateway, target))
+}
+
+impl log::Host for State {
+    fn log(&mut self, level: log::Level, message: String) {
+        let level = match level {
+            log::Level::Debug => Level::Debug,
+            log::Level::Info => Level::Info,
+            log::Level::Warn => Level::Warn,
+            log::Level::Error => Level::Error,
+        };
+        self.scope.logs.push(level, message);
+    }
+}

@@ -1,0 +1,195 @@
+//! A fresh instance of a package: its store, and what it may import.
+
+mod crash;
+mod imports;
+mod logs;
+mod memory;
+mod values;
+
+use std::sync::Arc;
+
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{
+    Component, ComponentExportIndex, ComponentNamedList, HasSelf, InstancePre, Lift, Linker, Lower,
+    ResourceTable,
+};
+use wasmtime::error::Context;
+use wasmtime::{Engine, Store, UpdateDeadline, bail};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::call::Scope;
+use crate::{Answer, Crash, Json, Outcome, Tool, limits};
+pub(crate) use logs::Logs;
+use memory::Limiter;
+pub(crate) use memory::MemoryBudget;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        world: "tools",
+        imports: {
+            "witling:tool/dispatch": async | trappable,
+            "witling:tool/catalog": async,
+        },
+    });
+}
+use bindings::witling::tool::types as wit;
+
+const DISPATCH: &str = "witling:tool/dispatch@0.1.0";
+const CATALOG: &str = "witling:tool/catalog@0.1.0";
+
+type Reply<T> = (Result<T, wit::Failure>,);
+
+/// All of WASI 0.2 is linked, since runtimes import more than they use. What is
+/// not granted is empty or denied.
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    bindings::Tools::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Ok(linker)
+}
+
+/// A component with all that can be worked out before instantiating it.
+pub(crate) struct Linked {
+    pre: InstancePre<State>,
+    call: ComponentExportIndex,
+    tools: Option<ComponentExportIndex>,
+}
+
+impl Linked {
+    pub(crate) fn new(linker: &Linker<State>, component: &Component) -> wasmtime::Result<Self> {
+        let pre = linker.instantiate_pre(component)?;
+        let Some(call) = export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? else {
+            bail!("the component does not export `{DISPATCH}`; `witling wit` prints it");
+        };
+        let tools = export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?;
+        // Otherwise the first call would do this, on a thread of the runtime.
+        component.initialize_copy_on_write_image()?;
+        Ok(Linked { pre, call, tools })
+    }
+}
+
+/// Finds and checks a function, unless its whole interface is missing.
+fn export<P, R>(
+    pre: &InstancePre<State>,
+    interface: &str,
+    name: &str,
+) -> wasmtime::Result<Option<ComponentExportIndex>>
+where
+    P: ComponentNamedList + Lower,
+    R: ComponentNamedList + Lift,
+{
+    let component = pre.component();
+    let Some(parent) = component.get_export_index(None, interface) else {
+        return Ok(None);
+    };
+    let Some((ComponentItem::ComponentFunc(func), index)) =
+        component.get_export(Some(&parent), name)
+    else {
+        bail!("its export `{interface}` has no function `{name}`");
+    };
+    func.typecheck::<P, R>(&pre.instance_type())
+        .with_context(|| format!("`{name}` in its export `{interface}` has the wrong type"))?;
+    Ok(Some(index))
+}
+
+pub(crate) struct State {
+    scope: Arc<Scope>,
+    limiter: Limiter,
+    table: ResourceTable,
+    /// Made on first use: seeding its generators is a tenth of a small call.
+    wasi: Option<WasiCtx>,
+    gateway_calls: u64,
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        let ctx = self.wasi.get_or_insert_with(|| {
+            WasiCtx::builder()
+                .stdout(self.scope.logs.stdout())
+                .stderr(self.scope.logs.stderr())
+                .max_random_size(limits::RANDOM_BYTES)
+                .allow_tcp(false)
+                .allow_udp(false)
+                .allow_ip_name_lookup(false)
+                .build()
+        });
+        let table = &mut self.table;
+        WasiCtxView { ctx, table }
+    }
+}
+
+/// A store that serves one request. The guest is instantiated by that request,
+/// so that its start-up is under the same limits.
+pub(crate) struct Instance<'a> {
+    linked: &'a Linked,
+    store: Store<State>,
+}
+
+impl<'a> Instance<'a> {
+    pub(crate) fn new(linked: &'a Linked, scope: Arc<Scope>) -> Self {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(limits::HOST_HANDLES);
+        let deadline = scope.deadline;
+        let state = State {
+            limiter: Limiter::new(scope.memory.clone()),
+            scope,
+            table,
+            wasi: None,
+            gateway_calls: 0,
+        };
+
+        let mut store = Store::new(linked.pre.engine(), state);
+        store.limiter(|state| &mut state.limiter);
+        store.set_max_component_handles(limits::HANDLES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(move |_| {
+            deadline.check()?;
+            // Unlike a plain wake, Tokio's yield lets its timers and I/O run.
+            let pause = Box::pin(tokio::task::yield_now());
+            Ok(UpdateDeadline::YieldCustom(1, pause))
+        });
+        Instance { linked, store }
+    }
+
+    pub(crate) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
+        let answer = self.invoke(self.linked.call, (tool, args.as_str())).await?;
+        values::answer(answer).map_err(Outcome::Crash)
+    }
+
+    pub(crate) async fn tools(&mut self) -> Result<Vec<Tool>, Outcome> {
+        let Some(export) = self.linked.tools else {
+            return Ok(Vec::new());
+        };
+        values::tools(self.invoke(export, ()).await?).map_err(Outcome::Crash)
+    }
+
+    async fn invoke<P, T>(&mut self, export: ComponentExportIndex, params: P) -> Result<T, Outcome>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let store = &mut self.store;
+        let run = async {
+            let instance = self.linked.pre.instantiate_async(&mut *store).await?;
+            let func = instance.get_typed_func::<P, Reply<T>>(&mut *store, export)?;
+            func.call_async(store, params).await
+        };
+        match run.await {
+            Ok((reply,)) => reply.map_err(values::failure),
+            Err(error) => Err(crash::from_error(error).into()),
+        }
+    }
+
+    /// Adds what only the store knows to the account of a crash.
+    pub(crate) fn explain(&self, crash: &mut Crash) {
+        let state = self.store.data();
+        crash.stderr = state.scope.logs.stderr_tail();
+        if let Some(refusal) = state.limiter.refusal() {
+            crash::blame_memory(crash, refusal);
+        }
+    }
+
+    pub(crate) fn gateway_calls(&self) -> u64 {
+        self.store.data().gateway_calls
+    }
+}

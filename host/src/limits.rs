@@ -1,0 +1,31 @@
+//! The limits on a call. Those on loading are in `witling-adapters`.
+
+use std::time::Duration;
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const LISTING_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// All the memories and tables of a call and of the calls nested in it.
+pub(crate) const MEMORY: usize = 512 << 20;
+/// Comes on top of `MEMORY`, so that a guest can have all of that and its bridge
+/// can still copy a payload or two.
+pub(crate) const BRIDGE_MEMORY: usize = 8 << 20;
+pub(crate) const TABLE_ELEMENTS: usize = 1_000_000;
+
+/// Arguments, the text of an answer, and a gateway's request or reply.
+pub(crate) const PAYLOAD: usize = 1 << 20;
+pub(crate) const TOOL_NAME: usize = 1024;
+pub(crate) const LOGS: usize = 64 << 10;
+pub(crate) const STDERR_TAIL: usize = 4 << 10;
+/// One request for random bytes, which is served without yielding.
+pub(crate) const RANDOM_BYTES: u64 = 1 << 20;
+
+/// Resources of the host, such as streams, each of which holds memory that
+/// `MEMORY` does not count.
+pub(crate) const HOST_HANDLES: usize = 1024;
+/// Handles of any kind, including those between the parts of a composition.
+pub(crate) const HANDLES: usize = 16 * 1024;
+
+/// How many gateway calls may be nested inside one call.
+pub(crate) const DEPTH: usize = 8;

@@ -1,0 +1,201 @@
+//! Where a package comes from, and what can be learnt without compiling it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use witling_adapters::{Adapter, MAX_MODULE_BYTES, Mode, Outline};
+
+use crate::{Abi, Error, Origin};
+
+/// The parser holds all of its syntax tree, which is many times this.
+const MAX_TEXT_BYTES: usize = 16 << 20;
+
+/// A module or component, in binary or text, for [`Host::load`](crate::Host::load).
+/// A path converts into one.
+#[derive(Clone)]
+pub struct Source {
+    location: Location,
+    name: Option<String>,
+    abi: Option<Abi>,
+}
+
+#[derive(Clone)]
+enum Location {
+    Path(PathBuf),
+    Bytes(Arc<[u8]>),
+}
+
+/// What a package is, and what it would need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The name that it would be loaded under.
+    pub name: String,
+    /// How it is called.
+    pub abi: Abi,
+    /// As in [`Package::digest`](crate::Package::digest).
+    pub digest: String,
+    /// What the file itself imports.
+    pub imports: Vec<String>,
+    /// What the file itself exports.
+    pub exports: Vec<String>,
+    /// The interfaces that it imports as a component, adapted if need be.
+    pub interfaces: Vec<String>,
+    /// The modules that a component says it was adapted from.
+    pub origins: Vec<Origin>,
+    /// Whether it can call the gateway, for which it needs tools granted.
+    pub uses_gateway: bool,
+}
+
+impl Source {
+    /// The file at `path`, named after its stem.
+    pub fn path(path: impl Into<PathBuf>) -> Self {
+        Source {
+            location: Location::Path(path.into()),
+            name: None,
+            abi: None,
+        }
+    }
+
+    /// What such a file would hold.
+    pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Source {
+            location: Location::Bytes(bytes.into().into()),
+            name: Some(name.into()),
+            abi: None,
+        }
+    }
+
+    /// Gives the package this name.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Calls the module by this convention, whatever it exports.
+    pub fn abi(mut self, abi: Abi) -> Self {
+        self.abi = Some(abi);
+        self
+    }
+
+    /// The package as a component that needs no witling, and that can be called
+    /// many times in one instance. This blocks.
+    pub fn adapt(&self) -> Result<Vec<u8>, Error> {
+        Ok(self.read()?.component(Mode::Reusable)?.into_owned())
+    }
+
+    /// Validates and describes the package, without compiling it. This blocks.
+    pub fn inspect(&self) -> Result<Inspection, Error> {
+        let code = self.read()?;
+        let outline = |wasm: &[u8]| Outline::read(wasm).map_err(|error| self.error(error));
+        let mut interfaces = outline(&code.component(Mode::OneCall)?)?.imports;
+        interfaces.sort();
+        let own = outline(&code.wasm)?;
+        let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
+        Ok(Inspection {
+            name: code.name,
+            abi: code.abi,
+            digest: format!("sha256:{}", code.sha256),
+            imports: own.imports,
+            exports: own.exports,
+            origins: own.origins,
+            uses_gateway: imports("witling:tool/dispatch@"),
+            interfaces,
+        })
+    }
+
+    pub(crate) fn read(&self) -> Result<Code<'_>, Error> {
+        let (bytes, stem) = match &self.location {
+            Location::Path(path) => (read_module(path)?.into(), path.file_stem()),
+            Location::Bytes(bytes) => (Cow::Borrowed(&**bytes), None),
+        };
+        let wasm = self.assemble(bytes)?;
+        let probed = Abi::probe(&wasm).map_err(|error| self.error(error))?;
+        let stem = stem.unwrap_or_default().to_string_lossy();
+        Ok(Code {
+            source: self,
+            name: self.name.clone().unwrap_or_else(|| stem.into()),
+            abi: self.abi.unwrap_or(probed),
+            sha256: format!("{:x}", Sha256::digest(&wasm)),
+            wasm,
+        })
+    }
+
+    /// Turns the text format into binary, and leaves anything else alone.
+    fn assemble<'a>(&self, bytes: Cow<'a, [u8]>) -> Result<Cow<'a, [u8]>, Error> {
+        if bytes.first().is_none_or(|&byte| byte == 0) {
+            return Ok(bytes);
+        }
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if wat::Detect::from_bytes(&*text) != wat::Detect::WasmText {
+            return Ok(bytes);
+        }
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(self.error("the text is larger than the limit of 16 MiB"));
+        }
+        let path = PathBuf::from(self.to_string());
+        let wasm = wat::Parser::new().parse_str(Some(&path), text);
+        wasm.map(Cow::Owned).map_err(|error| self.error(error))
+    }
+
+    pub(crate) fn error(&self, message: impl fmt::Display) -> Error {
+        Error::Package {
+            package: self.to_string(),
+            message: format!("{message:#}"),
+        }
+    }
+}
+
+/// Reads one byte past the limit at most, which is enough to be refused.
+fn read_module(path: &Path) -> Result<Vec<u8>, Error> {
+    let limit = MAX_MODULE_BYTES as u64 + 1;
+    let read = |file: File| {
+        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
+        file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    File::open(path).and_then(read).map_err(Error::io(path))
+}
+
+/// A source that has been read.
+pub(crate) struct Code<'a> {
+    source: &'a Source,
+    pub(crate) name: String,
+    pub(crate) abi: Abi,
+    pub(crate) sha256: String,
+    wasm: Cow<'a, [u8]>,
+}
+
+impl Code<'_> {
+    pub(crate) fn component(&self, mode: Mode) -> Result<Cow<'_, [u8]>, Error> {
+        let adapter = Adapter::new().abi(self.abi).mode(mode);
+        let component = adapter.adapt(&self.wasm);
+        component.map_err(|error| self.source.error(error))
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Source::path(path.as_ref())
+    }
+}
+
+/// The path, or the name if there is none.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.location {
+            Location::Path(path) => path.display().fmt(f),
+            Location::Bytes(_) => f.write_str(self.name.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Source({self})")
+    }
+}
