@@ -29,7 +29,11 @@ impl Abi {
         let outline = Outline::read(wasm)?;
         Ok(if Parser::is_component(wasm) {
             Abi::Native
-        } else if outline.exports.iter().any(|name| name == "embabel_dispatch") {
+        } else if outline
+            .exports
+            .iter()
+            .any(|name| name == "embabel_dispatch")
+        {
             Abi::Reactor
         } else {
             Abi::Command

@@ -96,7 +96,8 @@ impl Call {
         let started = Instant::now();
         let ran = match check_request(&self.tool, self.args) {
             Ok(args) => {
-                let call = async |instance: &mut Instance<'_>| instance.call(&self.tool, &args).await;
+                let call =
+                    async |instance: &mut Instance<'_>| instance.call(&self.tool, &args).await;
                 self.options.run(&self.package, call).await
             }
             Err(message) => Ran::refused(message),
@@ -178,7 +179,11 @@ pub(crate) struct Deadline {
 
 impl Deadline {
     pub(crate) fn check(self) -> Result<(), Self> {
-        if Instant::now() < self.at { Ok(()) } else { Err(self) }
+        if Instant::now() < self.at {
+            Ok(())
+        } else {
+            Err(self)
+        }
     }
 }
 
@@ -227,7 +232,9 @@ impl Options {
             trace: self.trace.or_else(|| parent?.trace.clone()),
             depth,
             deadline: parent.map_or(deadline, |parent| parent.deadline.min(deadline)),
-            memory: parent.map(|parent| parent.memory.clone()).unwrap_or_default(),
+            memory: parent
+                .map(|parent| parent.memory.clone())
+                .unwrap_or_default(),
             logs: Logs::default(),
         })
     }

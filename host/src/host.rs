@@ -59,7 +59,8 @@ impl Host {
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut host = f.debug_struct("Host");
-        host.field("pooled", &self.is_pooled()).finish_non_exhaustive()
+        host.field("pooled", &self.is_pooled())
+            .finish_non_exhaustive()
     }
 }
 

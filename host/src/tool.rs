@@ -22,7 +22,11 @@ pub struct Tool {
 
 impl Tool {
     /// A tool with no output schema.
-    pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Json) -> Self {
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        input_schema: Json,
+    ) -> Self {
         Tool {
             name: name.into(),
             description: description.into(),

@@ -33,7 +33,9 @@ pub(super) fn segments<'a>(guest: &Module<'a>) -> Result<Vec<Segment<'a>>> {
             } => constant(offset_expr)?,
             _ => None,
         };
-        let gap = start.zip(end).and_then(|(start, end)| start.checked_sub(end));
+        let gap = start
+            .zip(end)
+            .and_then(|(start, end)| start.checked_sub(end));
         end = gap.and(start).map(|start| start + data.data.len() as u64);
 
         match (gap, segments.last_mut()) {

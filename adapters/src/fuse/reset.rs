@@ -138,7 +138,10 @@ impl<'a> Reset<'a> {
 
     fn evaluate(&self, function: &mut Function, expr: &ConstExpr<'_>) -> Result {
         let mut code = Vec::new();
-        self.layout.guest().const_expr(expr.clone())?.encode(&mut code);
+        self.layout
+            .guest()
+            .const_expr(expr.clone())?
+            .encode(&mut code);
         // An expression closes with an `end` of its own.
         code.pop();
         function.raw(code);
@@ -146,12 +149,14 @@ impl<'a> Reset<'a> {
     }
 
     fn active_segments(&self) -> impl Iterator<Item = (u32, &ConstExpr<'a>, &[u8])> {
-        self.segments.iter().filter_map(|segment| match &segment.kind {
-            DataKind::Passive => None,
-            DataKind::Active {
-                memory_index,
-                offset_expr,
-            } => Some((*memory_index, offset_expr, &*segment.bytes)),
-        })
+        self.segments
+            .iter()
+            .filter_map(|segment| match &segment.kind {
+                DataKind::Passive => None,
+                DataKind::Active {
+                    memory_index,
+                    offset_expr,
+                } => Some((*memory_index, offset_expr, &*segment.bytes)),
+            })
     }
 }

@@ -71,7 +71,10 @@ impl Cache {
 
     pub(crate) fn put(&self, key: &str, component: &Component) -> io::Result<()> {
         let code = component.serialize().map_err(io::Error::other)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.dir)?;
         evict(&self.dir, MAX_BYTES.saturating_sub(code.len() as u64))?;
         // No fsync: the checksum catches an entry that a power cut tore.
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;

@@ -32,7 +32,9 @@ impl Weight {
             (needs.num_tables, "tables", slots),
         ] {
             if count > limit {
-                return Err(format!("an instance needs {count} {what}; the limit is {limit}"));
+                return Err(format!(
+                    "an instance needs {count} {what}; the limit is {limit}"
+                ));
             }
         }
         let most = (needs.num_memories + 1).max(needs.num_tables);

@@ -85,7 +85,9 @@ impl Gateway for Router {
                 })
                 .collect();
             if let [first, second, ..] = &found[..] {
-                return Err(format!("{name} is ambiguous: it could be {first} or {second}"));
+                return Err(format!(
+                    "{name} is ambiguous: it could be {first} or {second}"
+                ));
             }
             if let Some(target) = found.pop() {
                 return Ok(target);

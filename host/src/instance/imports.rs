@@ -34,7 +34,11 @@ impl dispatch::Host for State {
                     args,
                     scope: scope.clone(),
                 };
-                values::limit_reply(PARENT.scope(scope.clone(), gateway.call_boxed(request)).await)
+                values::limit_reply(
+                    PARENT
+                        .scope(scope.clone(), gateway.call_boxed(request))
+                        .await,
+                )
             }
             Err(message) => Outcome::Refused(message),
         };

@@ -25,9 +25,9 @@ impl Envelope {
         let members = Members::parse(bytes).map_err(|why| malformed(&why))?;
         match (members.count, members.get("result"), members.get("error")) {
             (1, Some(value), _) => Ok(Envelope::Result(value.get().into())),
-            (1, _, Some(message)) => text(message).map(Envelope::Error).ok_or_else(|| {
-                malformed(&format!("has an error that is {}", kind(message.get())))
-            }),
+            (1, _, Some(message)) => text(message)
+                .map(Envelope::Error)
+                .ok_or_else(|| malformed(&format!("has an error that is {}", kind(message.get())))),
             (0, ..) => Err(malformed("has no keys")),
             (_, Some(_), Some(_)) => Err(malformed("has both a result and an error")),
             _ => Err(malformed(&match members.stray() {
@@ -79,7 +79,9 @@ impl<'a> Members<'a> {
         members
             .and_then(|members| parser.end().map(|()| members))
             .map_err(|error| match json(text) {
-                Ok(value) if !value.starts_with('{') => format!("is {}, not an object", kind(value)),
+                Ok(value) if !value.starts_with('{') => {
+                    format!("is {}, not an object", kind(value))
+                }
                 _ if text.trim_ascii().is_empty() => "is empty".into(),
                 Ok(_) => format!("is not JSON ({error})"),
                 Err(error) => format!("is not JSON ({error})"),

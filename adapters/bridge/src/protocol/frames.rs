@@ -77,7 +77,8 @@ impl Conversation {
             Some(request) => {
                 check_size("the gateway request", request.len())?;
                 if self.stdin.unread().len() > MAX_UNREAD {
-                    let message = "the module keeps calling the gateway without reading the replies";
+                    let message =
+                        "the module keeps calling the gateway without reading the replies";
                     return Err(Violation::Protocol(message.into()));
                 }
                 Event::Call(request)

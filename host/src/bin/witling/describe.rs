@@ -18,7 +18,9 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
     output.value(tools, || {
         if tools.is_empty() {
             let name = package.name();
-            output::note(&format!("{name} lists no tools, and can be called by any name"));
+            output::note(&format!(
+                "{name} lists no tools, and can be called by any name"
+            ));
         }
         let names: Vec<_> = tools.iter().map(|tool| escape(&tool.name)).collect();
         let width = names.iter().map(|name| name.chars().count()).max();
@@ -78,7 +80,10 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
 
 /// What the package can use only if it is granted, and how to grant that.
 fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let gateway = ("gateway", "it can call tools; offer them with --with or --reply");
+    let gateway = (
+        "gateway",
+        "it can call tools; offer them with --with or --reply",
+    );
     package.uses_gateway.then_some(gateway).into_iter()
 }
 

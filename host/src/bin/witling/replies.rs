@@ -45,7 +45,9 @@ impl TryFrom<Entry> for Reply {
             (None, Some(message)) => Outcome::Error(message),
             _ => {
                 let tool = entry.tool;
-                return Err(format!("the reply for {tool} needs either `result` or `error`"));
+                return Err(format!(
+                    "the reply for {tool} needs either `result` or `error`"
+                ));
             }
         };
         Ok(Reply {
@@ -118,7 +120,9 @@ fn covers(actual: &Value, wanted: &Value) -> bool {
             actual.len() == wanted.len() && actual.iter().zip(wanted).all(|(a, w)| covers(a, w))
         }
         // Languages differ on whether a whole number is written 1 or 1.0.
-        (Value::Number(a), Value::Number(w)) if a.is_f64() || w.is_f64() => a.as_f64() == w.as_f64(),
+        (Value::Number(a), Value::Number(w)) if a.is_f64() || w.is_f64() => {
+            a.as_f64() == w.as_f64()
+        }
         _ => actual == wanted,
     }
 }

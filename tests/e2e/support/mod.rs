@@ -1,0 +1,142 @@
+//! What the tests share.
+
+pub(crate) mod bare;
+pub(crate) mod cli;
+pub(crate) mod wat;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::Value;
+use witling::{Crash, CrashKind, GatewayRequest, Grant, Host, Outcome, Package, Report, Source};
+
+pub(crate) const MIB: usize = 1 << 20;
+
+/// Kept between runs, so that a large guest is compiled once.
+pub(crate) fn cache_dir() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+pub(crate) fn host() -> &'static Host {
+    static HOST: LazyLock<Host> = LazyLock::new(|| {
+        let builder = Host::builder().cache_dir(cache_dir());
+        builder.concurrency(32).build().unwrap()
+    });
+    &HOST
+}
+
+pub(crate) fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The file of an example or fixture.
+pub(crate) fn guest_path(name: &str) -> PathBuf {
+    let path = match name {
+        "reactor-wat" => repository().join("guests/reactors/wat/tools.wat"),
+        _ => repository().join(format!("target/guests/{name}.wasm")),
+    };
+    assert!(path.exists(), "{name} is not built; run guests/build");
+    path
+}
+
+pub(crate) async fn guest(name: &str) -> Package {
+    load(Source::path(guest_path(name)).name(name)).await
+}
+
+pub(crate) async fn load(source: impl Into<Source>) -> Package {
+    host().load(source).await.unwrap()
+}
+
+pub(crate) async fn load_error(source: impl Into<Source>) -> String {
+    host().load(source).await.unwrap_err().to_string()
+}
+
+/// Calls a module that does the same whatever it is asked, with [`echo`] behind
+/// its gateway.
+pub(crate) async fn run(source: Source) -> Report {
+    let call = load(source).await.call("t.run", "{}");
+    call.grant(any_tool()).gateway(echo).await
+}
+
+pub(crate) fn any_tool() -> Grant {
+    Grant::new().allow_tools("*")
+}
+
+pub(crate) fn one_second() -> Grant {
+    any_tool().timeout(Duration::from_secs(1))
+}
+
+/// A gateway that answers with the arguments.
+pub(crate) async fn echo(request: GatewayRequest) -> witling::Json {
+    request.args().clone()
+}
+
+/// A JSON string of exactly `len` bytes.
+pub(crate) fn json_of_len(len: usize) -> String {
+    format!("\"{}\"", "x".repeat(len - 2))
+}
+
+#[track_caller]
+pub(crate) fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:.2000}");
+}
+
+/// Each method panics unless the call ended in the way that it names.
+pub(crate) trait Expect {
+    fn text(&self) -> &str;
+    fn value(&self) -> Value;
+    fn error(&self) -> &str;
+    fn refused(&self, part: &str);
+    fn crashed(&self, kind: CrashKind, part: &str) -> &Crash;
+    fn log_lines(&self) -> Vec<&str>;
+}
+
+#[track_caller]
+fn unexpected(report: &Report) -> ! {
+    let (outcome, logs) = (report.outcome.to_string(), report.log_lines().join("\n"));
+    panic!("unexpected outcome: {outcome:.2000}\nlogs: {logs:.2000}")
+}
+
+impl Expect for Report {
+    #[track_caller]
+    fn text(&self) -> &str {
+        match &self.outcome {
+            Outcome::Ok(answer) => answer.value.as_str(),
+            _ => unexpected(self),
+        }
+    }
+
+    #[track_caller]
+    fn value(&self) -> Value {
+        serde_json::from_str(self.text()).unwrap()
+    }
+
+    #[track_caller]
+    fn error(&self) -> &str {
+        match &self.outcome {
+            Outcome::Error(message) => message,
+            _ => unexpected(self),
+        }
+    }
+
+    #[track_caller]
+    fn refused(&self, part: &str) {
+        match &self.outcome {
+            Outcome::Refused(message) => assert_contains(message, part),
+            _ => unexpected(self),
+        }
+    }
+
+    #[track_caller]
+    fn crashed(&self, kind: CrashKind, part: &str) -> &Crash {
+        match &self.outcome {
+            Outcome::Crash(crash) if crash.kind == kind && crash.message.contains(part) => crash,
+            _ => unexpected(self),
+        }
+    }
+
+    fn log_lines(&self) -> Vec<&str> {
+        self.logs.iter().map(|log| log.message.as_str()).collect()
+    }
+}
