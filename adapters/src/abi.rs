@@ -19,25 +19,44 @@ pub enum Abi {
     Command,
     /// A [`Command`](Abi::Command) whose request has `verb` for `function`.
     CommandVerb,
+    /// A WASI command that is an MCP server on stdio, and has files and HTTP.
+    Subako,
+    /// Any WASI command, as the one tool `run`. It has files.
+    Cli,
 }
 
 impl Abi {
-    const ALL: [Abi; 4] = [Abi::Native, Abi::Reactor, Abi::Command, Abi::CommandVerb];
+    const ALL: [Abi; 6] = [
+        Abi::Native,
+        Abi::Reactor,
+        Abi::Command,
+        Abi::CommandVerb,
+        Abi::Subako,
+        Abi::Cli,
+    ];
 
-    /// Tells the convention from a module's exports, without validating it.
+    /// Tells the convention from a module's imports and exports, without
+    /// validating it. A Subako module that makes no requests looks like a
+    /// [`Command`](Abi::Command); only its bundle tells them apart.
     pub fn probe(wasm: &[u8]) -> Result<Abi, Error> {
-        let outline = Outline::read(wasm)?;
+        let Outline {
+            imports, exports, ..
+        } = Outline::read(wasm)?;
         Ok(if Parser::is_component(wasm) {
             Abi::Native
-        } else if outline
-            .exports
-            .iter()
-            .any(|name| name == "embabel_dispatch")
-        {
+        } else if exports.iter().any(|name| name == "embabel_dispatch") {
             Abi::Reactor
+        } else if imports.iter().any(|name| name.starts_with("subako_http.")) {
+            Abi::Subako
         } else {
             Abi::Command
         })
+    }
+
+    /// Whether the guest is told its [name](crate::Adapter::name), which then
+    /// shapes the component.
+    pub fn is_named(self) -> bool {
+        matches!(self, Abi::Subako | Abi::Cli)
     }
 
     /// The name that [`FromStr`] accepts.
@@ -47,6 +66,8 @@ impl Abi {
             Abi::Reactor => "reactor",
             Abi::Command => "command",
             Abi::CommandVerb => "command-verb",
+            Abi::Subako => "subako",
+            Abi::Cli => "cli",
         }
     }
 

@@ -12,6 +12,8 @@ use crate::{Abi, Error, Origin, limits};
 
 const REACTOR: &[u8] = include_bytes!("../prebuilt/reactor.wasm");
 const COMMAND: &[u8] = include_bytes!("../prebuilt/command.wasm");
+const SUBAKO: &[u8] = include_bytes!("../prebuilt/subako.wasm");
+const CLI: &[u8] = include_bytes!("../prebuilt/cli.wasm");
 
 /// Threads are left out because a shared memory escapes a host's memory limit.
 const FEATURES: WasmFeatures = WasmFeatures::WASM3.difference(WasmFeatures::THREADS);
@@ -35,6 +37,7 @@ pub enum Mode {
 pub struct Adapter {
     abi: Option<Abi>,
     mode: Mode,
+    name: Option<String>,
 }
 
 impl Adapter {
@@ -55,6 +58,13 @@ impl Adapter {
         self
     }
 
+    /// Sets the guest's first argument, for the ABIs that give it one. The
+    /// default is `module`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
     /// Returns a component for `wasm`. One that is already a component is
     /// checked against the same limits, and returned as it is.
     pub fn adapt<'a>(&self, wasm: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
@@ -62,6 +72,8 @@ impl Adapter {
         limits::check_code(wasm)?;
         let abi = self.abi.map_or_else(|| Abi::probe(wasm), Ok)?;
         let mismatch = |problem: String| Error::Mismatch { abi, problem };
+
+        let name = self.name.as_deref().unwrap_or("module");
 
         // The fuser gives the bridge the indices after the guest's own, so only
         // validation keeps a guest out of the bridge's memory.
@@ -76,6 +88,8 @@ impl Adapter {
             (Abi::Reactor, _) => (REACTOR, ""),
             (Abi::Command, _) => (COMMAND, "function"),
             (Abi::CommandVerb, _) => (COMMAND, "verb"),
+            (Abi::Subako, _) => (SUBAKO, name),
+            (Abi::Cli, _) => (CLI, name),
         };
         validate(FEATURES).map_err(Error::invalid)?;
 

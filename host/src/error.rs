@@ -1,5 +1,5 @@
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 use crate::Outcome;
 
@@ -37,16 +37,54 @@ pub enum Error {
         outcome: Box<Outcome>,
     },
 
+    /// A session has a bad name, does not exist, or is in use.
+    #[error("session {session}: {message}")]
+    #[non_exhaustive]
+    Session {
+        /// Its name.
+        session: String,
+        /// What is wrong.
+        message: String,
+    },
+
+    /// A configuration file has a mistake.
+    #[error("{}:{line}: {message}{}", path.display(), quoted(excerpt))]
+    #[non_exhaustive]
+    Config {
+        /// The file.
+        path: PathBuf,
+        /// The line, counting from 1.
+        line: usize,
+        /// What is wrong.
+        message: String,
+        /// As much of the line as cannot be a secret.
+        excerpt: String,
+    },
+
     /// Text is not JSON, or JSON does not fit a type.
     #[error("invalid JSON: {0}")]
     Json(serde_json::Error),
 
     /// This machine cannot run a host.
-    #[error("the WebAssembly engine could not start: {0}")]
+    #[error("the host could not start: {0}")]
     Engine(String),
 }
 
+fn quoted(excerpt: &str) -> String {
+    match excerpt {
+        "" => String::new(),
+        _ => format!("\n{excerpt}"),
+    }
+}
+
 impl Error {
+    pub(crate) fn session(name: &str, message: impl fmt::Display) -> Self {
+        Error::Session {
+            session: name.into(),
+            message: message.to_string(),
+        }
+    }
+
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |cause| Error::Io {
             path: path.into(),

@@ -1,21 +1,30 @@
 //! What a package may do.
 
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::gateway::spelling;
+use crate::storage::Area;
 use crate::{Target, limits};
 
-/// What a call may do. A new grant allows 60 seconds, and nothing else.
+/// What a call may do. A new grant allows 60 seconds and the session's
+/// `/volume/tmp`, and nothing else.
 ///
 /// Cloning is cheap.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Grant(Arc<Rules>);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 struct Rules {
     timeout: Option<Duration>,
     tools: Vec<String>,
+    data: bool,
+    skills: BTreeMap<String, PathBuf>,
+    env: BTreeMap<String, String>,
+    write_budget: Option<u64>,
 }
 
 impl Grant {
@@ -42,6 +51,70 @@ impl Grant {
         self
     }
 
+    /// Whether any of the gateway's tools is allowed.
+    pub fn allows_tools(&self) -> bool {
+        !self.0.tools.is_empty()
+    }
+
+    /// Mounts the session's `/volume/data`, which is kept until it is deleted.
+    pub fn allow_data(mut self) -> Self {
+        Arc::make_mut(&mut self.0).data = true;
+        self
+    }
+
+    /// Mounts `dir` read-only at `/skills/{name}`. A call is refused if `name` is
+    /// not one component of a path.
+    pub fn skill(mut self, name: impl Into<String>, dir: impl Into<PathBuf>) -> Self {
+        (Arc::make_mut(&mut self.0).skills).insert(name.into(), dir.into());
+        self
+    }
+
+    /// Sets an environment variable, for a guest that was written for another host.
+    /// The guest can read it, so it is no place for a secret.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        (Arc::make_mut(&mut self.0).env).insert(name.into(), value.into());
+        self
+    }
+
+    /// Lowers what the call, and those nested in it, may write from 1 GiB.
+    pub fn write_budget(mut self, bytes: u64) -> Self {
+        Arc::make_mut(&mut self.0).write_budget = Some(bytes.min(limits::WRITE_BUDGET));
+        self
+    }
+
+    /// Finds what the builder's methods could not refuse.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.time_allowed() > limits::MAX_TIMEOUT {
+            return Err("the grant's timeout is longer than the limit of 300 s".into());
+        }
+        for (name, dir) in self.skills() {
+            check_skill_name(name)?;
+            if !dir.is_dir() {
+                return Err(format!(
+                    "the skill {name}: {} is not a folder",
+                    dir.display()
+                ));
+            }
+        }
+        self.0.env.keys().try_for_each(|name| check_env_name(name))
+    }
+
+    pub(crate) fn allows_area(&self, area: Area) -> bool {
+        area == Area::Tmp || self.0.data
+    }
+
+    pub(crate) fn skills(&self) -> &BTreeMap<String, PathBuf> {
+        &self.0.skills
+    }
+
+    pub(crate) fn variables(&self) -> &BTreeMap<String, String> {
+        &self.0.env
+    }
+
+    pub(crate) fn bytes_allowed(&self) -> u64 {
+        self.0.write_budget.unwrap_or(limits::WRITE_BUDGET)
+    }
+
     pub(crate) fn time_allowed(&self) -> Duration {
         self.0.timeout.unwrap_or(limits::DEFAULT_TIMEOUT)
     }
@@ -51,6 +124,35 @@ impl Grant {
         let mut patterns = self.0.tools.iter();
         patterns.any(|pattern| names.iter().any(|name| matches(pattern, name)))
     }
+}
+
+impl fmt::Debug for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grant")
+            .field("timeout", &self.time_allowed())
+            .field("tools", &self.0.tools)
+            .field("data", &self.0.data)
+            .field("skills", &self.0.skills)
+            .field("env", &self.0.env.keys())
+            .field("write_budget", &self.bytes_allowed())
+            .finish()
+    }
+}
+
+pub(crate) fn check_skill_name(name: &str) -> Result<(), String> {
+    if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains(['/', '\0']) {
+        return Err(format!(
+            "{name:?} cannot name a skill: it must be one folder's name"
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_env_name(name: &str) -> Result<(), String> {
+    if name.is_empty() || name.contains(['=', '\0']) {
+        return Err(format!("{name:?} cannot name an environment variable"));
+    }
+    Ok(())
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

@@ -2,20 +2,21 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fmt};
+use std::{env, fmt, io};
 
 use wasmtime::component::Linker;
 
 use crate::engine::{self, Cache, Queue, Ticker};
 use crate::instance::{self, State};
-use crate::{Error, Package, Source};
+use crate::storage::{Name, Storage};
+use crate::{Error, Package, Session, Source, limits};
 
 const DEFAULT_CONCURRENCY: u32 = 512;
 /// Each unit of concurrency reserves some 18 GiB of address space.
 const MAX_CONCURRENCY: u32 = 4096;
 
-/// An engine, a pool of instances and a compile cache. Make one for the process;
-/// clones are cheap, and share all three.
+/// An engine, a pool of instances, a compile cache and a state directory. Make
+/// one for the process; clones are cheap, and share them all.
 #[derive(Clone)]
 pub struct Host(pub(crate) Arc<Shared>);
 
@@ -24,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) cache: Option<Cache>,
     pub(crate) queue: Queue,
     pub(crate) ticker: Ticker,
+    pub(crate) storage: Storage,
 }
 
 impl Host {
@@ -34,10 +36,15 @@ impl Host {
 
     /// Starts a host with other settings.
     pub fn builder() -> HostBuilder {
-        let from_env = env::var_os("WITLING_CACHE_DIR").filter(|dir| !dir.is_empty());
+        let dir = |variable, usual: Option<PathBuf>| {
+            let from_env = env::var_os(variable).filter(|dir| !dir.is_empty());
+            (from_env.map(PathBuf::from)).or_else(|| Some(usual?.join("witling")))
+        };
+        let usual_state_dir = dirs::state_dir().or_else(dirs::data_local_dir);
         HostBuilder {
-            cache_dir: (from_env.map(PathBuf::from))
-                .or_else(|| Some(dirs::cache_dir()?.join("witling"))),
+            cache_dir: dir("WITLING_CACHE_DIR", dirs::cache_dir()),
+            state_dir: dir("WITLING_STATE_DIR", usual_state_dir),
+            volume_quota: limits::VOLUME_QUOTA,
             concurrency: DEFAULT_CONCURRENCY,
         }
     }
@@ -46,7 +53,48 @@ impl Host {
     /// work is done on a blocking thread, and runs none of the guest's code.
     pub async fn load(&self, source: impl Into<Source>) -> Result<Package, Error> {
         let (host, source) = (self.clone(), source.into());
-        unblock(move || Package::load(host, &source)).await
+        unblock(move || Package::load(&host, &source.read()?)).await
+    }
+
+    /// The session with this name, which exists from its first use until it is
+    /// [deleted](Session::delete). A name has 1 to 120 ASCII letters, digits, `.`,
+    /// `_` and `-`, and does not start with `.` or `-`.
+    pub fn session(&self, name: &str) -> Result<Session, Error> {
+        let invalid = |rule| Error::session(&format!("{name:?}"), rule);
+        Ok(Session::named(
+            self.clone(),
+            Name::new(name).map_err(invalid)?,
+        ))
+    }
+
+    /// A new session that is deleted when its last clone is dropped.
+    pub fn ephemeral_session(&self) -> Session {
+        Session::ephemeral(self.clone())
+    }
+
+    /// The named sessions in the state directory, in order.
+    pub async fn sessions(&self) -> Result<Vec<Session>, Error> {
+        self.find_sessions(Storage::session_names).await
+    }
+
+    /// Clears every `/volume/tmp` that has been idle for 24 hours, and returns the
+    /// sessions that had something in it. It also deletes stored packages that
+    /// nothing needs, and what processes that died left behind.
+    ///
+    /// A session that is entered clears its own, so this only frees the disk.
+    pub async fn clear_expired(&self) -> Result<Vec<Session>, Error> {
+        self.find_sessions(Storage::clear_expired).await
+    }
+
+    async fn find_sessions(
+        &self,
+        find: fn(&Storage) -> io::Result<Vec<Name>>,
+    ) -> Result<Vec<Session>, Error> {
+        let host = self.clone();
+        let names = unblock(move || find(&host.0.storage)).await;
+        let names = names.map_err(|cause| self.0.storage.error(cause))?;
+        let session = |name| Session::named(self.clone(), name);
+        Ok(names.into_iter().map(session).collect())
     }
 
     /// Whether instances come from the pool. They do not where the address space
@@ -69,6 +117,8 @@ impl fmt::Debug for Host {
 #[must_use]
 pub struct HostBuilder {
     cache_dir: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
+    volume_quota: u64,
     concurrency: u32,
 }
 
@@ -86,6 +136,20 @@ impl HostBuilder {
         self
     }
 
+    /// Sets where sessions and packages' assets are kept. The default is
+    /// `$WITLING_STATE_DIR`, else `witling` in the user's state directory. It is
+    /// created when first needed, and processes may share it.
+    pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.state_dir = Some(dir.into());
+        self
+    }
+
+    /// Lowers what a session's volume may hold from 10 GiB.
+    pub fn volume_quota(mut self, bytes: u64) -> Self {
+        self.volume_quota = bytes.min(limits::VOLUME_QUOTA);
+        self
+    }
+
     /// Sets how many calls run at once, from 1 to 4096; the default is 512.
     /// Further calls wait their turn, while their time runs. A package with many
     /// memories or tables counts as several calls.
@@ -96,6 +160,11 @@ impl HostBuilder {
 
     /// Starts the host.
     pub fn build(self) -> Result<Host, Error> {
+        let homeless = "there is no home directory to keep state in; set WITLING_STATE_DIR";
+        let state_dir = self
+            .state_dir
+            .ok_or_else(|| Error::Engine(homeless.into()))?;
+        let state_dir = std::path::absolute(&state_dir).map_err(Error::io(state_dir))?;
         let start = || {
             let queue = Queue::new(self.concurrency);
             let engine = engine::start(queue.capacity())?;
@@ -103,6 +172,7 @@ impl HostBuilder {
                 linker: instance::linker(&engine)?,
                 cache: self.cache_dir.map(|dir| Cache::new(&dir, &engine)),
                 ticker: Ticker::start(&engine)?,
+                storage: Storage::new(state_dir, self.volume_quota),
                 queue,
             })
         };

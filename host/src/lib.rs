@@ -34,28 +34,37 @@
 //!
 //! Calls must be awaited on a Tokio runtime that has its timer enabled.
 
+mod bundle;
 mod call;
+mod config;
 mod engine;
 mod error;
 mod gateway;
 mod grant;
 mod host;
+mod images;
 mod instance;
 mod json;
 mod limits;
 mod package;
 mod report;
+mod scope;
+mod session;
 mod source;
+mod storage;
 mod tool;
 
 pub use call::{Call, Event};
+pub use config::{Config, PackageConfig};
 pub use error::Error;
 pub use gateway::{Gateway, GatewayRequest, Router, Target};
 pub use grant::Grant;
 pub use host::{Host, HostBuilder};
+pub use images::Image;
 pub use json::Json;
 pub use package::Package;
 pub use report::{Answer, Content, Crash, CrashKind, Level, Log, Outcome, Report};
+pub use session::{Entry, Session, Usage, VolumeFile};
 pub use source::{Inspection, Source};
 pub use tool::Tool;
 pub use witling_adapters::{Abi, Origin};

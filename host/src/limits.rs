@@ -21,6 +21,16 @@ pub(crate) const STDERR_TAIL: usize = 4 << 10;
 /// One request for random bytes, which is served without yielding.
 pub(crate) const RANDOM_BYTES: u64 = 1 << 20;
 
+pub(crate) const WRITE_BUDGET: u64 = 1 << 30;
+pub(crate) const VOLUME_QUOTA: u64 = 10 << 30;
+/// One write to a file, which is done without yielding.
+pub(crate) const WRITE_BYTES: usize = 1 << 20;
+
+pub(crate) const IMAGES: usize = 20;
+pub(crate) const IMAGE_BYTES: usize = 10 << 20;
+/// What one call between guest and host may copy: room for a full set of images.
+pub(crate) const TRANSFER_BYTES: usize = 256 << 20;
+
 /// Resources of the host, such as streams, each of which holds memory that
 /// `MEMORY` does not count.
 pub(crate) const HOST_HANDLES: usize = 1024;

@@ -1,16 +1,20 @@
 //! Code that is compiled and linked, and ready to be called.
 
-use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::fs::File;
+use std::sync::Arc;
+use std::{fmt, io};
 
+use tokio::sync::OnceCell;
 use wasmtime::component::Component;
 use witling_adapters::Mode;
 
-use crate::call::Options;
-use crate::engine::Weight;
+use crate::engine::{Cache, Weight};
+use crate::host::unblock;
 use crate::instance::Linked;
+use crate::scope::Options;
 use crate::source::Code;
-use crate::{Abi, Call, Error, Grant, Host, Source, Tool, limits};
+use crate::storage::{Hold, Version};
+use crate::{Abi, Call, Error, Grant, Host, Source, Tool, bundle, limits};
 
 /// A loaded package. Clones are cheap, and any number of calls may run at once.
 #[derive(Clone)]
@@ -20,28 +24,67 @@ pub(crate) struct Loaded {
     pub(crate) host: Host,
     pub(crate) linked: Linked,
     pub(crate) weight: Weight,
+    /// Its files in the state directory, if it has assets.
+    stored: Option<Hold>,
     name: String,
+    description: Option<String>,
     abi: Abi,
     digest: String,
     warnings: Vec<String>,
-    tools: OnceLock<Vec<Tool>>,
+    tools: OnceCell<Vec<Tool>>,
 }
 
 impl Package {
-    pub(crate) fn load(host: Host, source: &Source) -> Result<Self, Error> {
-        let code = source.read()?;
-        let mut warnings = Vec::new();
-        let component = compile(&host, source, &code, &mut warnings)?;
+    pub(crate) fn load(host: &Host, code: &Code<'_>) -> Result<Self, Error> {
+        let (source, mut warnings) = (code.source, Vec::new());
+        let component = compile(host, code, &mut warnings)?;
+        let assets = (code.assets() > 0).then(|| code.store(&host.0.storage));
         Ok(Package(Arc::new(Loaded {
             weight: Weight::of(&component).map_err(|error| source.error(error))?,
             linked: Linked::new(&host.0.linker, &component).map_err(|error| source.error(error))?,
-            host,
+            host: host.clone(),
+            stored: assets.transpose()?,
+            name: code.name.clone(),
+            description: code.description().map(String::from),
             abi: code.abi,
             digest: format!("sha256:{}", code.sha256),
-            name: code.name,
             warnings,
-            tools: OnceLock::new(),
+            tools: OnceCell::new(),
         })))
+    }
+
+    /// Loads a version that a session keeps.
+    pub(crate) fn load_stored(host: &Host, version: &Version) -> Result<Self, Error> {
+        let storage = &host.0.storage;
+        let damaged = || Error::Package {
+            package: version.name.clone(),
+            message: format!(
+                "the session's version, sha256:{}, is damaged",
+                version.sha256
+            ),
+        };
+        let stored = storage.stored(&version.sha256);
+        let stored = stored
+            .map_err(|cause| storage.error(cause))?
+            .ok_or_else(damaged)?;
+        let source = match stored.path().join(bundle::MANIFEST).exists() {
+            true => Source::path(stored.path()),
+            false => Source::path(stored.path().join(bundle::MODULE)),
+        };
+        let source = (source.name(&version.name)).abi(version.abi.parse().map_err(|_| damaged())?);
+        let code = source.read()?;
+        if code.sha256 != version.sha256 {
+            return Err(damaged());
+        }
+        Self::load(host, &code)
+    }
+
+    /// What is mounted at `/package`.
+    pub(crate) fn open_assets(&self) -> io::Result<File> {
+        match &self.0.stored {
+            Some(stored) => File::open(stored.path().join(bundle::ASSETS)),
+            None => self.0.host.0.storage.empty(),
+        }
     }
 
     /// Prepares a call of `tool` with the JSON text `args`; await it to run it.
@@ -49,16 +92,30 @@ impl Package {
         Call::new(self.clone(), tool.into(), args.into())
     }
 
-    /// The package's tools. The first time, it is run for up to 10 seconds to
-    /// list them, with nothing granted.
+    /// The package's tools. The first time, it is run for up to 10 seconds to list
+    /// them, with its assets and nothing else. The list is cached with its code.
     ///
     /// A reactor or a command lists none, and can be called by any name.
     pub async fn tools(&self) -> Result<&[Tool], Error> {
-        if let Some(tools) = self.0.tools.get() {
+        Ok(self.0.tools.get_or_try_init(|| self.list()).await?)
+    }
+
+    async fn list(&self) -> Result<Vec<Tool>, Error> {
+        if !self.0.linked.lists_tools() {
+            return Ok(Vec::new());
+        }
+        let package = self.clone();
+        let cached = move || {
+            package
+                .listing_entry()
+                .and_then(|(cache, key)| cache.tools(&key))
+        };
+        if let Some(tools) = unblock(cached).await {
             return Ok(tools);
         }
         let options = Options {
             grant: Some(Grant::new().timeout(limits::LISTING_TIMEOUT)),
+            isolated: true,
             ..Options::default()
         };
         let listing = options.run(self, async |instance| instance.tools().await);
@@ -66,12 +123,33 @@ impl Package {
             package: self.name().into(),
             outcome: Box::new(outcome),
         })?;
-        Ok(self.0.tools.get_or_init(|| tools))
+        let package = self.clone();
+        Ok(unblock(move || {
+            // Loading has already warned of a cache that cannot be written.
+            _ = package
+                .listing_entry()
+                .map(|(cache, key)| cache.put_tools(&key, &tools));
+            tools
+        })
+        .await)
+    }
+
+    fn listing_entry(&self) -> Option<(&Cache, String)> {
+        let cache = self.0.host.0.cache.as_ref()?;
+        Some((
+            cache,
+            cache.key(&[self.digest(), self.abi().name(), self.name()]),
+        ))
     }
 
     /// The name that its [`Source`] gave it.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// What its manifest says that it is for.
+    pub fn description(&self) -> Option<&str> {
+        self.0.description.as_deref()
     }
 
     /// The convention that it is called by.
@@ -90,21 +168,23 @@ impl Package {
     }
 }
 
-fn compile(
-    host: &Host,
-    source: &Source,
-    code: &Code<'_>,
-    warnings: &mut Vec<String>,
-) -> Result<Component, Error> {
-    let cache = host.0.cache.as_ref();
-    let entry = cache.map(|cache| (cache, cache.key(&code.sha256, code.abi)));
-    if let Some(component) = entry.as_ref().and_then(|(cache, key)| cache.get(key)) {
+fn compile(host: &Host, code: &Code<'_>, warnings: &mut Vec<String>) -> Result<Component, Error> {
+    let (source, cache) = (code.source, host.0.cache.as_ref());
+    // New assets alone do not make the module compile again.
+    let name = if code.abi.is_named() { &code.name } else { "" };
+    let entry = cache.map(|cache| {
+        (
+            cache,
+            cache.key(&[&code.module_sha256(), code.abi.name(), name]),
+        )
+    });
+    if let Some(component) = entry.as_ref().and_then(|(cache, key)| cache.component(key)) {
         return Ok(component);
     }
     let component = Component::new(host.0.linker.engine(), code.component(Mode::OneCall)?)
         .map_err(|error| source.error(error))?;
     if let Some((cache, key)) = entry
-        && let Err(error) = cache.put(&key, &component)
+        && let Err(error) = cache.put_component(&key, &component)
     {
         let dir = cache.dir().display();
         warnings.push(format!(

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::Json;
+use crate::{Image, Json};
 
 /// Everything that is known of a finished call.
 #[derive(Clone, Debug)]
@@ -51,6 +51,8 @@ pub struct Answer {
 pub enum Content {
     /// Plain text.
     Text(String),
+    /// A picture.
+    Image(Image),
 }
 
 /// How a tool broke.

@@ -3,20 +3,22 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use witling_adapters::{Adapter, MAX_MODULE_BYTES, Mode, Outline};
 
+use crate::bundle::{self, Bundle};
+use crate::storage::{Hold, Storage};
 use crate::{Abi, Error, Origin};
 
 /// The parser holds all of its syntax tree, which is many times this.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
-/// A module or component, in binary or text, for [`Host::load`](crate::Host::load).
-/// A path converts into one.
+/// What [`Host::load`](crate::Host::load) takes: a module or component, in binary
+/// or text, or a bundle, as a folder or a `.tar.gz`. A path converts into one.
 #[derive(Clone)]
 pub struct Source {
     location: Location,
@@ -50,10 +52,14 @@ pub struct Inspection {
     pub origins: Vec<Origin>,
     /// Whether it can call the gateway, for which it needs tools granted.
     pub uses_gateway: bool,
+    /// Whether it can open files, and so has use for a data area and skills.
+    pub uses_files: bool,
+    /// How many files it has under `/package`.
+    pub assets: usize,
 }
 
 impl Source {
-    /// The file at `path`, named after its stem.
+    /// What is at `path`, named by its manifest, or else after its stem.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Source {
             location: Location::Path(path.into()),
@@ -89,6 +95,16 @@ impl Source {
         Ok(self.read()?.component(Mode::Reusable)?.into_owned())
     }
 
+    /// A bundle as a `.tar.gz`, once its module has been validated. The same files
+    /// always give the same bytes. This blocks.
+    pub fn pack(&self) -> Result<Vec<u8>, Error> {
+        let code = self.read()?;
+        code.component(Mode::OneCall)?;
+        let only_bundles = "only a folder with subako-package.json and module.wasm can be packed";
+        let bundle = code.bundle.ok_or_else(|| self.error(only_bundles))?;
+        bundle.pack().map_err(|error| self.error(error))
+    }
+
     /// Validates and describes the package, without compiling it. This blocks.
     pub fn inspect(&self) -> Result<Inspection, Error> {
         let code = self.read()?;
@@ -98,6 +114,8 @@ impl Source {
         let own = outline(&code.wasm)?;
         let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
         Ok(Inspection {
+            assets: code.assets(),
+            uses_files: imports("wasi:filesystem/preopens@"),
             name: code.name,
             abi: code.abi,
             digest: format!("sha256:{}", code.sha256),
@@ -111,9 +129,15 @@ impl Source {
 
     pub(crate) fn read(&self) -> Result<Code<'_>, Error> {
         let (bytes, stem) = match &self.location {
-            Location::Path(path) => (read_module(path)?.into(), path.file_stem()),
+            Location::Path(path) if path.is_dir() => {
+                return self.unbundle(Bundle::from_folder(path));
+            }
+            Location::Path(path) => (read_file(path)?.into(), path.file_stem()),
             Location::Bytes(bytes) => (Cow::Borrowed(&**bytes), None),
         };
+        if Bundle::is_archive(&bytes) {
+            return self.unbundle(Bundle::from_archive(&bytes));
+        }
         let wasm = self.assemble(bytes)?;
         let probed = Abi::probe(&wasm).map_err(|error| self.error(error))?;
         let stem = stem.unwrap_or_default().to_string_lossy();
@@ -122,7 +146,26 @@ impl Source {
             name: self.name.clone().unwrap_or_else(|| stem.into()),
             abi: self.abi.unwrap_or(probed),
             sha256: format!("{:x}", Sha256::digest(&wasm)),
+            bundle: None,
             wasm,
+        })
+    }
+
+    fn unbundle(&self, bundle: io::Result<Bundle>) -> Result<Code<'_>, Error> {
+        let bundle = bundle.map_err(|error| self.error(error))?;
+        let wasm = self.assemble(bundle.module().into())?.into_owned();
+        let probed = match Abi::probe(&wasm) {
+            Ok(Abi::Command) => Abi::Subako,
+            Ok(abi) => abi,
+            Err(error) => return Err(self.error(format!("{}: {error}", bundle::MODULE))),
+        };
+        Ok(Code {
+            source: self,
+            name: (self.name.as_ref().unwrap_or(&bundle.manifest.name)).clone(),
+            abi: self.abi.unwrap_or(probed),
+            sha256: bundle.sha256(),
+            bundle: Some(bundle),
+            wasm: wasm.into(),
         })
     }
 
@@ -152,7 +195,7 @@ impl Source {
 }
 
 /// Reads one byte past the limit at most, which is enough to be refused.
-fn read_module(path: &Path) -> Result<Vec<u8>, Error> {
+fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     let limit = MAX_MODULE_BYTES as u64 + 1;
     let read = |file: File| {
         let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
@@ -163,18 +206,44 @@ fn read_module(path: &Path) -> Result<Vec<u8>, Error> {
 
 /// A source that has been read.
 pub(crate) struct Code<'a> {
-    source: &'a Source,
+    pub(crate) source: &'a Source,
     pub(crate) name: String,
     pub(crate) abi: Abi,
+    /// Of the whole bundle, if it is one.
     pub(crate) sha256: String,
+    bundle: Option<Bundle>,
     wasm: Cow<'a, [u8]>,
 }
 
 impl Code<'_> {
     pub(crate) fn component(&self, mode: Mode) -> Result<Cow<'_, [u8]>, Error> {
-        let adapter = Adapter::new().abi(self.abi).mode(mode);
+        let adapter = Adapter::new().abi(self.abi).name(&self.name).mode(mode);
         let component = adapter.adapt(&self.wasm);
         component.map_err(|error| self.source.error(error))
+    }
+
+    pub(crate) fn module_sha256(&self) -> String {
+        match self.bundle {
+            Some(_) => format!("{:x}", Sha256::digest(&self.wasm)),
+            None => self.sha256.clone(),
+        }
+    }
+
+    pub(crate) fn description(&self) -> Option<&str> {
+        self.bundle.as_ref()?.manifest.description.as_deref()
+    }
+
+    pub(crate) fn assets(&self) -> usize {
+        self.bundle.as_ref().map_or(0, Bundle::assets)
+    }
+
+    /// Copies it to the state directory, where it cannot change under a call.
+    pub(crate) fn store(&self, storage: &Storage) -> Result<Hold, Error> {
+        let files = match &self.bundle {
+            Some(bundle) => bundle.files(),
+            None => vec![(bundle::MODULE, &*self.wasm)],
+        };
+        (storage.store(&self.sha256, &files)).map_err(|cause| storage.error(cause))
     }
 }
 

@@ -35,6 +35,21 @@ impl Tool {
             extra: BTreeMap::new(),
         }
     }
+
+    /// Reads back what a list of tools serialises as.
+    pub(crate) fn parse_list(json: &[u8]) -> Option<Vec<Tool>> {
+        let tools: Vec<BTreeMap<String, Json>> = serde_json::from_slice(json).ok()?;
+        let tools = tools.into_iter().map(|mut members| {
+            Some(Tool {
+                name: members.remove("name")?.decode().ok()?,
+                description: members.remove("description")?.decode().ok()?,
+                input_schema: members.remove("inputSchema")?,
+                output_schema: members.remove("outputSchema"),
+                extra: members,
+            })
+        });
+        tools.collect()
+    }
 }
 
 impl Serialize for Tool {

@@ -10,11 +10,6 @@ use crate::{embabel, preview1};
 
 pub use embabel::tools;
 
-#[link(wasm_import_module = "guest")]
-unsafe extern "C" {
-    safe fn _start();
-}
-
 pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
     embabel::answer(run(&function_name(tool), args)?)
 }
@@ -22,11 +17,7 @@ pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
 fn run(function: &str, args: &str) -> Result<Envelope, Halt> {
     // The settings are the key that names the function: `function` or `verb`.
     preview1::with_stdio(|stdio| stdio.0.request(&guest::settings(), function, args));
-    let exit = match guest::run_start_section().and_then(|()| guest::enter(|| _start())) {
-        Ok(()) => 0,
-        Err(Halt::Exit(code)) => code,
-        Err(crash) => return Err(crash),
-    };
+    let exit = guest::run_command()?;
     let response = preview1::with_stdio(|stdio| stdio.0.finish(serve));
     match exit {
         0 => Ok(response?),

@@ -8,9 +8,10 @@ use crate::{abi, preview1};
 
 wit_bindgen::generate!({ world: "tools" });
 
+#[cfg(feature = "embabel")]
 pub use witling::tool::dispatch as gateway;
 pub use witling::tool::log::Level;
-pub use witling::tool::types::{Answer, Crash, CrashKind, Failure, Tool};
+pub use witling::tool::types::*;
 
 struct Bridge;
 
@@ -31,7 +32,7 @@ impl exports::witling::tool::catalog::Guest for Bridge {
 }
 
 /// Makes sure that nothing is left of an earlier run of the guest.
-fn start_afresh() -> Result<(), Failure> {
+pub fn start_afresh() -> Result<(), Failure> {
     thread_local! {
         static USED: Cell<bool> = const { Cell::new(false) };
     }

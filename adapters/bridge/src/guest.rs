@@ -25,9 +25,9 @@ unsafe extern "C" {
     safe fn start();
     #[link_name = "reset"]
     safe fn try_reset() -> u32;
-    #[cfg(feature = "command")]
+    #[cfg(not(feature = "reactor"))]
     safe fn settings_len() -> usize;
-    #[cfg(feature = "command")]
+    #[cfg(not(feature = "reactor"))]
     fn copy_settings(to: *mut u8);
 }
 
@@ -78,13 +78,27 @@ pub fn run_start_section() -> Result<(), Halt> {
     enter(|| start())
 }
 
+/// Runs a WASI command to its end, and gives its exit code.
+#[cfg(not(feature = "reactor"))]
+pub fn run_command() -> Result<u32, Halt> {
+    #[link(wasm_import_module = "guest")]
+    unsafe extern "C" {
+        safe fn _start();
+    }
+    match run_start_section().and_then(|()| enter(|| _start())) {
+        Ok(()) => Ok(0),
+        Err(Halt::Exit(code)) => Ok(code),
+        Err(crash) => Err(crash),
+    }
+}
+
 /// Puts the guest back in its initial state, if it was fused to allow that.
 pub fn reset() -> bool {
     try_reset() != 0
 }
 
 /// What the adapter had to tell this bridge about its guest.
-#[cfg(feature = "command")]
+#[cfg(not(feature = "reactor"))]
 pub fn settings() -> String {
     let mut bytes = vec![0; settings_len()];
     // SAFETY: the glue writes `settings_len()` bytes.
@@ -124,13 +138,18 @@ impl Span {
     }
 
     pub fn read(self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.len());
-        // SAFETY: the glue initialises `len` bytes, for which there is room.
-        unsafe {
-            copy_out(bytes.as_mut_ptr(), self.ptr, self.len());
-            bytes.set_len(self.len());
-        }
+        let mut bytes = Vec::new();
+        self.append_to(&mut bytes);
         bytes
+    }
+
+    pub fn append_to(self, bytes: &mut Vec<u8>) {
+        bytes.reserve(self.len());
+        // SAFETY: the glue initialises `len` bytes, for which there is now room.
+        unsafe {
+            copy_out(bytes.as_mut_ptr().add(bytes.len()), self.ptr, self.len());
+            bytes.set_len(bytes.len() + self.len());
+        }
     }
 
     /// Fills as much of the span as `bytes` covers.

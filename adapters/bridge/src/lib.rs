@@ -16,7 +16,7 @@ mod protocol;
 mod assemblyscript;
 #[cfg(feature = "component")]
 mod component;
-#[cfg(feature = "component")]
+#[cfg(feature = "embabel")]
 mod embabel;
 #[cfg(feature = "component")]
 mod guest;
@@ -24,11 +24,17 @@ mod guest;
 mod preview1;
 
 // Each ABI's module has the same shape: `call`, `tools` and `Stdio`.
+#[cfg(feature = "cli")]
+#[path = "cli.rs"]
+mod abi;
 #[cfg(feature = "command")]
 #[path = "command.rs"]
 mod abi;
 #[cfg(feature = "reactor")]
 #[path = "reactor.rs"]
+mod abi;
+#[cfg(feature = "subako")]
+#[path = "subako.rs"]
 mod abi;
 
 // Unlike the allocator in std, this one starts in the memory that is already

@@ -1,6 +1,7 @@
-//! Compiled components on disk, so that a package is adapted and compiled once.
+//! Compiled components and lists of tools on disk, so that a package is adapted,
+//! compiled and checked once.
 //!
-//! An entry is native code followed by a checksum of its name and that code. It
+//! An entry ends in a checksum of its name and its contents. It
 //! is written under another name and renamed, and whatever is wrong with one
 //! makes it a miss.
 
@@ -11,10 +12,11 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::Abi;
+use crate::Tool;
 
 /// Beyond this, the entries that were used longest ago are deleted.
 const MAX_BYTES: u64 = 4 << 30;
@@ -38,16 +40,39 @@ impl Cache {
         }
     }
 
-    /// The name of the entry for the module with this hash.
-    pub(crate) fn key(&self, sha256: &str, abi: Abi) -> String {
-        format!("{sha256}-{abi}-{:016x}", self.build)
+    /// The name of the entry for what these parts, and nothing else, decide.
+    pub(crate) fn key(&self, parts: &[&str]) -> String {
+        let hash = Sha256::digest(parts.join("\0"));
+        format!("{hash:x}-{:016x}", self.build)
     }
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<Component> {
+    pub(crate) fn component(&self, key: &str) -> Option<Component> {
+        let code = self.get(key)?;
+        #[expect(unsafe_code)]
+        // SAFETY: `deserialize` must be given what `serialize` wrote. No other
+        // user can have written this entry, and the checksum shows that it is
+        // whole, and was written under this key, as only a component is. Wasmtime
+        // itself refuses the output of another engine.
+        unsafe { Component::deserialize(&self.engine, code) }.ok()
+    }
+
+    pub(crate) fn put_component(&self, key: &str, component: &Component) -> io::Result<()> {
+        self.put(key, &component.serialize().map_err(io::Error::other)?)
+    }
+
+    pub(crate) fn tools(&self, key: &str) -> Option<Vec<Tool>> {
+        Tool::parse_list(&self.get(&format!("{key}.tools"))?)
+    }
+
+    pub(crate) fn put_tools(&self, key: &str, tools: &[Tool]) -> io::Result<()> {
+        self.put(&format!("{key}.tools"), &serde_json::to_vec(tools)?)
+    }
+
+    fn get(&self, key: &str) -> Option<Vec<u8>> {
         let mut file = File::open(self.dir.join(key)).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
@@ -56,30 +81,25 @@ impl Cache {
         // Read and not mapped, so that the bytes that run are those we checked.
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
-        let (code, sum) = bytes.split_last_chunk()?;
-        if *sum != checksum(key, code) {
+        let (contents, sum) = bytes.split_last_chunk()?;
+        if *sum != checksum(key, contents) {
             return None;
         }
+        bytes.truncate(contents.len());
         _ = file.set_modified(SystemTime::now());
-
-        #[expect(unsafe_code)]
-        // SAFETY: `deserialize` must be given what `serialize` wrote. No other
-        // user can have written this file, and the checksum shows that it is
-        // whole. Wasmtime itself refuses the output of another engine.
-        unsafe { Component::deserialize(&self.engine, code) }.ok()
+        Some(bytes)
     }
 
-    pub(crate) fn put(&self, key: &str, component: &Component) -> io::Result<()> {
-        let code = component.serialize().map_err(io::Error::other)?;
+    fn put(&self, key: &str, contents: &[u8]) -> io::Result<()> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&self.dir)?;
-        evict(&self.dir, MAX_BYTES.saturating_sub(code.len() as u64))?;
+        evict(&self.dir, MAX_BYTES.saturating_sub(contents.len() as u64))?;
         // No fsync: the checksum catches an entry that a power cut tore.
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.write_all(&code)?;
-        file.write_all(&checksum(key, &code))?;
+        file.write_all(contents)?;
+        file.write_all(&checksum(key, contents))?;
         file.persist(self.dir.join(key))?;
         Ok(())
     }

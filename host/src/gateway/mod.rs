@@ -7,7 +7,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use crate::call::Scope;
+use crate::scope::Scope;
 use crate::{Grant, Json, Outcome, Tool};
 pub use router::Router;
 

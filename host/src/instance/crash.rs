@@ -6,7 +6,7 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use crate::call::Deadline;
+use crate::scope::Deadline;
 use crate::{Crash, CrashKind, limits};
 
 /// The most of a function's name that a backtrace shows.

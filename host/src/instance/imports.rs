@@ -5,8 +5,9 @@ use tokio::time::Instant;
 use super::bindings::witling::tool::{catalog, dispatch, log};
 use super::crash::Stop;
 use super::{State, values, wit};
-use crate::call::{PARENT, Scope, check_request};
+use crate::call::check_request;
 use crate::gateway::DynGateway;
+use crate::scope::{PARENT, Scope};
 use crate::{Crash, CrashKind, Event, GatewayRequest, Level, Outcome, Target, limits};
 
 impl wit::Host for State {}

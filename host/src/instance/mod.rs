@@ -1,6 +1,7 @@
 //! A fresh instance of a package: its store, and what it may import.
 
 mod crash;
+mod files;
 mod imports;
 mod logs;
 mod memory;
@@ -17,8 +18,10 @@ use wasmtime::error::Context;
 use wasmtime::{Engine, Store, UpdateDeadline, bail};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use crate::call::Scope;
-use crate::{Answer, Crash, Json, Outcome, Tool, limits};
+use crate::images::Block;
+use crate::scope::Scope;
+use crate::storage::Volume;
+use crate::{Crash, Json, Outcome, Package, Tool, limits};
 pub(crate) use logs::Logs;
 use memory::Limiter;
 pub(crate) use memory::MemoryBudget;
@@ -44,6 +47,7 @@ type Reply<T> = (Result<T, wit::Failure>,);
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    files::add_to_linker(&mut linker)?;
     bindings::Tools::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     Ok(linker)
 }
@@ -53,6 +57,7 @@ pub(crate) struct Linked {
     pre: InstancePre<State>,
     call: ComponentExportIndex,
     tools: Option<ComponentExportIndex>,
+    pub(crate) uses_files: bool,
 }
 
 impl Linked {
@@ -64,7 +69,18 @@ impl Linked {
         let tools = export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?;
         // Otherwise the first call would do this, on a thread of the runtime.
         component.initialize_copy_on_write_image()?;
-        Ok(Linked { pre, call, tools })
+        let type_ = component.component_type();
+        let mut imports = type_.imports(linker.engine());
+        Ok(Linked {
+            uses_files: imports.any(|(name, _)| name.starts_with("wasi:filesystem/preopens@")),
+            pre,
+            call,
+            tools,
+        })
+    }
+
+    pub(crate) fn lists_tools(&self) -> bool {
+        self.tools.is_some()
     }
 }
 
@@ -93,7 +109,9 @@ where
 }
 
 pub(crate) struct State {
+    package: Package,
     scope: Arc<Scope>,
+    volume: Option<Arc<Volume>>,
     limiter: Limiter,
     table: ResourceTable,
     /// Made on first use: seeding its generators is a tenth of a small call.
@@ -104,7 +122,11 @@ pub(crate) struct State {
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let ctx = self.wasi.get_or_insert_with(|| {
-            WasiCtx::builder()
+            let mut ctx = WasiCtx::builder();
+            for (name, value) in self.scope.grant.variables() {
+                ctx.env(name, value);
+            }
+            ctx.allow_blocking_current_thread(true)
                 .stdout(self.scope.logs.stdout())
                 .stderr(self.scope.logs.stderr())
                 .max_random_size(limits::RANDOM_BYTES)
@@ -126,13 +148,20 @@ pub(crate) struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub(crate) fn new(linked: &'a Linked, scope: Arc<Scope>) -> Self {
+    pub(crate) fn new(
+        package: &'a Package,
+        scope: Arc<Scope>,
+        volume: Option<Arc<Volume>>,
+    ) -> Self {
+        let linked = &package.0.linked;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HOST_HANDLES);
         let deadline = scope.deadline;
         let state = State {
             limiter: Limiter::new(scope.memory.clone()),
+            package: package.clone(),
             scope,
+            volume,
             table,
             wasi: None,
             gateway_calls: 0,
@@ -141,6 +170,7 @@ impl<'a> Instance<'a> {
         let mut store = Store::new(linked.pre.engine(), state);
         store.limiter(|state| &mut state.limiter);
         store.set_max_component_handles(limits::HANDLES);
+        store.set_hostcall_fuel(limits::TRANSFER_BYTES);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
             deadline.check()?;
@@ -151,7 +181,11 @@ impl<'a> Instance<'a> {
         Instance { linked, store }
     }
 
-    pub(crate) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
+    pub(crate) async fn call(
+        &mut self,
+        tool: &str,
+        args: &Json,
+    ) -> Result<(Json, Vec<Block>), Outcome> {
         let answer = self.invoke(self.linked.call, (tool, args.as_str())).await?;
         values::answer(answer).map_err(Outcome::Crash)
     }

@@ -2,7 +2,8 @@
 //! here, and what goes to one is bounded.
 
 use super::wit;
-use crate::{Answer, Content, Crash, CrashKind, Json, Outcome, Tool, limits};
+use crate::images::Block;
+use crate::{Content, Crash, CrashKind, Json, Outcome, Tool, limits};
 
 /// What a block of content counts for besides its text, so that empty ones are
 /// not free.
@@ -24,22 +25,19 @@ fn protocol(message: String) -> Crash {
     Crash::new(CrashKind::Protocol, message)
 }
 
-pub(super) fn answer(answer: wit::Answer) -> Result<Answer, Crash> {
+pub(super) fn answer(answer: wit::Answer) -> Result<(Json, Vec<Block>), Crash> {
     let blocks = answer.content.iter().map(|block| match block {
         wit::Content::Text(text) | wit::Content::ImageFile(text) => BLOCK_SIZE + text.len(),
         wit::Content::Image(_) => BLOCK_SIZE,
     });
     check_size("the answer", answer.value.len() + blocks.sum::<usize>())?;
     let content = answer.content.into_iter().map(|block| match block {
-        wit::Content::Text(text) => Content::Text(text),
-        wit::Content::ImageFile(_) | wit::Content::Image(_) => {
-            Content::Text("[an image, which this host does not show]".into())
-        }
+        wit::Content::Text(text) => Block::Text(text),
+        wit::Content::ImageFile(path) => Block::ImageFile(path),
+        wit::Content::Image(bytes) => Block::Image(bytes),
     });
-    Ok(Answer {
-        value: json(answer.value, || "the answer's value".into())?,
-        content: content.collect(),
-    })
+    let value = json(answer.value, || "the answer's value".into())?;
+    Ok((value, content.collect()))
 }
 
 pub(super) fn failure(failure: wit::Failure) -> Outcome {
@@ -104,6 +102,7 @@ pub(super) fn limit_reply(outcome: Outcome) -> Outcome {
         Outcome::Ok(answer) => {
             let blocks = answer.content.iter().map(|block| match block {
                 Content::Text(text) => BLOCK_SIZE + text.len(),
+                Content::Image(_) => BLOCK_SIZE,
             });
             answer.value.as_str().len() + blocks.sum::<usize>()
         }
@@ -121,6 +120,7 @@ pub(super) fn reply(outcome: Outcome) -> Result<wit::Answer, wit::Failure> {
         Outcome::Ok(answer) => {
             let content = answer.content.into_iter().map(|block| match block {
                 Content::Text(text) => wit::Content::Text(text),
+                Content::Image(image) => wit::Content::Image(image.data),
             });
             Ok(wit::Answer {
                 value: answer.value.into(),

@@ -7,8 +7,9 @@
 mod clocks;
 mod descriptors;
 mod errno;
+#[cfg_attr(not(feature = "files"), path = "no_files.rs")]
+mod files;
 mod io;
-mod no_files;
 mod poll;
 mod process;
 
@@ -17,12 +18,35 @@ use std::cell::RefCell;
 use crate::abi;
 use crate::guest::{self, Fault, Halt};
 use errno::Errno;
-use no_files as files;
+#[cfg(feature = "files")]
+pub use process::set_args;
+
+mod rights {
+    pub const READ: u64 = 1 << 1;
+    pub const WRITE: u64 = 1 << 6;
+    pub const POLL: u64 = 1 << 27;
+    /// Bits 0 to 8 and 21 to 23: each call that starts with `fd_`, but for listing.
+    #[cfg(feature = "files")]
+    pub const FILE: u64 = 0x1ff | 0b111 << 21 | POLL;
+    /// Bits 9 to 26 but for `fd_filestat_set_size`, and the two for syncing.
+    #[cfg(feature = "files")]
+    pub const DIRECTORY: u64 = 0x3ffff << 9 & !(1 << 22) | 1 << 4 | 1;
+}
+
+#[cfg_attr(not(feature = "files"), expect(dead_code))]
+mod flags {
+    pub const APPEND: u16 = 1 << 0;
+    pub const DSYNC: u16 = 1 << 1;
+    pub const NONBLOCK: u16 = 1 << 2;
+    pub const SYNC: u16 = 1 << 4;
+}
 
 /// What an ABI makes of stdin and stdout.
 pub trait Stdio: Default {
-    /// The bytes that are waiting. None reads as the end of the file, though
-    /// more may come later.
+    /// Whether a guest that polls an empty stdin is told to wait for more.
+    const STAYS_OPEN: bool = false;
+
+    /// The bytes that are waiting.
     fn stdin(&mut self) -> &[u8];
     /// Marks the first `len` bytes of `stdin` as read.
     fn consume(&mut self, len: usize);

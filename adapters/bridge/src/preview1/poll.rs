@@ -1,9 +1,11 @@
-//! Sleeping. No descriptor of ours ever blocks, so only clocks are waited for.
+//! Sleeping. No descriptor of ours becomes ready by itself, so only clocks are
+//! waited for.
 
 use wasip2::clocks::monotonic_clock;
 
 use super::clocks::Clock;
-use super::{Errno, Record, Result, descriptors, store_size};
+use super::descriptors::{self, Readiness};
+use super::{Errno, Record, Result, store_size};
 use crate::guest::Span;
 
 const SUBSCRIPTION: usize = 48;
@@ -18,6 +20,10 @@ const FD_WRITE: u8 = 2;
 const ABSOLUTE: u8 = 1;
 const HANGUP: u8 = 1;
 
+/// The wait of what no time will bring. If nothing comes sooner it fires at once,
+/// rather than hang.
+const NEVER: u64 = u64::MAX;
+
 pub fn poll_oneoff(subscriptions: u32, events: u32, count: u32, out: u32) -> Result {
     if !(1..=MAX_SUBSCRIPTIONS).contains(&count) {
         return Err(Errno::Inval.into());
@@ -30,7 +36,7 @@ pub fn poll_oneoff(subscriptions: u32, events: u32, count: u32, out: u32) -> Res
         pending.push(subscribe(&Record::load(ptr)?)?);
     }
     let soonest = pending.iter().map(|(wait, _)| *wait).min().unwrap_or(0);
-    if soonest > 0 {
+    if !matches!(soonest, 0 | NEVER) {
         monotonic_clock::subscribe_duration(soonest).block();
     }
 
@@ -57,13 +63,14 @@ fn subscribe(subscription: &Record<SUBSCRIPTION>) -> Result<(u64, Record<EVENT>)
             let [flags] = subscription.get(40);
             match Clock::new(id) {
                 Ok(clock) if flags & ABSOLUTE != 0 => (time.saturating_sub(clock.now()), event),
-                Ok(_) => (time, event),
+                Ok(_) => (time.min(NEVER - 1), event),
                 Err(errno) => (0, failed(event, errno)),
             }
         }
-        FD_READ | FD_WRITE => match descriptors::available(id, kind == FD_WRITE) {
-            Ok(0) => (0, event.with(24, [HANGUP])),
-            Ok(bytes) => (0, event.with(16, bytes.to_le_bytes())),
+        FD_READ | FD_WRITE => match descriptors::readiness(id, kind == FD_WRITE) {
+            Ok(Readiness::Ended) => (0, event.with(24, [HANGUP])),
+            Ok(Readiness::Waiting) => (NEVER, event.with(24, [HANGUP])),
+            Ok(Readiness::Bytes(bytes)) => (0, event.with(16, bytes.to_le_bytes())),
             Err(errno) => (0, failed(event, errno)),
         },
         _ => return Err(Errno::Inval.into()),

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{MAX_PAYLOAD, Violation, json, quote};
+use super::{MAX_PAYLOAD, Violation, json, quote, text};
 
 #[derive(Debug, PartialEq)]
 pub enum Envelope {
@@ -121,26 +121,6 @@ impl<'a> Visitor<'a> for Members<'a> {
         }
         Ok(self)
     }
-}
-
-/// The text of a JSON string. JavaScript guests can write half a surrogate
-/// pair, which is not worth losing a message over.
-pub(super) fn text(value: &RawValue) -> Option<String> {
-    struct Lossy;
-
-    impl Visitor<'_> for Lossy {
-        type Value = String;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a string")
-        }
-
-        fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<String, E> {
-            Ok(String::from_utf8_lossy(bytes).into_owned())
-        }
-    }
-
-    value.deserialize_bytes(Lossy).ok()
 }
 
 fn kind(json: &str) -> &'static str {

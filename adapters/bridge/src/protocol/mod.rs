@@ -1,13 +1,16 @@
 //! The wire formats, free of I/O so that they are tested natively.
 
-#[cfg(any(test, feature = "reactor", feature = "command"))]
+#[cfg(any(test, feature = "embabel"))]
 pub mod envelope;
 #[cfg(any(test, feature = "command"))]
 pub mod frames;
-#[cfg(any(test, feature = "command"))]
+#[cfg(any(test, feature = "command", feature = "subako"))]
 pub mod input;
+#[cfg(not(feature = "cli"))]
 pub mod lines;
-#[cfg(any(test, feature = "reactor", feature = "command"))]
+#[cfg(any(test, feature = "subako"))]
+pub mod mcp;
+#[cfg(any(test, feature = "embabel"))]
 pub mod request;
 
 use serde_json::value::RawValue;
@@ -22,6 +25,7 @@ pub const MAX_LOG: usize = 64 << 10;
 /// A rule that the guest broke.
 #[derive(Debug, PartialEq)]
 pub enum Violation {
+    #[cfg_attr(feature = "cli", expect(dead_code))]
     Protocol(String),
     Output(String),
 }
@@ -46,6 +50,31 @@ pub fn arguments(text: &str) -> Result<&str, String> {
 /// The one JSON value in `text`, without the whitespace around it.
 fn json(text: &str) -> serde_json::Result<&str> {
     serde_json::from_str::<&RawValue>(text).map(RawValue::get)
+}
+
+/// The text of a JSON string. JavaScript guests can write half a surrogate
+/// pair, which is not worth losing a message over.
+#[cfg(not(feature = "cli"))]
+fn text(value: &RawValue) -> Option<String> {
+    use std::fmt;
+
+    use serde::de::{self, Deserializer, Visitor};
+
+    struct Lossy;
+
+    impl Visitor<'_> for Lossy {
+        type Value = String;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<String, E> {
+            Ok(String::from_utf8_lossy(bytes).into_owned())
+        }
+    }
+
+    value.deserialize_bytes(Lossy).ok()
 }
 
 /// `text` as a JSON string.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::envelope::{Members, text};
+use super::envelope::Members;
+use super::text;
 
 /// The `namespace.name` that a guest expects, given that or the gateway's
 /// spelling, `namespace_name`.

@@ -1,10 +1,12 @@
 //! The command line.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
-use witling::{Abi, Source};
+use witling::{Abi, Config, PackageConfig, Source};
+
+use crate::grants::{GrantArgs, HostArgs};
+use crate::sessions::{SessionCommand, VolumeArgs};
 
 /// Runs untrusted tools for AI agents as WebAssembly components.
 #[derive(Parser)]
@@ -31,23 +33,36 @@ pub(crate) enum Command {
     Call(CallArgs),
     /// List a package's tools
     Tools(PackageArgs),
+    /// Check a package as an upload would: it must load and list its tools
+    Check(PackageArgs),
     /// Show a package's ABI and imports, and what it would need granted
     Inspect(PackageArgs),
     /// Write a package as a component that other runtimes can run
     Adapt(AdaptArgs),
+    /// Bundle a package's folder as a .tar.gz
+    Pack(PackArgs),
+    /// List, read, write and delete a session's files
+    Volume(VolumeArgs),
+    /// List and delete sessions, and clear what has expired
+    #[command(subcommand)]
+    Session(SessionCommand),
     /// Print the WIT that packages implement
     Wit,
 }
 
 #[derive(Args)]
 pub(crate) struct PackageArgs {
-    /// A .wasm or .wat file, holding a module or a component
+    /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), or a name in --config
     package: PathBuf,
 
-    /// Use this convention in place of the one that the exports suggest:
-    /// reactor, command or command-verb
+    /// Use this convention in place of the one that the module suggests:
+    /// reactor, command, command-verb, subako or cli
     #[arg(long)]
     abi: Option<Abi>,
+
+    /// Read packages and their grants from this TOML file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 impl PackageArgs {
@@ -55,13 +70,34 @@ impl PackageArgs {
         &self.package
     }
 
-    pub(crate) fn source(&self) -> Source {
-        let source = Source::path(&self.package);
-        match self.abi {
+    pub(crate) fn config(&self) -> crate::Result<Config> {
+        Ok((self.config.as_ref().map(Config::load).transpose()?).unwrap_or_default())
+    }
+
+    pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
+        let source = source(&self.package, config)?;
+        Ok(match self.abi {
             Some(abi) => source.abi(abi),
             None => source,
-        }
+        })
     }
+}
+
+/// The package of `config` that an argument names, if it does.
+pub(crate) fn configured<'a>(argument: &Path, config: &'a Config) -> Option<&'a PackageConfig> {
+    config.package(argument.to_str()?)
+}
+
+pub(crate) fn source(argument: &Path, config: &Config) -> crate::Result<Source> {
+    if let Some(package) = configured(argument, config) {
+        return Ok(package.source.clone());
+    }
+    let names: Vec<_> = config.packages().map(|(name, _)| name).collect();
+    if !names.is_empty() && !argument.exists() {
+        let (argument, names) = (argument.display(), names.join(", "));
+        return Err(format!("{argument} is neither a file nor one of the packages {names}").into());
+    }
+    Ok(Source::path(argument))
 }
 
 #[derive(Args)]
@@ -76,10 +112,13 @@ pub(crate) struct CallArgs {
     #[arg(default_value = "{}", allow_negative_numbers = true)]
     pub(crate) args: String,
 
-    /// How long the call may take, from 1 to 300
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = timeout)]
-    #[arg(allow_negative_numbers = true)]
-    pub(crate) timeout: Duration,
+    /// Use this session's files
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    pub(crate) session: String,
+
+    /// Use an empty volume that is deleted afterwards
+    #[arg(long, conflicts_with = "session")]
+    pub(crate) ephemeral: bool,
 
     /// Offer this package's tools on the gateway
     #[arg(long, value_name = "PACKAGE")]
@@ -96,6 +135,12 @@ pub(crate) struct CallArgs {
     /// Print each gateway call on stderr
     #[arg(long)]
     pub(crate) trace: bool,
+
+    #[command(flatten)]
+    pub(crate) grants: GrantArgs,
+
+    #[command(flatten)]
+    pub(crate) host: HostArgs,
 }
 
 #[derive(Args)]
@@ -108,9 +153,12 @@ pub(crate) struct AdaptArgs {
     pub(crate) output: PathBuf,
 }
 
-fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok();
-    let seconds = seconds.filter(|seconds| (1.0..=300.0).contains(seconds));
-    let timeout = seconds.map(Duration::from_secs_f64);
-    timeout.ok_or("it must be a number of seconds from 1 to 300")
+#[derive(Args)]
+pub(crate) struct PackArgs {
+    /// A folder with subako-package.json, module.wasm and perhaps assets/
+    pub(crate) dir: PathBuf,
+
+    /// Where to write the bundle
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: PathBuf,
 }

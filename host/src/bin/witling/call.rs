@@ -1,8 +1,8 @@
 //! `witling call`.
 
-use witling::{Event, Gateway, GatewayRequest, Grant, Outcome, Router, Source, Target, Tool};
+use witling::{Event, Gateway, GatewayRequest, Host, Outcome, PackageConfig, Router, Target, Tool};
 
-use crate::args::CallArgs;
+use crate::args::{self, CallArgs};
 use crate::output::{self, Output};
 use crate::replies::Replies;
 use crate::{Result, input, load};
@@ -14,20 +14,54 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     let json = input::arguments(args.args)?;
     let replies = Replies::new(&args.reply, &args.replies)?;
 
+    let config = args.package.config()?;
+    let host = load::host(args.host.apply(config.configure(Host::builder())))?;
+    let session = match args.ephemeral {
+        true => host.ephemeral_session(),
+        false => host.session(&args.session)?,
+    };
+    let package = load::package(&host, args.package.source(&config)?).await?;
+
     // Naming something on the command line is what grants it.
-    let grant = Grant::new().timeout(args.timeout).allow_tools("*");
-    let host = load::host()?;
-    let package = load::package(&host, args.package.source()).await?;
+    let (mut offered, mut patterns) = (
+        Vec::new(),
+        replies
+            .tools()
+            .into_iter()
+            .map(|tool| tool.name)
+            .collect::<Vec<_>>(),
+    );
+    for argument in &args.with {
+        let package = load::package(&host, args::source(argument, &config)?).await?;
+        patterns.push(format!("{}__*", package.name()));
+        offered.push((package, args::configured(argument, &config)));
+    }
+    let grant_of = |configured: Option<&PackageConfig>| {
+        let grant = configured.map(|package| package.grant.clone());
+        let grant = args.grants.apply(grant.unwrap_or_default());
+        (patterns.iter()).fold(grant, |grant, pattern| grant.allow_tools(pattern))
+    };
+
+    let configured = args::configured(args.package.path(), &config);
+    if configured.is_some_and(|package| package.grant.allows_tools()) {
+        for (name, other) in config.packages() {
+            if !offered.iter().any(|(package, _)| package.name() == name) {
+                offered.push((
+                    load::package(&host, other.source.clone()).await?,
+                    Some(other),
+                ));
+            }
+        }
+    }
     let mut router = Router::new();
-    for path in &args.with {
-        let package = load::package(&host, Source::path(path)).await?;
+    for (package, configured) in offered {
         // Whatever is wrong with it, the tool that was asked for has not run.
-        let added = router.add(package, grant.clone()).await;
+        let added = router.add(package, grant_of(configured)).await;
         added.map_err(|error| error.to_string())?;
     }
 
-    let offers = Offers { replies, router };
-    let mut call = package.call(args.tool, json).grant(grant).gateway(offers);
+    let call = package.call(args.tool, json).grant(grant_of(configured));
+    let mut call = call.session(&session).gateway(Offers { replies, router });
     if args.trace {
         call = call.trace(trace);
     }

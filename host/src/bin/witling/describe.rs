@@ -1,4 +1,4 @@
-//! The commands that make no call: `tools`, `inspect` and `adapt`.
+//! The commands that make no call: `tools`, `check`, `inspect`, `adapt` and `pack`.
 
 use std::fmt::Write;
 use std::fs;
@@ -6,14 +6,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde_json::json;
-use witling::Inspection;
+use witling::{Host, Inspection, Package, Source};
 
-use crate::args::{AdaptArgs, PackageArgs};
+use crate::args::{AdaptArgs, PackArgs, PackageArgs};
 use crate::output::{self, Output, escape};
 use crate::{Result, load};
 
+async fn loaded(args: &PackageArgs) -> Result<Package> {
+    let source = args.source(&args.config()?)?;
+    Ok(load::package(&load::host(Host::builder())?, source).await?)
+}
+
 pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
-    let package = load::package(&load::host()?, args.source()).await?;
+    let package = loaded(args).await?;
     let tools = package.tools().await?;
     output.value(tools, || {
         if tools.is_empty() {
@@ -34,8 +39,20 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
     })
 }
 
+pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
+    let package = loaded(args).await?;
+    let tools = package.tools().await?;
+    let (name, abi, digest) = (package.name(), package.abi().name(), package.digest());
+    let value = json!({"status": "ok", "name": name, "abi": abi, "digest": digest, "tools": tools});
+    output.value(&value, || {
+        let (name, count) = (escape(name), tools.len());
+        let tools = if count == 1 { "tool" } else { "tools" };
+        format!("{name} passes: {abi}, {count} {tools}, {digest}\n")
+    })
+}
+
 pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
-    let package = args.source().inspect()?;
+    let package = args.source(&args.config()?)?.inspect()?;
     let origins = package.origins.iter();
     let origins: Vec<_> = origins
         .map(|origin| json!({"abi": origin.abi.name(), "digest": origin.digest}))
@@ -44,6 +61,7 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
         "name": package.name,
         "abi": package.abi.name(),
         "digest": package.digest,
+        "assets": package.assets,
         "adaptedFrom": origins,
         "imports": package.imports,
         "exports": package.exports,
@@ -64,6 +82,13 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
             ("name", vec![package.name.clone()]),
             ("abi", vec![package.abi.to_string()]),
             ("digest", vec![package.digest.clone()]),
+            (
+                "assets",
+                (package.assets > 0)
+                    .then(|| package.assets.to_string())
+                    .into_iter()
+                    .collect(),
+            ),
             ("adapted", origins.collect()),
             ("imports", package.imports.clone()),
             ("exports", package.exports.clone()),
@@ -80,21 +105,49 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
 
 /// What the package can use only if it is granted, and how to grant that.
 fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let gateway = (
-        "gateway",
-        "it can call tools; offer them with --with or --reply",
-    );
-    package.uses_gateway.then_some(gateway).into_iter()
+    let needs = [
+        (
+            package.uses_gateway,
+            "gateway",
+            "it can call tools; offer them with --with or --reply",
+        ),
+        (
+            package.uses_files,
+            "files",
+            "it has /volume/tmp; give it more with --data or --skill",
+        ),
+    ];
+    needs
+        .into_iter()
+        .filter_map(|(used, need, how)| used.then_some((need, how)))
 }
 
 pub(crate) fn adapt(args: &AdaptArgs, output: Output) -> Result {
-    let component = args.package.source().adapt()?;
-    let path = args.output.display();
+    let component = args.package.source(&args.package.config()?)?.adapt()?;
+    write(&component, &args.output, args.package.path(), output)
+}
+
+pub(crate) fn pack(args: &PackArgs, output: Output) -> Result {
+    write(
+        &Source::path(&args.dir).pack()?,
+        &args.output,
+        &args.dir,
+        output,
+    )
+}
+
+fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
+    let path = to.display();
     let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
-    if identity(&args.output).is_some_and(|file| Some(file) == identity(args.package.path())) {
+    let own = [
+        package.into(),
+        package.join("module.wasm"),
+        package.join("subako-package.json"),
+    ];
+    if identity(to).is_some_and(|file| own.iter().any(|own| identity(own) == Some(file))) {
         return Err(format!("{path} is the package itself; write to another file").into());
     }
-    fs::write(&args.output, &component).map_err(|error| format!("{path}: {error}"))?;
-    let value = json!({"status": "ok", "path": path.to_string(), "bytes": component.len()});
+    fs::write(to, bytes).map_err(|error| format!("{path}: {error}"))?;
+    let value = json!({"status": "ok", "path": path.to_string(), "bytes": bytes.len()});
     output.value(&value, String::new)
 }

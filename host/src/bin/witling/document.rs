@@ -1,5 +1,6 @@
 //! The report that `--json` prints.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use witling::{Content, Json, Outcome, Report};
 
@@ -44,7 +45,16 @@ enum Status<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Block<'a> {
-    Text { text: &'a str },
+    Text {
+        text: &'a str,
+    },
+    #[serde(rename_all = "camelCase")]
+    Image {
+        mime_type: &'a str,
+        width: u32,
+        height: u32,
+        data: String,
+    },
 }
 
 #[derive(Serialize)]
@@ -84,6 +94,12 @@ impl<'a> From<&'a Outcome> for Status<'a> {
 fn block(content: &Content) -> Option<Block<'_>> {
     match content {
         Content::Text(text) => Some(Block::Text { text }),
+        Content::Image(image) => Some(Block::Image {
+            mime_type: image.mime_type,
+            width: image.width,
+            height: image.height,
+            data: BASE64_STANDARD.encode(&image.data),
+        }),
         _ => None,
     }
 }

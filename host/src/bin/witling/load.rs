@@ -4,7 +4,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use witling::{Error, Host, Package, Source};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use witling::{Error, Host, HostBuilder, Package, Source};
 
 use crate::output;
 
@@ -12,8 +13,12 @@ use crate::output;
 const PATIENCE: Duration = Duration::from_millis(300);
 
 /// A host for one call at a time, whose small pool is quick to set up.
-pub(crate) fn host() -> Result<Host, Error> {
-    Host::builder().concurrency(1).build()
+pub(crate) fn host(builder: HostBuilder) -> Result<Host, Error> {
+    // A guest may have 1024 files open, which is often all that a process may.
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum.or(files.current);
+    _ = setrlimit(Resource::Nofile, files);
+    builder.concurrency(1).build()
 }
 
 pub(crate) async fn package(host: &Host, source: Source) -> Result<Package, Error> {

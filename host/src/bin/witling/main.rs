@@ -4,10 +4,12 @@ mod args;
 mod call;
 mod describe;
 mod document;
+mod grants;
 mod input;
 mod load;
 mod output;
 mod replies;
+mod sessions;
 
 use std::process::ExitCode;
 
@@ -59,8 +61,12 @@ async fn main() -> ExitCode {
     let result = match cli.command {
         Command::Call(args) => call::call(args, output).await,
         Command::Tools(args) => describe::tools(&args, output).await,
+        Command::Check(args) => describe::check(&args, output).await,
         Command::Inspect(args) => describe::inspect(&args, output),
         Command::Adapt(args) => describe::adapt(&args, output),
+        Command::Pack(args) => describe::pack(&args, output),
+        Command::Volume(args) => sessions::volume(args, output).await,
+        Command::Session(command) => sessions::session(command, output).await,
         Command::Wit => output.value(witling::WIT, || witling::WIT.into()),
     };
     result.unwrap_or_else(|Failure(outcome)| output.outcome(&outcome))

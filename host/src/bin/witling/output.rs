@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use witling::{Content, Outcome, Report};
+use witling::{Content, Image, Outcome, Report};
 
 use crate::Result;
 use crate::document::Document;
@@ -64,8 +64,10 @@ fn print_text(outcome: &Outcome, report: Option<&Report>) -> std::result::Result
     match outcome {
         Outcome::Ok(answer) => {
             for block in &answer.content {
-                if let Content::Text(text) = block {
-                    paragraph(text);
+                match block {
+                    Content::Text(text) => paragraph(text),
+                    Content::Image(image) => show(image),
+                    _ => {}
                 }
             }
             return print(&format!("{}\n", answer.value));
@@ -80,6 +82,22 @@ fn print_text(outcome: &Outcome, report: Option<&Report>) -> std::result::Result
     }
     paragraph(&outcome.to_string());
     Ok(())
+}
+
+/// Saves an image as the model would see it, where a person can open it.
+fn show(image: &Image) {
+    let extension = image.mime_type.replace("image/", ".");
+    let save = || {
+        let mut name = tempfile::Builder::new();
+        let mut file = name.prefix("witling-").suffix(&extension).tempfile()?;
+        file.write_all(&image.data)?;
+        io::Result::Ok(file.keep()?.1)
+    };
+    let Image { width, height, .. } = image;
+    note(&match save() {
+        Ok(path) => format!("image, {width} x {height}: {}", path.display()),
+        Err(error) => format!("image, {width} x {height}, which could not be saved: {error}"),
+    });
 }
 
 fn print_json(value: &(impl Serialize + ?Sized)) -> std::result::Result<(), String> {

@@ -1,0 +1,80 @@
+//! The options that add to a grant, and those that set up the host.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use witling::{Grant, HostBuilder};
+
+#[derive(Args)]
+#[command(next_help_heading = "Grants")]
+pub(crate) struct GrantArgs {
+    /// How long a call may take, from 1 to 300 [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = timeout, allow_negative_numbers = true)]
+    timeout: Option<Duration>,
+
+    /// Mount /volume/data, which is kept until the session is deleted
+    #[arg(long)]
+    data: bool,
+
+    /// Mount DIR read-only at /skills/NAME
+    #[arg(long, value_name = "NAME=DIR", value_parser = pair)]
+    skill: Vec<(String, String)>,
+
+    /// Set an environment variable, which the guest can read
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
+
+    /// Lower what one call may write [default: 1024]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=1024))]
+    write_budget_mib: Option<u64>,
+}
+
+impl GrantArgs {
+    pub(crate) fn apply(&self, mut grant: Grant) -> Grant {
+        if let Some(timeout) = self.timeout {
+            grant = grant.timeout(timeout);
+        }
+        if self.data {
+            grant = grant.allow_data();
+        }
+        for (name, dir) in &self.skill {
+            grant = grant.skill(name, PathBuf::from(dir));
+        }
+        for (name, value) in &self.env {
+            grant = grant.env(name, value);
+        }
+        if let Some(mib) = self.write_budget_mib {
+            grant = grant.write_budget(mib << 20);
+        }
+        grant
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct HostArgs {
+    /// Lower what a session's volume may hold [default: 10240]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=10240))]
+    volume_quota_mib: Option<u64>,
+}
+
+impl HostArgs {
+    pub(crate) fn apply(&self, mut host: HostBuilder) -> HostBuilder {
+        if let Some(mib) = self.volume_quota_mib {
+            host = host.volume_quota(mib << 20);
+        }
+        host
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok();
+    let seconds = seconds.filter(|seconds| (1.0..=300.0).contains(seconds));
+    let timeout = seconds.map(Duration::from_secs_f64);
+    timeout.ok_or("it must be a number of seconds from 1 to 300")
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((name.into(), value.into()))
+}

@@ -1,0 +1,46 @@
+//! Reads a bundle that is a folder. Whatever else is in there is not opened.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::{
+    ASSETS, Files, MANIFEST, MAX_ASSETS, MODULE, admit, invalid, is_litter, not_a_file, too_large,
+};
+use crate::storage::found;
+
+pub(super) fn read(root: &Path) -> io::Result<Files> {
+    let (mut files, mut total, mut dirs) = (Files::default(), 0, 0);
+    let mut pending: Vec<String> = [ASSETS, MODULE, MANIFEST].map(String::from).into();
+    while let Some(path) = pending.pop() {
+        let whole = root.join(&path);
+        let named = |error: io::Error| io::Error::new(error.kind(), format!("{path}: {error}"));
+        let Some(metadata) = found(whole.symlink_metadata()).map_err(named)? else {
+            continue;
+        };
+        if metadata.is_file() {
+            admit(&mut total, metadata.len())?;
+            let mut bytes = Vec::with_capacity(metadata.len() as usize);
+            let read = |file: File| file.take(metadata.len()).read_to_end(&mut bytes);
+            File::open(whole).and_then(read).map_err(named)?;
+            files.add(path, bytes)?;
+        } else if metadata.is_dir() {
+            dirs += 1;
+            for entry in fs::read_dir(whole).map_err(named)? {
+                let name = entry?.file_name().into_string().map_err(|name| {
+                    invalid(format!("{path}/{}: the name is not UTF-8", name.display()))
+                })?;
+                if !is_litter(&name) {
+                    pending.push(format!("{path}/{name}"));
+                }
+            }
+            // Empty folders are dropped, so no other limit would stop a flood of them.
+            if dirs > 2 * MAX_ASSETS {
+                return Err(too_large());
+            }
+        } else {
+            return Err(not_a_file(&path));
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,235 @@
+//! `wasi:filesystem`, as a guest imports it. Wasmtime's own serves whatever cannot
+//! change a volume's size; the rest goes through the volume's books.
+//!
+//! Files are read and written on the calling thread, a bounded amount at a time:
+//! handing a block to another thread costs more than the page cache takes for it.
+
+mod listing;
+mod mounts;
+mod stream;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime_wasi::filesystem::{Descriptor, FsPerms, OpenMode, WasiFilesystemView};
+use wasmtime_wasi::p2::bindings::filesystem::preopens;
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    self, Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntryStream, ErrorCode,
+    HostDescriptor, MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+};
+use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
+
+use super::State;
+use crate::host::unblock;
+use crate::limits;
+use crate::storage::Books;
+use stream::Writer;
+
+type Fd = Resource<Descriptor>;
+
+pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    linker.allow_shadowing(true);
+    types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    preopens::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    linker.allow_shadowing(false);
+    Ok(())
+}
+
+impl State {
+    async fn books(&mut self) -> FsResult<Books> {
+        Ok(self.volume()?.books().await?)
+    }
+
+    /// The directory behind `fd`, if it is on the volume: no other is writable.
+    fn writable_dir(&self, fd: &Fd) -> FsResult<Arc<File>> {
+        match self.table.get(fd)? {
+            Descriptor::Dir(dir) if dir.perms == FsPerms::ReadWrite => Ok(dir.dir.clone()),
+            Descriptor::Dir(_) => Err(ErrorCode::ReadOnly.into()),
+            Descriptor::File(_) => Err(ErrorCode::NotDirectory.into()),
+        }
+    }
+
+    fn writable_file(&self, fd: &Fd) -> FsResult<Arc<File>> {
+        match self.table.get(fd)? {
+            Descriptor::File(file) if file.open_mode.contains(OpenMode::WRITE) => {
+                Ok(file.file.clone())
+            }
+            _ => Err(ErrorCode::BadDescriptor.into()),
+        }
+    }
+
+    fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+        let file = self.writable_file(fd)?;
+        let writer = Writer::new(file, offset, self.volume()?, self.scope.budget.clone());
+        Ok(self.table.push(Box::new(writer) as DynOutputStream)?)
+    }
+
+    /// Waits for the disk, which can take long, on another thread.
+    async fn sync_with(&mut self, fd: &Fd, sync: fn(&File) -> io::Result<()>) -> FsResult<()> {
+        let file = match self.table.get(fd)? {
+            Descriptor::File(file) => file.file.clone(),
+            Descriptor::Dir(dir) => dir.dir.clone(),
+        };
+        Ok(unblock(move || sync(&file)).await?)
+    }
+}
+
+/// Leaves these methods to Wasmtime.
+macro_rules! stock {
+    ($(async fn $name:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        async fn $name(&mut self, $($arg: $type),*) -> $result {
+            HostDescriptor::$name(&mut self.filesystem(), $($arg),*).await
+        }
+    )*};
+}
+
+impl HostDescriptor for State {
+    stock! {
+        async fn advise(fd: Fd, offset: u64, len: u64, advice: Advice) -> FsResult<()>;
+        async fn get_flags(fd: Fd) -> FsResult<DescriptorFlags>;
+        async fn get_type(fd: Fd) -> FsResult<DescriptorType>;
+        async fn is_same_object(a: Fd, b: Fd) -> wasmtime::Result<bool>;
+        async fn metadata_hash(fd: Fd) -> FsResult<MetadataHashValue>;
+        async fn metadata_hash_at(fd: Fd, how: PathFlags, path: String) -> FsResult<MetadataHashValue>;
+        async fn read(fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)>;
+        async fn readlink_at(fd: Fd, path: String) -> FsResult<String>;
+        async fn set_times(fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()>;
+        async fn set_times_at(
+            fd: Fd, how: PathFlags, path: String, accessed: NewTimestamp, modified: NewTimestamp
+        ) -> FsResult<()>;
+        async fn stat(fd: Fd) -> FsResult<DescriptorStat>;
+        async fn stat_at(fd: Fd, how: PathFlags, path: String) -> FsResult<DescriptorStat>;
+    }
+
+    fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
+        HostDescriptor::drop(&mut self.filesystem(), fd)
+    }
+
+    fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
+        self.filesystem().read_via_stream(fd, offset)
+    }
+
+    fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
+        self.writer(&fd, Some(offset))
+    }
+
+    fn append_via_stream(&mut self, fd: Fd) -> FsResult<Resource<DynOutputStream>> {
+        self.writer(&fd, None)
+    }
+
+    async fn write(&mut self, fd: Fd, mut bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
+        let file = self.writable_file(&fd)?;
+        bytes.truncate(limits::WRITE_BYTES);
+        let mut books = self.books().await?;
+        books.write(&file, Some(offset), &bytes, Some(&self.scope.budget))?;
+        Ok(bytes.len() as u64)
+    }
+
+    async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
+        let file = self.writable_file(&fd)?;
+        let mut books = self.books().await?;
+        Ok(books.set_len(&file, size, &self.scope.budget)?)
+    }
+
+    async fn sync(&mut self, fd: Fd) -> FsResult<()> {
+        self.sync_with(&fd, File::sync_all).await
+    }
+
+    async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
+        self.sync_with(&fd, File::sync_data).await
+    }
+
+    async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
+        self.start_listing(&fd)
+    }
+
+    async fn open_at(
+        &mut self,
+        fd: Fd,
+        how: PathFlags,
+        path: String,
+        open: OpenFlags,
+        mut flags: DescriptorFlags,
+    ) -> FsResult<Fd> {
+        let changes = open.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE);
+        let synced = flags.intersects(
+            DescriptorFlags::FILE_INTEGRITY_SYNC
+                | DescriptorFlags::DATA_INTEGRITY_SYNC
+                | DescriptorFlags::REQUESTED_WRITE_SYNC,
+        );
+        let dir = match self.writable_dir(&fd) {
+            Ok(dir) if !open.contains(OpenFlags::DIRECTORY) && !synced => dir,
+            Err(error) if changes || flags.contains(DescriptorFlags::WRITE) => return Err(error),
+            // Wasmtime refuses these, or opens something that we do not count.
+            _ => return self.filesystem().open_at(fd, how, path, open, flags).await,
+        };
+
+        let mut books = self.books().await?;
+        if open.contains(OpenFlags::CREATE)
+            && let Err(error) = books.create(&dir, path.as_ref(), Some(&self.scope.budget))
+            && (error.kind() != io::ErrorKind::AlreadyExists || open.contains(OpenFlags::EXCLUSIVE))
+        {
+            return Err(error.into());
+        }
+        if changes {
+            flags |= DescriptorFlags::WRITE;
+        }
+        let mut stock = self.filesystem();
+        let opened = (stock.open_at(fd, how, path, OpenFlags::empty(), flags)).await?;
+        if let Descriptor::File(file) = self.table.get(&opened)? {
+            books.register(&file.file)?;
+            if open.contains(OpenFlags::TRUNCATE) {
+                books.set_len(&file.file, 0, &self.scope.budget)?;
+            }
+        }
+        Ok(opened)
+    }
+
+    async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        let dir = self.writable_dir(&fd)?;
+        let mut books = self.books().await?;
+        Ok(books.create_dir(&dir, path.as_ref(), Some(&self.scope.budget))?)
+    }
+
+    async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        let dir = self.writable_dir(&fd)?;
+        Ok(self.books().await?.remove_dir(&dir, path.as_ref())?)
+    }
+
+    async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        let dir = self.writable_dir(&fd)?;
+        Ok(self.books().await?.remove_file(&dir, path.as_ref())?)
+    }
+
+    async fn rename_at(&mut self, fd: Fd, from: String, to_fd: Fd, to: String) -> FsResult<()> {
+        let (from_dir, to_dir) = (self.writable_dir(&fd)?, self.writable_dir(&to_fd)?);
+        let (from, to) = ((&*from_dir, Path::new(&from)), (&*to_dir, Path::new(&to)));
+        Ok(self.books().await?.rename(from, to)?)
+    }
+
+    // A volume has no links, like many a file system. A hard one would make sizes
+    // ambiguous, and a symbolic one would lie in wait for the operator's backups.
+    async fn link_at(&mut self, _: Fd, _: PathFlags, _: String, _: Fd, _: String) -> FsResult<()> {
+        Err(ErrorCode::NotPermitted.into())
+    }
+
+    async fn symlink_at(&mut self, _: Fd, _: String, _: String) -> FsResult<()> {
+        Err(ErrorCode::NotPermitted.into())
+    }
+}
+
+impl types::Host for State {
+    fn convert_error_code(&mut self, error: FsError) -> wasmtime::Result<ErrorCode> {
+        error.downcast()
+    }
+
+    fn filesystem_error_code(
+        &mut self,
+        error: Resource<wasmtime::Error>,
+    ) -> wasmtime::Result<Option<ErrorCode>> {
+        self.filesystem().filesystem_error_code(error)
+    }
+}

@@ -1,0 +1,103 @@
+//! A stream that writes to a file of the volume.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::limits;
+use crate::storage::{Books, Budget, Volume};
+
+/// An error does not close it, since a C library keeps one stream for as long as
+/// the file is open, and writing must resume once there is space again.
+pub(super) struct Writer {
+    file: Arc<File>,
+    /// None appends.
+    offset: Option<u64>,
+    volume: Arc<Volume>,
+    budget: Arc<Budget>,
+    progress: Progress,
+}
+
+enum Progress {
+    Done,
+    /// Somebody else had the books.
+    Waiting(Bytes),
+    Failed(io::Error),
+}
+
+impl Writer {
+    pub(super) fn new(
+        file: Arc<File>,
+        offset: Option<u64>,
+        volume: Arc<Volume>,
+        budget: Arc<Budget>,
+    ) -> Self {
+        Writer {
+            file,
+            offset,
+            volume,
+            budget,
+            progress: Progress::Done,
+        }
+    }
+
+    fn commit(&mut self, mut books: Books, bytes: &[u8]) -> io::Result<()> {
+        books.write(&self.file, self.offset, bytes, Some(&self.budget))?;
+        self.offset = (self.offset).map(|offset| offset + bytes.len() as u64);
+        Ok(())
+    }
+}
+
+fn failed(error: io::Error) -> StreamError {
+    StreamError::LastOperationFailed(error.into())
+}
+
+impl OutputStream for Writer {
+    fn check_write(&mut self) -> StreamResult<usize> {
+        match std::mem::replace(&mut self.progress, Progress::Done) {
+            Progress::Done => Ok(limits::WRITE_BYTES),
+            Progress::Failed(error) => Err(failed(error)),
+            waiting @ Progress::Waiting(_) => {
+                self.progress = waiting;
+                Ok(0)
+            }
+        }
+    }
+
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        if bytes.len() > self.check_write()? {
+            return Err(StreamError::trap("wrote more than `check-write` permitted"));
+        }
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        match self.volume.try_books().map_err(failed)? {
+            Some(books) => self.commit(books, &bytes).map_err(failed),
+            None => {
+                self.progress = Progress::Waiting(bytes);
+                Ok(())
+            }
+        }
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        self.check_write().map(drop)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Writer {
+    async fn ready(&mut self) {
+        if let Progress::Waiting(bytes) = &self.progress {
+            let bytes = bytes.clone();
+            let books = self.volume.books().await;
+            self.progress = match books.and_then(|books| self.commit(books, &bytes)) {
+                Ok(()) => Progress::Done,
+                Err(error) => Progress::Failed(error),
+            };
+        }
+    }
+}

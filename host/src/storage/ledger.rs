@@ -1,0 +1,159 @@
+//! Keeps a volume within its quota, across calls and processes.
+//!
+//! The ledger is a file that holds the volume's size. Whatever changes that size
+//! does so with the file locked, and marks it unsettled meanwhile. So the total is
+//! exact without counting, and is counted anew only after a holder died.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::fs::{Mode, OFlags, openat};
+use rustix::io::Errno;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::hold::locked;
+use super::tree;
+use crate::host::unblock;
+
+/// What a file or directory counts for besides its length.
+pub(super) const ENTRY: u64 = 4096;
+
+/// Stands in the ledger in place of a total that cannot be trusted.
+const UNSETTLED: u64 = u64::MAX;
+
+pub(super) fn no_space() -> io::Error {
+    Errno::NOSPC.into()
+}
+
+pub(super) struct Ledger {
+    /// A file lock does not keep out those who share the descriptor.
+    turn: Arc<Mutex<()>>,
+    file: File,
+    session: File,
+    quota: u64,
+    /// Whether we put a file in `held`, and so should look there on leaving.
+    holding: AtomicBool,
+}
+
+impl Ledger {
+    pub(super) fn create(session: &Path) -> io::Result<()> {
+        std::fs::write(session.join("ledger"), 0_u64.to_le_bytes())
+    }
+
+    pub(super) fn open(session: &File, quota: u64) -> io::Result<Self> {
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::CLOEXEC;
+        Ok(Ledger {
+            turn: Arc::default(),
+            file: openat(session, "ledger", flags, Mode::RUSR | Mode::WUSR)?.into(),
+            session: tree::open_dir(session, ".")?,
+            quota,
+            holding: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) async fn lock(self: &Arc<Self>) -> io::Result<Books> {
+        if let Some(books) = self.try_lock()? {
+            return Ok(books);
+        }
+        let ledger = self.clone();
+        unblock(move || ledger.lock_blocking()).await
+    }
+
+    /// Gives up if it would have to wait, or to count.
+    pub(super) fn try_lock(self: &Arc<Self>) -> io::Result<Option<Books>> {
+        let Ok(turn) = self.turn.clone().try_lock_owned() else {
+            return Ok(None);
+        };
+        if !locked(self.file.try_lock())? {
+            return Ok(None);
+        }
+        Ok(Some(self.read(turn)).filter(|books| books.used != UNSETTLED))
+    }
+
+    pub(super) fn lock_blocking(self: &Arc<Self>) -> io::Result<Books> {
+        let turn = self.turn.clone().blocking_lock_owned();
+        self.file.lock()?;
+        let mut books = self.read(turn);
+        if books.used == UNSETTLED {
+            books.recount()?;
+        }
+        Ok(books)
+    }
+
+    fn read(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> Books {
+        let mut total = [0; 8];
+        let read = self.file.read_exact_at(&mut total, 0);
+        Books {
+            ledger: self.clone(),
+            used: read.map_or(UNSETTLED, |()| u64::from_le_bytes(total)),
+            changing: false,
+            _turn: turn,
+        }
+    }
+
+    pub(super) fn is_holding(&self) -> bool {
+        self.holding.load(Relaxed)
+    }
+}
+
+/// The locked ledger. Its methods are the only way to change a volume's size.
+pub(crate) struct Books {
+    ledger: Arc<Ledger>,
+    used: u64,
+    changing: bool,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Books {
+    pub(crate) fn used(&self) -> u64 {
+        self.used
+    }
+
+    pub(super) fn room(&self) -> u64 {
+        self.ledger.quota.saturating_sub(self.used)
+    }
+
+    /// Opens one of the session's own directories.
+    pub(super) fn dir(&self, name: &str) -> io::Result<File> {
+        tree::open_dir(&self.ledger.session, name)
+    }
+
+    pub(super) fn note_holding(&self) {
+        self.ledger.holding.store(true, Relaxed);
+    }
+
+    pub(super) fn settle(&mut self, used: u64) {
+        (self.used, self.changing) = (used, true);
+    }
+
+    /// Must come before the change itself.
+    pub(super) fn begin(&mut self) -> io::Result<()> {
+        if !self.changing {
+            self.ledger.file.write_all_at(&UNSETTLED.to_le_bytes(), 0)?;
+            self.changing = true;
+        }
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, bytes: u64) {
+        self.used = self.used.saturating_add(bytes);
+    }
+
+    pub(super) fn subtract(&mut self, bytes: u64) {
+        self.used = self.used.saturating_sub(bytes);
+    }
+}
+
+impl Drop for Books {
+    /// If this fails, the ledger stays unsettled, which the next holder mends.
+    fn drop(&mut self) {
+        if self.changing && !std::thread::panicking() {
+            _ = self.ledger.file.write_all_at(&self.used.to_le_bytes(), 0);
+        }
+        _ = self.ledger.file.unlock();
+    }
+}

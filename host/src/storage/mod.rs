@@ -1,0 +1,178 @@
+//! The state directory: sessions' volumes and stored packages, shared by any
+//! number of processes. `docs/sessions.md` describes the format.
+
+mod budget;
+mod changes;
+mod hold;
+mod ledger;
+mod place;
+mod sessions;
+mod tree;
+mod versions;
+mod volume;
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+
+pub(crate) use budget::Budget;
+pub(crate) use hold::Hold;
+pub(crate) use ledger::Books;
+pub(crate) use place::{Area, Place};
+pub(crate) use sessions::{Name, Visit};
+pub(crate) use versions::Version;
+pub(crate) use volume::Volume;
+
+use crate::Error;
+
+const FORMAT: &str = "1";
+
+/// How long a temporary area, or a stored package that no session keeps,
+/// outlives its last use.
+const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(crate) struct Storage {
+    root: PathBuf,
+    quota: u64,
+    /// Nothing is created until it is needed, so that a host whose guests have
+    /// no files needs no writable directory.
+    prepared: OnceLock<()>,
+}
+
+impl Storage {
+    pub(crate) fn new(root: PathBuf, quota: u64) -> Self {
+        Storage {
+            root,
+            quota,
+            prepared: OnceLock::new(),
+        }
+    }
+
+    /// Turns an error into one that names the state directory.
+    pub(crate) fn error(&self, cause: io::Error) -> Error {
+        Error::io(&self.root)(cause)
+    }
+
+    /// Checks the format, if there is a state directory yet.
+    fn exists(&self) -> io::Result<bool> {
+        if self.prepared.get().is_some() {
+            return Ok(true);
+        }
+        match found(fs::read_to_string(self.root.join("format")))? {
+            Some(format) if format.trim() == FORMAT => {
+                _ = self.prepared.set(());
+                Ok(true)
+            }
+            Some(format) => Err(io::Error::other(format!(
+                "the state directory has format {:?}, and this version reads format {FORMAT}",
+                format.trim()
+            ))),
+            None => Ok(false),
+        }
+    }
+
+    pub(crate) fn prepare(&self) -> io::Result<()> {
+        if self.exists()? {
+            return Ok(());
+        }
+        for name in ["empty", "packages", "scratch", "sessions"] {
+            let mut builder = DirBuilder::new();
+            (builder.recursive(true).mode(0o700)).create(self.root.join(name))?;
+        }
+        write_once(&self.root.join("format"), format!("{FORMAT}\n").as_bytes())
+    }
+
+    /// A directory with nothing in it, for a package without assets.
+    pub(crate) fn empty(&self) -> io::Result<File> {
+        self.prepare()?;
+        File::open(self.root.join("empty"))
+    }
+
+    /// A new directory that lasts as long as it is held. Whatever is built or
+    /// deleted in several steps passes through one, so that a process that dies
+    /// leaves no half of it in sight.
+    fn scratch(&self) -> io::Result<Hold> {
+        self.prepare()?;
+        loop {
+            let path = tempfile::tempdir_in(self.root.join("scratch"))?.keep();
+            // Until it is held, another process may take it for a leftover.
+            if let Some(hold) = Hold::shared(path)? {
+                return Ok(hold);
+            }
+        }
+    }
+
+    /// Moves a scratch directory to `path`, unless another one got there first.
+    fn publish(&self, scratch: Hold, path: &Path) -> io::Result<()> {
+        match fs::rename(scratch.path(), path) {
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                tree::remove(scratch.path())
+            }
+            result => result,
+        }
+    }
+
+    /// Deletes a directory that nobody else holds.
+    fn discard(&self, exclusive: Hold) -> io::Result<()> {
+        let bin = self.scratch()?;
+        fs::rename(exclusive.path(), bin.path().join("discarded"))?;
+        drop(exclusive);
+        tree::remove(bin.path())
+    }
+
+    /// Deletes what processes that died left behind.
+    fn clear_scratch(&self) -> io::Result<()> {
+        for path in self.children("scratch")? {
+            if let Some(hold) = Hold::open(path)?
+                && hold.try_exclusive()?
+            {
+                tree::remove(hold.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes all that has outlived its use, and names the sessions whose
+    /// temporary areas had something to clear.
+    pub(crate) fn clear_expired(&self) -> io::Result<Vec<Name>> {
+        let cleared = self.expire_sessions()?;
+        self.expire_packages()?;
+        self.clear_scratch()?;
+        Ok(cleared)
+    }
+
+    /// The directories in one of ours. A file manager may have added files.
+    fn children(&self, name: &str) -> io::Result<Vec<PathBuf>> {
+        if !self.exists()? {
+            return Ok(Vec::new());
+        }
+        let paths = fs::read_dir(self.root.join(name))?.map(|entry| Ok(entry?.path()));
+        let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
+        paths.retain(|path| path.is_dir());
+        Ok(paths)
+    }
+}
+
+/// Creates a file whole or not at all, and leaves one that is there.
+fn write_once(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
+        _ => Ok(()),
+    }
+}
+
+/// Takes "no such file" for an answer.
+pub(crate) fn found<T>(result: Result<T, impl Into<io::Error>>) -> io::Result<Option<T>> {
+    match result.map_err(Into::into) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

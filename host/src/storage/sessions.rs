@@ -1,0 +1,137 @@
+//! Named sessions: making, entering, expiring and deleting them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{Area, Hold, Storage, Volume};
+
+/// A session's name, which is safe to use as that of a directory.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Name(String);
+
+impl Name {
+    pub(crate) fn new(name: &str) -> Result<Self, &'static str> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..=120).contains(&name.len()) || !name.chars().all(allowed) {
+            return Err("a session's name is 1 to 120 ASCII letters, digits, `.`, `_` and `-`");
+        }
+        if name.starts_with(['.', '-']) {
+            return Err("a session's name does not start with `.` or `-`");
+        }
+        Ok(Name(name.into()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Capitals are marked, so that two sessions stay two on a file system that
+    /// ignores case.
+    fn on_disk(&self) -> String {
+        let marked = |c: char| c.is_ascii_uppercase().then_some('+').into_iter().chain([c]);
+        self.0.chars().flat_map(marked).collect()
+    }
+
+    fn of_dir(path: &Path) -> Option<Self> {
+        Name::new(&path.file_name()?.to_str()?.replace('+', "")).ok()
+    }
+}
+
+/// Why a session is entered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visit {
+    /// To see what is there, which does not put off its expiry.
+    Look,
+    /// For a call or a transfer, if the session exists.
+    Use,
+    /// For a call or a transfer that needs it to.
+    Create,
+}
+
+impl Storage {
+    fn session_dir(&self, name: &Name) -> PathBuf {
+        self.root.join("sessions").join(name.on_disk())
+    }
+
+    /// Enters a session if that takes no waiting and no work, as it usually does.
+    /// `Some(None)` says that there is no such session.
+    pub(crate) fn try_enter(
+        &self,
+        name: &Name,
+        visit: Visit,
+    ) -> io::Result<Option<Option<Volume>>> {
+        match self.open_session(name)? {
+            None if visit != Visit::Create => Ok(Some(None)),
+            Some(hold) if !hold.has_expired()? && hold.try_share()? => {
+                Ok(Some(Some(self.volume(hold, visit)?)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Enters a session, after clearing its temporary area if that has expired.
+    pub(crate) fn enter(&self, name: &Name, visit: Visit) -> io::Result<Option<Volume>> {
+        loop {
+            self.expire(name)?;
+            match self.open_session(name)? {
+                Some(hold) if hold.share()? => return self.volume(hold, visit).map(Some),
+                _ if visit != Visit::Create => return Ok(None),
+                _ => self.publish(self.lay_out_volume()?, &self.session_dir(name))?,
+            }
+        }
+    }
+
+    fn open_session(&self, name: &Name) -> io::Result<Option<Hold>> {
+        if !self.exists()? {
+            return Ok(None);
+        }
+        Hold::open(self.session_dir(name))
+    }
+
+    /// Says whether there was anything to clear.
+    fn expire(&self, name: &Name) -> io::Result<bool> {
+        match self.open_session(name)? {
+            Some(hold) if hold.claim_expired()? => {
+                let volume = self.volume(hold, Visit::Look)?;
+                let mut books = volume.books_blocking()?;
+                books.sweep()?;
+                books.clear(&volume.area(Area::Tmp)?)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    pub(super) fn expire_sessions(&self) -> io::Result<Vec<Name>> {
+        let mut cleared = Vec::new();
+        for name in self.session_names()? {
+            if self.expire(&name)? {
+                cleared.push(name);
+            }
+        }
+        Ok(cleared)
+    }
+
+    pub(crate) fn session_names(&self) -> io::Result<Vec<Name>> {
+        let dirs = self.children("sessions")?;
+        let mut names: Vec<_> = dirs.iter().filter_map(|dir| Name::of_dir(dir)).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub(crate) fn delete_session(&self, name: &Name) -> io::Result<()> {
+        let missing = || io::Error::new(io::ErrorKind::NotFound, "there is no such session");
+        let hold = self.open_session(name)?.ok_or_else(missing)?;
+        if !hold.try_exclusive()? {
+            let message = "a call or a transfer is using it";
+            return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
+        }
+        self.discard(hold)
+    }
+}
+
+impl Volume {
+    pub(crate) fn last_used(&self) -> io::Result<SystemTime> {
+        self.hold().last_used()
+    }
+}

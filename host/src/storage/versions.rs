@@ -1,0 +1,113 @@
+//! Packages stored by their digests, and which of them a session keeps.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, openat};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use super::{Hold, Storage, Volume, found, tree, write_once};
+
+/// What a session resolved a package's name to.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub(crate) name: String,
+    pub(crate) sha256: String,
+    pub(crate) abi: String,
+}
+
+impl Storage {
+    /// The stored package with this digest, kept for as long as it is held.
+    pub(crate) fn stored(&self, sha256: &str) -> io::Result<Option<Hold>> {
+        let hold = Hold::shared(self.root.join("packages").join(sha256))?;
+        hold.map(|hold| hold.touch().map(|()| hold)).transpose()
+    }
+
+    /// Stores a package's files, whose paths have been checked. Those that are
+    /// there already are compared, and mended if they differ.
+    pub(crate) fn store(&self, sha256: &str, files: &[(&str, &[u8])]) -> io::Result<Hold> {
+        self.prepare()?;
+        let hold = loop {
+            if let Some(hold) = self.stored(sha256)? {
+                break hold;
+            }
+            self.publish(self.scratch()?, &self.root.join("packages").join(sha256))?;
+        };
+        for (path, contents) in files {
+            let path = hold.path().join(path);
+            if found(fs::read(&path))?.as_deref() != Some(contents) {
+                fs::create_dir_all(path.parent().unwrap_or(&path))?;
+                // Beside the assets, so that no guest sees it half written.
+                let mut file = NamedTempFile::new_in(hold.path())?;
+                file.write_all(contents)?;
+                file.persist(path)?;
+            }
+        }
+        Ok(hold)
+    }
+
+    pub(super) fn expire_packages(&self) -> io::Result<()> {
+        let mut kept = HashSet::new();
+        // A session that takes up a package after this marks it as used.
+        for session in self.children("sessions")? {
+            for entry in found(fs::read_dir(session.join("versions")))?
+                .into_iter()
+                .flatten()
+            {
+                let path = entry?.path();
+                if path
+                    .extension()
+                    .is_some_and(|extension| extension == "json")
+                {
+                    kept.extend(read(&path)?.map(|version| PathBuf::from(version.sha256)));
+                }
+            }
+        }
+        for path in self.children("packages")? {
+            if !kept.iter().any(|sha256| path.ends_with(sha256))
+                && let Some(hold) = Hold::open(path)?
+                && hold.claim_expired()?
+            {
+                self.discard(hold)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Volume {
+    pub(crate) fn version(&self, name: &str) -> io::Result<Option<Version>> {
+        read(&self.version_path(name))
+    }
+
+    /// Records `version`, unless another was recorded first. Its files may be the
+    /// only copy from then on, so they are flushed to the disk.
+    pub(crate) fn keep(&self, version: &Version, stored: &Hold) -> io::Result<()> {
+        tree::walk(stored.dir(), |dir, name, _| {
+            let file = found(openat(dir, name, OFlags::CLOEXEC, Mode::empty()))?;
+            file.map_or(Ok(()), |file| File::from(file).sync_all())
+        })?;
+        write_once(
+            &self.version_path(&version.name),
+            &serde_json::to_vec(version)?,
+        )
+    }
+
+    /// A package's name can be any text, so its hash names the file.
+    fn version_path(&self, name: &str) -> PathBuf {
+        let file = format!("versions/{:x}.json", Sha256::digest(name));
+        self.hold().path().join(file)
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<Version>> {
+    let parse = |json: Vec<u8>| {
+        let damaged = |error| io::Error::other(format!("{} is damaged: {error}", path.display()));
+        serde_json::from_slice(&json).map_err(damaged)
+    };
+    found(fs::read(path))?.map(parse).transpose()
+}

@@ -1,0 +1,223 @@
+//! A session's files, for as long as somebody is using them.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use cap_primitives::fs::{self as beneath, FollowSymlinks, OpenOptions};
+
+use super::ledger::Ledger;
+use super::{Area, Books, Hold, Place, Storage, Visit, found, tree};
+use crate::Entry;
+
+/// While this lasts, no process clears or deletes the volume.
+pub(crate) struct Volume {
+    hold: Arc<Hold>,
+    quota: u64,
+    /// Opened on first use: most calls write nothing.
+    ledger: OnceLock<Arc<Ledger>>,
+    on_leaving: OnLeaving,
+}
+
+enum OnLeaving {
+    Nothing,
+    Touch,
+    Delete,
+}
+
+impl Storage {
+    /// A scratch directory with what a session needs in it.
+    pub(super) fn lay_out_volume(&self) -> io::Result<Hold> {
+        let hold = self.scratch()?;
+        for name in ["tmp", "data", "held", "versions"] {
+            fs::create_dir(hold.path().join(name))?;
+        }
+        Ledger::create(hold.path())?;
+        Ok(hold)
+    }
+
+    /// A volume that is deleted when it is dropped.
+    pub(crate) fn ephemeral_volume(&self) -> io::Result<Volume> {
+        let mut volume = self.volume(self.lay_out_volume()?, Visit::Look)?;
+        volume.on_leaving = OnLeaving::Delete;
+        Ok(volume)
+    }
+
+    pub(super) fn volume(&self, hold: Hold, visit: Visit) -> io::Result<Volume> {
+        let on_leaving = match visit {
+            Visit::Look => OnLeaving::Nothing,
+            // Now as well, in case we do not live to leave.
+            Visit::Use | Visit::Create => hold.touch().map(|()| OnLeaving::Touch)?,
+        };
+        Ok(Volume {
+            hold: Arc::new(hold),
+            quota: self.quota,
+            ledger: OnceLock::new(),
+            on_leaving,
+        })
+    }
+}
+
+impl Volume {
+    pub(crate) fn area(&self, area: Area) -> io::Result<File> {
+        tree::open_dir(self.hold.dir(), area.dir_name())
+    }
+
+    pub(super) fn hold(&self) -> &Hold {
+        &self.hold
+    }
+
+    fn ledger(&self) -> io::Result<&Arc<Ledger>> {
+        if let Some(ledger) = self.ledger.get() {
+            return Ok(ledger);
+        }
+        let ledger = Ledger::open(self.hold.dir(), self.quota)?;
+        Ok(self.ledger.get_or_init(|| Arc::new(ledger)))
+    }
+
+    pub(crate) async fn books(&self) -> io::Result<Books> {
+        self.ledger()?.lock().await
+    }
+
+    pub(crate) fn try_books(&self) -> io::Result<Option<Books>> {
+        self.ledger()?.try_lock()
+    }
+
+    pub(crate) fn books_blocking(&self) -> io::Result<Books> {
+        self.ledger()?.lock_blocking()
+    }
+
+    /// Opens a file to read. This blocks, as do the transfers below.
+    pub(crate) fn open(&self, place: &Place) -> io::Result<File> {
+        let (area, path) = (self.area(place.area)?, place.openable());
+        let books = self.books_blocking()?;
+        // Looked at first, since opening a pipe would wait.
+        let metadata = beneath::stat(&area, &path, FollowSymlinks::Yes)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        let file = beneath::open(&area, &path, OpenOptions::new().read(true))?;
+        books.register(&file).map(|()| file)
+    }
+
+    pub(crate) fn stat(&self, place: &Place) -> io::Result<Entry> {
+        let area = self.area(place.area)?;
+        place.entry(&beneath::stat(
+            &area,
+            &place.openable(),
+            FollowSymlinks::No,
+        )?)
+    }
+
+    /// What is in a directory, or a file itself.
+    pub(crate) fn list(&self, place: &Place) -> io::Result<Vec<Entry>> {
+        let itself = self.stat(place)?;
+        if itself.size.is_some() {
+            return Ok(vec![itself]);
+        }
+        let mut entries = Vec::new();
+        for entry in beneath::read_dir(&self.area(place.area)?, &place.openable())? {
+            let entry = entry?;
+            // A running call may have deleted it since.
+            if let Some(metadata) = found(entry.metadata())? {
+                let (area, path) = (place.area, place.path.join(entry.file_name()));
+                entries.push(Place { area, path }.entry(&metadata)?);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// Stores a file. What was at its place stays until all of it has arrived.
+    pub(crate) fn put(&self, place: &Place, mut contents: impl Read) -> io::Result<u64> {
+        let (area, held) = (
+            self.area(place.area)?,
+            tree::open_dir(self.hold.dir(), "held")?,
+        );
+        let parents = place.path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        let mut upload = || {
+            let (file, staged) = self.stage(&held)?;
+            let mut chunk = Vec::new();
+            let mut total = 0;
+            while contents.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
+                self.books_blocking()?.write(&file, None, &chunk, None)?;
+                total += chunk.drain(..).len() as u64;
+            }
+            file.sync_data()?;
+
+            let mut books = self.books_blocking()?;
+            let mut parent = PathBuf::new();
+            for name in parents {
+                parent.push(name);
+                match books.create_dir(&area, &parent, None) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                    result => result?,
+                }
+            }
+            books.rename((&held, &staged), (&area, &place.path))?;
+            Ok(total)
+        };
+        upload().inspect_err(|_| _ = self.books_blocking().and_then(|mut books| books.sweep()))
+    }
+
+    /// Creates a file in `held`, where it is swept up if it is abandoned.
+    fn stage(&self, held: &File) -> io::Result<(File, PathBuf)> {
+        let mut books = self.books_blocking()?;
+        let mut names = (0_u64..).map(|number| PathBuf::from(format!("upload-{number}")));
+        let free = names.find(|name| beneath::stat(held, name, FollowSymlinks::No).is_err());
+        let name = free.unwrap_or_default();
+        Ok((books.create(held, &name, None)?, name))
+    }
+
+    /// Deletes a file or a tree. An area is emptied, and stays.
+    pub(crate) fn remove(&self, place: &Place) -> io::Result<()> {
+        let (area, path) = (self.area(place.area)?, place.openable());
+        let mut books = self.books_blocking()?;
+        if !beneath::stat(&area, &path, FollowSymlinks::No)?.is_dir() {
+            return books.remove_file(&area, &place.path);
+        }
+        books.clear(&beneath::open_dir(&area, &path)?)?;
+        if place.is_root() {
+            return Ok(());
+        }
+        books.remove_dir(&area, &place.path)
+    }
+}
+
+impl Drop for Volume {
+    /// Whatever fails here is left for `Storage::clear_expired`.
+    fn drop(&mut self) {
+        match self.on_leaving {
+            OnLeaving::Nothing => {}
+            OnLeaving::Touch => {
+                _ = self.hold.touch();
+                if let Some(ledger) = self.ledger.take().filter(|ledger| ledger.is_holding()) {
+                    let hold = self.hold.clone();
+                    in_background(move || {
+                        let _held_until_done = hold;
+                        ledger.lock_blocking()?.sweep()
+                    });
+                }
+            }
+            OnLeaving::Delete => {
+                let hold = self.hold.clone();
+                in_background(move || tree::remove(hold.path()));
+            }
+        }
+    }
+}
+
+/// Runs `work` off the runtime's threads. A runtime that is shutting down drops
+/// what it has not started, so it is the dropping that does the work.
+fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'static) {
+    struct OnDrop<F: FnOnce() -> io::Result<()>>(Option<F>);
+    impl<F: FnOnce() -> io::Result<()>> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            _ = self.0.take().map(|work| work());
+        }
+    }
+    let work = OnDrop(Some(work));
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn_blocking(move || drop(work));
+    }
+}
