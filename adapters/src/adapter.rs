@@ -8,7 +8,7 @@ use wit_component::ComponentEncoder;
 
 use crate::fuse::{self, Bridge};
 use crate::module::Module;
-use crate::{Abi, Error, Origin, limits};
+use crate::{Abi, Error, Origin, fetch, limits};
 
 const REACTOR: &[u8] = include_bytes!("../prebuilt/reactor.wasm");
 const COMMAND: &[u8] = include_bytes!("../prebuilt/command.wasm");
@@ -66,7 +66,8 @@ impl Adapter {
     }
 
     /// Returns a component for `wasm`. One that is already a component is
-    /// checked against the same limits, and returned as it is.
+    /// checked against the same limits. Whatever imports `witling:tool/fetch` has
+    /// that plugged in, and imports `wasi:http` instead.
     pub fn adapt<'a>(&self, wasm: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
         limits::check_file(wasm)?;
         limits::check_code(wasm)?;
@@ -81,7 +82,7 @@ impl Adapter {
         let (prebuilt, settings) = match (abi, Parser::is_component(wasm)) {
             (Abi::Native, true) => {
                 validate(FEATURES | WasmFeatures::COMPONENT_MODEL).map_err(Error::invalid)?;
-                return Ok(wasm.into());
+                return fetch::plug(wasm.into());
             }
             (Abi::Native, false) => return Err(mismatch("it is not a component".into())),
             (_, true) => return Err(mismatch("it is already a component".into())),
@@ -108,6 +109,6 @@ impl Adapter {
             .and_then(|mut encoder| encoder.encode())
             .map_err(Error::encode)?;
         Origin::section(abi, wasm).append_to_component(&mut component);
-        Ok(component.into())
+        fetch::plug(component.into())
     }
 }

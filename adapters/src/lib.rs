@@ -22,6 +22,7 @@
 mod abi;
 mod adapter;
 mod error;
+mod fetch;
 mod fuse;
 mod limits;
 mod module;

@@ -12,7 +12,8 @@ use crate::images;
 use crate::instance::Instance;
 use crate::scope::{Options, Ran};
 use crate::{
-    Answer, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report, Session, limits,
+    Answer, CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report,
+    Session, limits,
 };
 
 /// A call that has not started. Await it for its [`Report`]; dropping that future
@@ -21,7 +22,7 @@ use crate::{
 /// A call made while serving a [`GatewayRequest`] is *nested* in the call that
 /// sent the request. It ends by that call's deadline, draws on its memory and
 /// write budget, adds to its logs, and never queues behind it. It also has that
-/// call's grant, session, gateway, caller and trace, unless it is given its own. Calls nest 8 deep at most.
+/// call's grant, session, gateway, caller, credentials and trace, unless it is given its own. Calls nest 8 deep at most.
 #[must_use = "a call does nothing until it is awaited"]
 pub struct Call {
     package: Package,
@@ -46,6 +47,26 @@ pub enum Event<'a> {
         /// What the guest is told.
         outcome: &'a Outcome,
         /// How long the gateway took.
+        elapsed: Duration,
+    },
+    /// An HTTP request ended, or was refused. Each hop of a redirect is one.
+    #[non_exhaustive]
+    Request {
+        /// How many calls the requesting one is nested in.
+        depth: usize,
+        /// Such as `GET`.
+        method: &'a str,
+        /// Where it went. The path is left out, since it can hold a secret.
+        origin: &'a str,
+        /// The status, if the server answered.
+        status: Option<u16>,
+        /// What went wrong, before or after that.
+        error: Option<&'a str>,
+        /// The bytes of the request's body.
+        sent: u64,
+        /// The bytes of the response's body, as they arrived.
+        received: u64,
+        /// How long it took, to the end of that body.
         elapsed: Duration,
     },
 }
@@ -85,6 +106,25 @@ impl Call {
     /// gateway gets it from [`GatewayRequest::caller`].
     pub fn caller(mut self, caller: impl Any + Send + Sync) -> Self {
         self.options.caller = Some(Arc::new(caller));
+        self
+    }
+
+    /// Asks `provider` for the headers to add to each request that the grant allows,
+    /// so that each caller can have secrets of its own. It gives none for an origin
+    /// that needs none. If it fails, the request is not sent, and its error is
+    /// logged, but not shown to the guest.
+    pub fn credentials<F, E>(
+        mut self,
+        provider: impl Fn(CredentialRequest) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<(String, String)>, E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        self.options.credentials = Some(Arc::new(move |request| {
+            let provided = provider(request);
+            Box::pin(async { provided.await.map_err(|error| error.to_string()) })
+        }));
         self
     }
 

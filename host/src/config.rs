@@ -12,7 +12,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::grant::{check_env_name, check_skill_name};
-use crate::{Error, Grant, HostBuilder, Source};
+use crate::net::Credential;
+use crate::{Error, Grant, HostBuilder, Secret, Source};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -20,6 +21,7 @@ const MAX_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     volume_quota: Option<u64>,
+    ca_certs: Vec<PathBuf>,
     packages: BTreeMap<String, PackageConfig>,
 }
 
@@ -37,6 +39,8 @@ pub struct PackageConfig {
 #[serde(deny_unknown_fields)]
 struct RawConfig {
     volume_quota_mib: Option<Spanned<u64>>,
+    #[serde(default)]
+    ca_certs: Vec<PathBuf>,
     #[serde(default)]
     packages: BTreeMap<String, RawPackage>,
 }
@@ -56,6 +60,19 @@ struct RawPackage {
     #[serde(default)]
     env: BTreeMap<Spanned<String>, String>,
     write_budget_mib: Option<Spanned<u64>>,
+    #[serde(default)]
+    allow_hosts: Vec<Spanned<String>>,
+    #[serde(default)]
+    allow_networks: Vec<Spanned<String>>,
+    #[serde(default)]
+    credentials: Vec<RawCredential>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawCredential {
+    origin: Spanned<String>,
+    headers: BTreeMap<String, Spanned<String>>,
 }
 
 impl Config {
@@ -92,7 +109,7 @@ impl Config {
         if let Some(bytes) = self.volume_quota {
             host = host.volume_quota(bytes);
         }
-        host
+        self.ca_certs.iter().fold(host, HostBuilder::ca_cert)
     }
 }
 
@@ -104,8 +121,9 @@ struct ConfigFile<'a> {
 impl ConfigFile<'_> {
     fn parse(&self) -> Result<Config, Error> {
         // The parser's own account quotes the line, which may hold a secret.
-        let raw: RawConfig = toml::from_str(self.text)
-            .map_err(|error| self.error(error.span().unwrap_or(0..0), error.message()))?;
+        let raw: RawConfig = toml::from_str(self.text).map_err(|error| {
+            self.error(error.span().unwrap_or(0..0), without_value(error.message()))
+        })?;
         let quota = raw
             .volume_quota_mib
             .map(|mib| self.mebibytes(&mib, 10 * 1024));
@@ -113,6 +131,7 @@ impl ConfigFile<'_> {
         let packages = packages.map(|(name, raw)| Ok((name.clone(), self.package(name, raw)?)));
         Ok(Config {
             volume_quota: quota.transpose()?,
+            ca_certs: raw.ca_certs.iter().map(|path| self.beside(path)).collect(),
             packages: packages.collect::<Result<_, Error>>()?,
         })
     }
@@ -158,7 +177,32 @@ impl ConfigFile<'_> {
         if let Some(mib) = raw.write_budget_mib {
             grant = grant.write_budget(self.mebibytes(&mib, 1024)?);
         }
+        for pattern in raw.allow_hosts {
+            grant = self.check(&pattern, |pattern| grant.allow_host(pattern))?;
+        }
+        for range in raw.allow_networks {
+            grant = self.check(&range, |range| grant.allow_network(range))?;
+        }
+        for credential in raw.credentials {
+            grant = self.credential(grant, credential)?;
+        }
         Ok(PackageConfig { source, grant })
+    }
+
+    fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {
+        let origin = self.check(&raw.origin, |origin| Credential::origin(origin))?;
+        if grant.network().admit(&origin).is_none() {
+            let message = format!("{origin} is not in allow_hosts, so this would never be sent");
+            return Err(self.error(raw.origin.span(), message));
+        }
+        let dir = self.beside(Path::new(""));
+        for (name, value) in raw.headers {
+            let secret = self.check(&value, |template| Secret::parse(template, &dir))?;
+            grant = self.check(&value, |_| {
+                grant.credential(raw.origin.get_ref(), &name, secret)
+            })?;
+        }
+        Ok(grant)
     }
 
     fn mebibytes(&self, mib: &Spanned<u64>, most: u64) -> Result<u64, Error> {
@@ -193,9 +237,23 @@ impl ConfigFile<'_> {
     }
 }
 
+/// serde repeats a value of the wrong type, which may be a misplaced secret.
+fn without_value(message: &str) -> String {
+    let parts = message
+        .strip_prefix("invalid type: ")
+        .and_then(|rest| rest.rsplit_once(", expected "));
+    match parts {
+        Some((found, expected)) => {
+            let kind = found.split([' ', '"', '`']).next().unwrap_or_default();
+            format!("invalid type: {kind}, expected {expected}")
+        }
+        None => message.into(),
+    }
+}
+
 /// As much of a line as is known to hold no secret.
 fn excerpt(line: &str) -> String {
-    const PLAIN: [&str; 9] = [
+    const PLAIN: [&str; 12] = [
         "source",
         "abi",
         "timeout_secs",
@@ -205,13 +263,16 @@ fn excerpt(line: &str) -> String {
         "write_budget_mib",
         "volume_quota_mib",
         "allow_networks",
+        "allow_hosts",
+        "origin",
+        "ca_certs",
     ];
     let is_key = |key: &str| {
         key.chars()
             .all(|c| c.is_alphanumeric() || "_-. ".contains(c))
     };
     let shown = match line.split_once('=') {
-        Some((key, _)) if PLAIN.contains(&key.trim()) => line.into(),
+        Some((key, _)) if PLAIN.contains(&key.trim()) && !line.contains('@') => line.into(),
         Some((key, _)) if is_key(key) => format!("{key}= …"),
         None if line.starts_with('[') => line.into(),
         _ => String::new(),

@@ -47,6 +47,10 @@ pub enum Error {
         message: String,
     },
 
+    /// A rule cannot be part of a grant.
+    #[error("{0}")]
+    Grant(String),
+
     /// A configuration file has a mistake.
     #[error("{}:{line}: {message}{}", path.display(), quoted(excerpt))]
     #[non_exhaustive]

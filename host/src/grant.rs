@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::gateway::spelling;
+use crate::net::{self, Credential, HostPattern};
 use crate::storage::Area;
-use crate::{Target, limits};
+use crate::{Error, Secret, Target, limits};
 
 /// What a call may do. A new grant allows 60 seconds and the session's
 /// `/volume/tmp`, and nothing else.
@@ -25,6 +26,7 @@ struct Rules {
     skills: BTreeMap<String, PathBuf>,
     env: BTreeMap<String, String>,
     write_budget: Option<u64>,
+    network: net::Rules,
 }
 
 impl Grant {
@@ -82,6 +84,42 @@ impl Grant {
         self
     }
 
+    /// Lets the call make requests to the origins that `pattern` matches.
+    ///
+    /// `api.example.com` is https on port 443 of that host, `*.example.com` covers
+    /// its subdomains, and `*` every host. Add `:8443` for another port, and start
+    /// with `http://` for plain HTTP. A private or reserved address is refused,
+    /// unless the pattern is that address or `localhost`, or is in an
+    /// [allowed network](Self::allow_network).
+    pub fn allow_host(mut self, pattern: &str) -> Result<Self, Error> {
+        let pattern = HostPattern::parse(pattern).map_err(Error::Grant)?;
+        Arc::make_mut(&mut self.0).network.hosts.push(pattern);
+        Ok(self)
+    }
+
+    /// Lets allowed hosts have addresses in a private or reserved range, such as
+    /// `10.0.0.0/8`. It allows no host by itself.
+    pub fn allow_network(mut self, range: &str) -> Result<Self, Error> {
+        let range = net::parse_network(range).map_err(Error::Grant)?;
+        Arc::make_mut(&mut self.0).network.networks.push(range);
+        Ok(self)
+    }
+
+    /// Adds a header to every request to `origin`, such as
+    /// `https://api.example.com`, and to no other. The guest never sees it, and
+    /// cannot set that header itself. It allows no host by itself.
+    pub fn credential(mut self, origin: &str, header: &str, value: Secret) -> Result<Self, Error> {
+        let credential =
+            Credential::origin(origin).and_then(|origin| Credential::new(origin, header, value));
+        let credentials = &mut Arc::make_mut(&mut self.0).network.credentials;
+        credentials.push(credential.map_err(Error::Grant)?);
+        Ok(self)
+    }
+
+    pub(crate) fn network(&self) -> &net::Rules {
+        &self.0.network
+    }
+
     /// Finds what the builder's methods could not refuse.
     pub(crate) fn check(&self) -> Result<(), String> {
         if self.time_allowed() > limits::MAX_TIMEOUT {
@@ -135,6 +173,7 @@ impl fmt::Debug for Grant {
             .field("skills", &self.0.skills)
             .field("env", &self.0.env.keys())
             .field("write_budget", &self.bytes_allowed())
+            .field("network", &self.0.network)
             .finish()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fmt, io};
+use std::{env, fmt, fs, io};
 
 use wasmtime::component::Linker;
 
 use crate::engine::{self, Cache, Queue, Ticker};
 use crate::instance::{self, State};
+use crate::net::{self, Clients};
 use crate::storage::{Name, Storage};
 use crate::{Error, Package, Session, Source, limits};
 
@@ -26,6 +27,7 @@ pub(crate) struct Shared {
     pub(crate) queue: Queue,
     pub(crate) ticker: Ticker,
     pub(crate) storage: Storage,
+    pub(crate) clients: Clients,
 }
 
 impl Host {
@@ -45,6 +47,7 @@ impl Host {
             cache_dir: dir("WITLING_CACHE_DIR", dirs::cache_dir()),
             state_dir: dir("WITLING_STATE_DIR", usual_state_dir),
             volume_quota: limits::VOLUME_QUOTA,
+            ca_certs: Vec::new(),
             concurrency: DEFAULT_CONCURRENCY,
         }
     }
@@ -119,6 +122,7 @@ pub struct HostBuilder {
     cache_dir: Option<PathBuf>,
     state_dir: Option<PathBuf>,
     volume_quota: u64,
+    ca_certs: Vec<PathBuf>,
     concurrency: u32,
 }
 
@@ -150,6 +154,12 @@ impl HostBuilder {
         self
     }
 
+    /// Trusts the certificates in this PEM file, as well as the system's.
+    pub fn ca_cert(mut self, path: impl Into<PathBuf>) -> Self {
+        self.ca_certs.push(path.into());
+        self
+    }
+
     /// Sets how many calls run at once, from 1 to 4096; the default is 512.
     /// Further calls wait their turn, while their time runs. A package with many
     /// memories or tables counts as several calls.
@@ -165,6 +175,12 @@ impl HostBuilder {
             .state_dir
             .ok_or_else(|| Error::Engine(homeless.into()))?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::io(state_dir))?;
+        let mut roots = rustls::RootCertStore::empty();
+        for path in self.ca_certs {
+            let add =
+                |pem: Vec<u8>| net::parse_certificates(&pem, &mut roots).map_err(io::Error::other);
+            fs::read(&path).and_then(add).map_err(Error::io(&path))?;
+        }
         let start = || {
             let queue = Queue::new(self.concurrency);
             let engine = engine::start(queue.capacity())?;
@@ -173,6 +189,7 @@ impl HostBuilder {
                 cache: self.cache_dir.map(|dir| Cache::new(&dir, &engine)),
                 ticker: Ticker::start(&engine)?,
                 storage: Storage::new(state_dir, self.volume_quota),
+                clients: Clients::new(roots),
                 queue,
             })
         };

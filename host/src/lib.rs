@@ -32,7 +32,7 @@
 //! # }
 //! ```
 //!
-//! Calls must be awaited on a Tokio runtime that has its timer enabled.
+//! Calls must be awaited on a Tokio runtime that has its timer and I/O enabled.
 
 mod bundle;
 mod call;
@@ -46,6 +46,7 @@ mod images;
 mod instance;
 mod json;
 mod limits;
+mod net;
 mod package;
 mod report;
 mod scope;
@@ -62,6 +63,7 @@ pub use grant::Grant;
 pub use host::{Host, HostBuilder};
 pub use images::Image;
 pub use json::Json;
+pub use net::{CredentialRequest, Secret};
 pub use package::Package;
 pub use report::{Answer, Content, Crash, CrashKind, Level, Log, Outcome, Report};
 pub use session::{Entry, Session, Usage, VolumeFile};

@@ -10,8 +10,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::call::Trace;
 use crate::gateway::DynGateway;
 use crate::instance::{Instance, Logs, MemoryBudget};
+use crate::net::Provider;
 use crate::storage::{Budget, Visit, Volume};
-use crate::{Crash, CrashKind, Grant, Host, Outcome, Package, Session, limits};
+use crate::{Crash, CrashKind, Grant, Host, Level, Outcome, Package, Session, limits};
 
 /// What a call was given. Whatever is missing comes from its parent.
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub(crate) struct Options {
     pub(crate) gateway: Option<Arc<dyn DynGateway>>,
     pub(crate) caller: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) trace: Option<Arc<Trace>>,
+    pub(crate) credentials: Option<Arc<Provider>>,
     pub(crate) session: Option<Session>,
     pub(crate) parent: Option<Arc<Scope>>,
     /// Gives it no volume, and nothing of its parent's but a place in the queue.
@@ -32,6 +34,7 @@ pub(crate) struct Scope {
     pub(crate) gateway: Option<Arc<dyn DynGateway>>,
     pub(crate) caller: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) trace: Option<Arc<Trace>>,
+    pub(crate) credentials: Option<Arc<Provider>>,
     pub(crate) session: Option<Session>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) depth: usize,
@@ -110,6 +113,7 @@ impl Options {
         Ok(Scope {
             gateway: self.gateway.or_else(|| parent?.gateway.clone()),
             caller: self.caller.or_else(|| parent?.caller.clone()),
+            credentials: self.credentials.or_else(|| parent?.credentials.clone()),
             trace: self.trace.or_else(|| parent?.trace.clone()),
             session: session.or_else(|| (!self.isolated).then(|| host.ephemeral_session())),
             budget: Arc::new(Budget::new(grant.bytes_allowed(), outer_budget)),
@@ -149,6 +153,9 @@ impl Options {
         let mut result = result.unwrap_or_else(|late| Err(Outcome::Crash(late.into())));
 
         scope.logs.flush();
+        if let Some(why) = scope.budget.refusal() {
+            (scope.logs).push(Level::Warn, format!("a write was refused: {why}"));
+        }
         if let Err(Outcome::Crash(crash)) = &mut result {
             instance.explain(crash);
         }

@@ -54,6 +54,8 @@ pub struct Inspection {
     pub uses_gateway: bool,
     /// Whether it can open files, and so has use for a data area and skills.
     pub uses_files: bool,
+    /// Whether it can make HTTP requests, for which it needs hosts granted.
+    pub uses_network: bool,
     /// How many files it has under `/package`.
     pub assets: usize,
 }
@@ -68,7 +70,7 @@ impl Source {
         }
     }
 
-    /// What such a file would hold.
+    /// What such a file would hold, under a name that outranks a manifest's.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Source {
             location: Location::Bytes(bytes.into().into()),
@@ -115,6 +117,7 @@ impl Source {
         let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
         Ok(Inspection {
             assets: code.assets(),
+            uses_network: imports("wasi:http/outgoing-handler@"),
             uses_files: imports("wasi:filesystem/preopens@"),
             name: code.name,
             abi: code.abi,

@@ -4,11 +4,11 @@ use std::fs;
 
 use wasmtime::Result;
 use wasmtime_wasi::WasiCtxBuilder;
-use witling::{Host, Outcome, Package, Source};
+use witling::{Host, Package, Source};
 
-use crate::guest_path;
 use crate::measure::{compare, wanted};
 use crate::plain::{self, Plain};
+use crate::{answer, guest_path};
 
 const NO_OP: &str = r#"(module
   (memory (export "memory") 1)
@@ -19,8 +19,7 @@ const NO_OP: &str = r#"(module
 const RESPONSE: &[u8] = br#"{"result":{}}"#;
 
 async fn echo(package: &Package) {
-    let outcome = package.call("t.echo", "{}").await.outcome;
-    assert!(matches!(outcome, Outcome::Ok(answer) if answer.value.as_str() == "{}"));
+    assert_eq!(answer(&package.call("t.echo", "{}").await), "{}");
 }
 
 pub(crate) async fn run(host: &Host) -> Result<()> {

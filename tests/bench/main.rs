@@ -3,21 +3,37 @@
 //! Run `guests/build` first. An argument picks the rows whose names contain it.
 
 mod calls;
+mod download;
+mod files;
 mod measure;
 mod plain;
+#[path = "../e2e/support/server.rs"]
+mod server;
 
 use std::path::{Path, PathBuf};
 
-use witling::Host;
+use witling::{Host, Outcome, Report};
 
 fn guest_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../target/guests/{name}.wasm"))
 }
 
+fn answer(report: &Report) -> &str {
+    match &report.outcome {
+        Outcome::Ok(answer) => answer.value.as_str(),
+        other => panic!("{other}"),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> wasmtime::Result<()> {
-    let host = Host::builder().without_cache().build()?;
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let builder = Host::builder().state_dir(dir.path().join("state"));
+    let builder = builder.ca_cert(server::AUTHORITY.save(dir.path()));
+    let host = builder.without_cache().build()?;
     assert!(host.is_pooled(), "this machine has no room for a pool");
     measure::heading();
-    calls::run(&host).await
+    calls::run(&host).await?;
+    files::run(&host, dir.path()).await?;
+    download::run(&host, dir.path()).await
 }

@@ -1,6 +1,7 @@
 //! Times two things in turns, so that both meet the same noise.
 
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 const ROUNDS: usize = 10;
 const ROUND: Duration = Duration::from_millis(100);
@@ -33,6 +34,21 @@ pub(crate) async fn compare(
     let (ours, baseline) = (median(our_times), median(their_times));
     let ratio = ours.div_duration_f64(baseline);
     println!("{name:32} {ours:>10.1?} {baseline:>10.1?} {ratio:>6.2}");
+}
+
+/// How far resident memory rises above its present size while `job` runs.
+pub(crate) async fn peak_growth(job: impl Future) -> io::Result<u64> {
+    let peak = || {
+        let status = fs::read_to_string("/proc/self/status")?;
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        let kib = line.and_then(|line| line.trim_end_matches("kB").trim().parse::<u64>().ok());
+        kib.map(|kib| kib << 10).ok_or(io::Error::other("no VmHWM"))
+    };
+    // Resets the peak.
+    fs::write("/proc/self/clear_refs", "5")?;
+    let before = peak()?;
+    job.await;
+    Ok(peak()? - before)
 }
 
 async fn round(job: &mut impl AsyncFnMut(), times: &mut Vec<Duration>) {

@@ -211,7 +211,6 @@ async fn fusing_preserves_behaviour() {
     for feature in [
         "i32x4.",
         "memory.copy",
-        "memory.init",
         "table.init",
         "ref.func",
         "table.get",
@@ -226,4 +225,14 @@ async fn fusing_preserves_behaviour() {
     ] {
         assert!(answering_code.contains(feature), "no module had {feature}");
     }
+}
+
+/// Random code that uses `memory.init` nearly always traps, so it is tried here.
+#[tokio::test]
+async fn a_passive_segment_keeps_its_index() {
+    let data = r#"(data $answer "{\"result\":7}")"#;
+    let body = "(memory.init $answer (i32.const 9000) (i32.const 0) (i32.const 12))
+        (call $pack (i32.const 9000) (i32.const 12))";
+    let report = crate::support::run(crate::support::wat::reactor(data, body)).await;
+    assert_eq!(report.outcome.to_string(), "7");
 }

@@ -2,15 +2,24 @@
 //! binary because each would link all of Wasmtime.
 
 mod adapting;
+mod bundles;
 mod cache;
 mod cli;
 mod command;
+mod config;
 mod deadline;
 mod examples;
+mod files;
 mod fusing;
 mod gateway;
+mod http;
+mod images;
 mod limits;
 mod loading;
 mod native;
+mod programs;
+mod quota;
 mod reactor;
+mod sessions;
+mod subako;
 mod support;

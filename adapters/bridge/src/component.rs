@@ -10,6 +10,8 @@ wit_bindgen::generate!({ world: "tools" });
 
 #[cfg(feature = "embabel")]
 pub use witling::tool::dispatch as gateway;
+#[cfg(feature = "subako")]
+pub use witling::tool::fetch;
 pub use witling::tool::log::Level;
 pub use witling::tool::types::*;
 

@@ -23,6 +23,9 @@ mod guest;
 #[cfg(feature = "component")]
 mod preview1;
 
+#[cfg(feature = "subako")]
+mod subako_http;
+
 // Each ABI's module has the same shape: `call`, `tools` and `Stdio`.
 #[cfg(feature = "cli")]
 #[path = "cli.rs"]

@@ -45,6 +45,7 @@ fn converse(client: Client) -> Result<Reply, Halt> {
     // The settings are the package's name.
     preview1::set_args([guest::settings()]);
     preview1::with_stdio(|stdio| stdio.0 = client);
+    crate::subako_http::forget();
     match guest::run_command()? {
         0 => Ok(preview1::with_stdio(|stdio| stdio.0.finish())?),
         code => Err(Halt::Exit(code)),

@@ -10,8 +10,6 @@ use crate::gateway::DynGateway;
 use crate::scope::{PARENT, Scope};
 use crate::{Crash, CrashKind, Event, GatewayRequest, Level, Outcome, Target, limits};
 
-impl wit::Host for State {}
-
 impl dispatch::Host for State {
     async fn call(
         &mut self,

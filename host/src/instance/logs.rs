@@ -38,7 +38,7 @@ impl Logs {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn push(&self, level: Level, message: String) {
+    pub(crate) fn push(&self, level: Level, message: String) {
         self.book().push(level, message, None);
     }
 

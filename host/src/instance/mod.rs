@@ -17,8 +17,10 @@ use wasmtime::component::{
 use wasmtime::error::Context;
 use wasmtime::{Engine, Store, UpdateDeadline, bail};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::images::Block;
+use crate::net::Egress;
 use crate::scope::Scope;
 use crate::storage::Volume;
 use crate::{Crash, Json, Outcome, Package, Tool, limits};
@@ -35,7 +37,7 @@ mod bindings {
         },
     });
 }
-use bindings::witling::tool::types as wit;
+use bindings::witling::tool::{catalog, dispatch, log, types as wit};
 
 const DISPATCH: &str = "witling:tool/dispatch@0.1.0";
 const CATALOG: &str = "witling:tool/catalog@0.1.0";
@@ -48,7 +50,11 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     files::add_to_linker(&mut linker)?;
-    bindings::Tools::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    // `fetch` is not among these: it was plugged in before compiling.
+    dispatch::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    catalog::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     Ok(linker)
 }
 
@@ -113,7 +119,11 @@ pub(crate) struct State {
     scope: Arc<Scope>,
     volume: Option<Arc<Volume>>,
     limiter: Limiter,
+    /// Made on first use. It is dropped before the bodies that are in the table.
+    http: Option<Box<(WasiHttpCtx, Egress)>>,
     table: ResourceTable,
+    /// Dropped after the table, which has these files open.
+    partials: files::Partials,
     /// Made on first use: seeding its generators is a tenth of a small call.
     wasi: Option<WasiCtx>,
     gateway_calls: u64,
@@ -137,6 +147,17 @@ impl WasiView for State {
         });
         let table = &mut self.table;
         WasiCtxView { ctx, table }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let (ctx, hooks) = &mut **self.http.get_or_insert_with(|| {
+            let egress = Egress::new(self.package.clone(), self.scope.clone());
+            Box::new((WasiHttpCtx::new(), egress))
+        });
+        let table = &mut self.table;
+        WasiHttpCtxView { ctx, table, hooks }
     }
 }
 
@@ -164,6 +185,8 @@ impl<'a> Instance<'a> {
             volume,
             table,
             wasi: None,
+            http: None,
+            partials: files::Partials::default(),
             gateway_calls: 0,
         };
 

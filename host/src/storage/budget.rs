@@ -1,8 +1,9 @@
 //! What one call may still write.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use std::sync::{Arc, OnceLock};
 
 use super::ledger::{ENTRY, no_space};
 
@@ -14,6 +15,7 @@ pub(crate) struct Budget {
     entries: AtomicU64,
     /// That of the call that this one is nested in, which pays as well.
     outer: Option<Arc<Budget>>,
+    refusal: OnceLock<&'static str>,
 }
 
 impl Budget {
@@ -22,7 +24,19 @@ impl Budget {
             bytes: bytes.into(),
             entries: bytes.div_ceil(ENTRY).into(),
             outer,
+            refusal: OnceLock::new(),
         }
+    }
+
+    /// Why a write was first refused. A guest learns only that there was no space,
+    /// and its C library may not even pass that on.
+    pub(crate) fn refusal(&self) -> Option<&'static str> {
+        self.refusal.get().copied()
+    }
+
+    pub(super) fn refuse(&self, why: &'static str) -> io::Error {
+        _ = self.refusal.set(why);
+        no_space()
     }
 
     pub(super) fn spend_bytes(&self, bytes: u64) -> io::Result<()> {
@@ -33,11 +47,21 @@ impl Budget {
         self.spend(|budget| &budget.entries, 1)
     }
 
-    fn spend(&self, account: fn(&Budget) -> &AtomicU64, amount: u64) -> io::Result<()> {
-        let spent = account(self).fetch_update(Relaxed, Relaxed, |left| left.checked_sub(amount));
-        spent.map_err(|_| no_space())?;
-        let outer = self.outer.as_ref();
-        let paid = outer.map_or(Ok(()), |outer| outer.spend(account, amount));
-        paid.inspect_err(|_| _ = account(self).fetch_add(amount, Relaxed))
+    fn spend(&self, account: Account, amount: u64) -> io::Result<()> {
+        match self.take(account, amount) {
+            true => Ok(()),
+            false => Err(self.refuse("the call's write budget is spent")),
+        }
+    }
+
+    fn take(&self, account: Account, amount: u64) -> bool {
+        let taken = account(self).fetch_update(Relaxed, Relaxed, |left| left.checked_sub(amount));
+        let paid = taken.is_ok() && self.outer.iter().all(|outer| outer.take(account, amount));
+        if taken.is_ok() && !paid {
+            account(self).fetch_add(amount, Relaxed);
+        }
+        paid
     }
 }
+
+type Account = fn(&Budget) -> &AtomicU64;

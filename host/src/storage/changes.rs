@@ -34,7 +34,7 @@ impl Books {
         let before = length(&fstat(file)?);
         let (offset, len) = (offset.unwrap_or(before), bytes.len() as u64);
         let growth = offset.saturating_add(len).saturating_sub(before);
-        self.make_room(growth)?;
+        self.make_room(growth, budget)?;
         budget.map_or(Ok(()), |budget| budget.spend_bytes(len.max(growth)))?;
         if growth == 0 {
             return file.write_all_at(bytes, offset);
@@ -52,7 +52,7 @@ impl Books {
     pub(crate) fn set_len(&mut self, file: &File, len: u64, budget: &Budget) -> io::Result<()> {
         let before = length(&fstat(file)?);
         let growth = len.saturating_sub(before);
-        self.make_room(growth)?;
+        self.make_room(growth, Some(budget))?;
         budget.spend_bytes(growth)?;
         self.begin()?;
         file.set_len(len)?;
@@ -101,7 +101,7 @@ impl Books {
         if found(beneath::stat(dir, path, FollowSymlinks::No))?.is_some() {
             return Err(Errno::EXIST.into());
         }
-        self.make_room(ENTRY)?;
+        self.make_room(ENTRY, budget)?;
         budget.map_or(Ok(()), Budget::spend_entry)?;
         self.begin()?;
         create().inspect(|_| self.add(ENTRY))
@@ -178,12 +178,13 @@ impl Books {
         })
     }
 
-    fn make_room(&mut self, growth: u64) -> io::Result<()> {
+    fn make_room(&mut self, growth: u64, budget: Option<&Budget>) -> io::Result<()> {
         if growth > self.room() {
             self.sweep()?;
         }
         if growth > self.room() {
-            return Err(no_space());
+            let full = |budget: &Budget| budget.refuse("the session's volume is full");
+            return Err(budget.map_or_else(no_space, full));
         }
         Ok(())
     }

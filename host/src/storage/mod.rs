@@ -26,7 +26,7 @@ pub(crate) use ledger::Books;
 pub(crate) use place::{Area, Place};
 pub(crate) use sessions::{Name, Visit};
 pub(crate) use versions::Version;
-pub(crate) use volume::Volume;
+pub(crate) use volume::{Volume, in_background};
 
 use crate::Error;
 

@@ -209,7 +209,7 @@ impl Drop for Volume {
 
 /// Runs `work` off the runtime's threads. A runtime that is shutting down drops
 /// what it has not started, so it is the dropping that does the work.
-fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'static) {
+pub(crate) fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'static) {
     struct OnDrop<F: FnOnce() -> io::Result<()>>(Option<F>);
     impl<F: FnOnce() -> io::Result<()>> Drop for OnDrop<F> {
         fn drop(&mut self) {

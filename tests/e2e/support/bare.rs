@@ -75,11 +75,13 @@ impl Bare {
         args: &str,
     ) -> wasmtime::Result<Result<String, String>> {
         let dispatch = self.tools.witling_tool_dispatch();
-        Ok(match dispatch.call_call(&mut self.store, tool, &args.into())? {
-            Ok(answer) => Ok(answer.value),
-            Err(Failure::Error(message) | Failure::Refused(message)) => Err(message),
-            Err(Failure::Crash(crash)) => Err(crash.message),
-        })
+        Ok(
+            match dispatch.call_call(&mut self.store, tool, &args.into())? {
+                Ok(answer) => Ok(answer.value),
+                Err(Failure::Error(message) | Failure::Refused(message)) => Err(message),
+                Err(Failure::Crash(crash)) => Err(crash.message),
+            },
+        )
     }
 
     pub(crate) fn logs(&mut self) -> Vec<String> {

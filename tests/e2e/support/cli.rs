@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -15,6 +15,7 @@ pub(crate) const WITLING: &str = env!("CARGO_BIN_EXE_witling");
 pub(crate) struct Cli {
     dir: TempDir,
     cache: PathBuf,
+    state: PathBuf,
 }
 
 #[derive(Debug)]
@@ -27,14 +28,24 @@ pub(crate) struct Run {
 impl Cli {
     pub(crate) fn new() -> Self {
         let (dir, cache) = (TempDir::new().unwrap(), cache_dir());
-        Cli { dir, cache }
+        let state = dir.path().join("state");
+        Cli { dir, cache, state }
+    }
+
+    /// One that works on somebody else's state directory.
+    pub(crate) fn sharing(state: &Path) -> Self {
+        let state = state.into();
+        Cli {
+            state,
+            ..Cli::new()
+        }
     }
 
     /// One whose cache is the folder `cache`, which does not exist yet.
     pub(crate) fn cold() -> Self {
-        let dir = TempDir::new().unwrap();
-        let cache = dir.path().join("cache");
-        Cli { dir, cache }
+        let cli = Cli::new();
+        let cache = cli.path("cache");
+        Cli { cache, ..cli }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -57,7 +68,8 @@ impl Cli {
         command
             .current_dir(self.dir.path())
             .env("WITLING_CACHE_DIR", &self.cache)
-            .env("WITLING_STATE_DIR", self.path("state"));
+            .env("WITLING_STATE_DIR", &self.state)
+            .env("TMPDIR", self.dir.path());
         command
     }
 

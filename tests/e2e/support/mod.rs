@@ -2,6 +2,8 @@
 
 pub(crate) mod bare;
 pub(crate) mod cli;
+pub(crate) mod files;
+pub(crate) mod server;
 pub(crate) mod wat;
 
 use std::path::{Path, PathBuf};
@@ -18,9 +20,16 @@ pub(crate) fn cache_dir() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
 }
 
+/// For tests that use no named session.
+pub(crate) fn state_dir() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("state")
+}
+
 pub(crate) fn host() -> &'static Host {
     static HOST: LazyLock<Host> = LazyLock::new(|| {
-        let builder = Host::builder().cache_dir(cache_dir());
+        let builder = Host::builder()
+            .cache_dir(cache_dir())
+            .state_dir(state_dir());
         builder.concurrency(32).build().unwrap()
     });
     &HOST
@@ -34,6 +43,7 @@ pub(crate) fn repository() -> &'static Path {
 pub(crate) fn guest_path(name: &str) -> PathBuf {
     let path = match name {
         "reactor-wat" => repository().join("guests/reactors/wat/tools.wat"),
+        "subako-rust" | "subako-go" => repository().join("target/guests").join(name),
         _ => repository().join(format!("target/guests/{name}.wasm")),
     };
     assert!(path.exists(), "{name} is not built; run guests/build");

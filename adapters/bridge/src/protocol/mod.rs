@@ -30,6 +30,7 @@ pub enum Violation {
     Output(String),
 }
 
+#[cfg(not(feature = "subako"))]
 pub fn check_size(what: &str, len: usize) -> Result<(), Violation> {
     if len > MAX_PAYLOAD {
         let message = format!("{what} is larger than the limit of 1 MiB");

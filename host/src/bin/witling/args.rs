@@ -132,7 +132,7 @@ pub(crate) struct CallArgs {
     #[arg(long, value_name = "FILE")]
     pub(crate) replies: Vec<PathBuf>,
 
-    /// Print each gateway call on stderr
+    /// Print each gateway call and HTTP request on stderr
     #[arg(long)]
     pub(crate) trace: bool,
 

@@ -1,14 +1,11 @@
 //! `witling call`.
 
-use witling::{Event, Gateway, GatewayRequest, Host, Outcome, PackageConfig, Router, Target, Tool};
+use witling::{Gateway, GatewayRequest, Host, Outcome, PackageConfig, Router, Target, Tool};
 
 use crate::args::{self, CallArgs};
 use crate::output::{self, Output};
 use crate::replies::Replies;
-use crate::{Result, input, load};
-
-/// The most of a payload that a line of the trace shows.
-const TRACE_WIDTH: usize = 400;
+use crate::{Result, input, load, trace};
 
 pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     let json = input::arguments(args.args)?;
@@ -38,8 +35,10 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     }
     let grant_of = |configured: Option<&PackageConfig>| {
         let grant = configured.map(|package| package.grant.clone());
-        let grant = args.grants.apply(grant.unwrap_or_default());
-        (patterns.iter()).fold(grant, |grant, pattern| grant.allow_tools(pattern))
+        let grant = (patterns.iter()).fold(grant.unwrap_or_default(), |grant, pattern| {
+            grant.allow_tools(pattern)
+        });
+        args.grants.apply(grant)
     };
 
     let configured = args::configured(args.package.path(), &config);
@@ -56,14 +55,14 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     let mut router = Router::new();
     for (package, configured) in offered {
         // Whatever is wrong with it, the tool that was asked for has not run.
-        let added = router.add(package, grant_of(configured)).await;
+        let added = router.add(package, grant_of(configured)?).await;
         added.map_err(|error| error.to_string())?;
     }
 
-    let call = package.call(args.tool, json).grant(grant_of(configured));
+    let call = package.call(args.tool, json).grant(grant_of(configured)?);
     let mut call = call.session(&session).gateway(Offers { replies, router });
     if args.trace {
-        call = call.trace(trace);
+        call = call.trace(trace::print);
     }
     Ok(output.report(&call.await))
 }
@@ -100,30 +99,5 @@ impl Gateway for Offers {
         let mut tools = self.replies.tools();
         tools.extend(self.router.tools().await);
         tools
-    }
-}
-
-fn trace(event: &Event<'_>) {
-    if let Event::Gateway {
-        depth,
-        tool,
-        args,
-        outcome,
-        elapsed,
-        ..
-    } = event
-    {
-        let (args, outcome) = (shorten(args), shorten(&outcome.to_string()));
-        let indent = "  ".repeat(*depth);
-        output::note(&format!(
-            "gateway: {indent}{tool} {args} -> {outcome} ({elapsed:.1?})"
-        ));
-    }
-}
-
-fn shorten(text: &str) -> String {
-    match text.floor_char_boundary(TRACE_WIDTH) {
-        end if end < text.len() => format!("{}... [{} bytes]", &text[..end], text.len()),
-        _ => text.into(),
     }
 }

@@ -112,6 +112,11 @@ fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static s
             "it can call tools; offer them with --with or --reply",
         ),
         (
+            package.uses_network,
+            "network",
+            "it can make requests; allow them with --allow-host",
+        ),
+        (
             package.uses_files,
             "files",
             "it has /volume/tmp; give it more with --data or --skill",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use witling::{Grant, HostBuilder};
+use witling::{Grant, HostBuilder, Secret};
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants")]
@@ -12,6 +12,18 @@ pub(crate) struct GrantArgs {
     /// How long a call may take, from 1 to 300 [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = timeout, allow_negative_numbers = true)]
     timeout: Option<Duration>,
+
+    /// Allow requests to api.example.com, *.example.com:8443, http://localhost:3000 or *
+    #[arg(long, value_name = "PATTERN")]
+    allow_host: Vec<String>,
+
+    /// Let allowed hosts have addresses in a private range, such as 10.0.0.0/8
+    #[arg(long, value_name = "RANGE")]
+    allow_network: Vec<String>,
+
+    /// Add a header to requests to ORIGIN; VALUE may hold ${VAR} or ${file:PATH}
+    #[arg(long, value_name = "ORIGIN=HEADER:VALUE")]
+    credential: Vec<String>,
 
     /// Mount /volume/data, which is kept until the session is deleted
     #[arg(long)]
@@ -31,7 +43,21 @@ pub(crate) struct GrantArgs {
 }
 
 impl GrantArgs {
-    pub(crate) fn apply(&self, mut grant: Grant) -> Grant {
+    pub(crate) fn apply(&self, mut grant: Grant) -> crate::Result<Grant> {
+        for pattern in &self.allow_host {
+            grant = grant.allow_host(pattern)?;
+        }
+        for range in &self.allow_network {
+            grant = grant.allow_network(range)?;
+        }
+        // Not parsed by clap, whose errors would repeat the secret.
+        for credential in &self.credential {
+            let parts = credential.split_once('=');
+            let parts = parts.and_then(|(origin, header)| Some((origin, header.split_once(':')?)));
+            let form = || "--credential takes ORIGIN=HEADER:VALUE".to_owned();
+            let (origin, (name, value)) = parts.ok_or_else(form)?;
+            grant = grant.credential(origin, name, Secret::template(value.trim())?)?;
+        }
         if let Some(timeout) = self.timeout {
             grant = grant.timeout(timeout);
         }
@@ -47,7 +73,7 @@ impl GrantArgs {
         if let Some(mib) = self.write_budget_mib {
             grant = grant.write_budget(mib << 20);
         }
-        grant
+        Ok(grant)
     }
 }
 
@@ -56,6 +82,10 @@ pub(crate) struct HostArgs {
     /// Lower what a session's volume may hold [default: 10240]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=10240))]
     volume_quota_mib: Option<u64>,
+
+    /// Trust the certificates in this PEM file, as well as the system's
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Vec<PathBuf>,
 }
 
 impl HostArgs {
@@ -63,7 +93,7 @@ impl HostArgs {
         if let Some(mib) = self.volume_quota_mib {
             host = host.volume_quota(mib << 20);
         }
-        host
+        self.ca_cert.iter().fold(host, HostBuilder::ca_cert)
     }
 }
 

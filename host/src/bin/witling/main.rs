@@ -10,6 +10,7 @@ mod load;
 mod output;
 mod replies;
 mod sessions;
+mod trace;
 
 use std::process::ExitCode;
 

@@ -6,11 +6,11 @@
 
 mod listing;
 mod mounts;
+mod partials;
 mod stream;
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -26,6 +26,7 @@ use super::State;
 use crate::host::unblock;
 use crate::limits;
 use crate::storage::Books;
+pub(super) use partials::Partials;
 use stream::Writer;
 
 type Fd = Resource<Descriptor>;
@@ -168,11 +169,14 @@ impl HostDescriptor for State {
         };
 
         let mut books = self.books().await?;
-        if open.contains(OpenFlags::CREATE)
-            && let Err(error) = books.create(&dir, path.as_ref(), Some(&self.scope.budget))
-            && (error.kind() != io::ErrorKind::AlreadyExists || open.contains(OpenFlags::EXCLUSIVE))
-        {
-            return Err(error.into());
+        if open.contains(OpenFlags::CREATE) {
+            let may_exist = !open.contains(OpenFlags::EXCLUSIVE);
+            let volume = self.volume()?;
+            match books.create(&dir, path.as_ref(), Some(&self.scope.budget)) {
+                Ok(_) => self.partials.created(volume, dir, &path),
+                Err(error) if may_exist && error.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(error.into()),
+            }
         }
         if changes {
             flags |= DescriptorFlags::WRITE;
@@ -201,13 +205,17 @@ impl HostDescriptor for State {
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
         let dir = self.writable_dir(&fd)?;
-        Ok(self.books().await?.remove_file(&dir, path.as_ref())?)
+        self.books().await?.remove_file(&dir, path.as_ref())?;
+        self.partials.gone(&path);
+        Ok(())
     }
 
     async fn rename_at(&mut self, fd: Fd, from: String, to_fd: Fd, to: String) -> FsResult<()> {
         let (from_dir, to_dir) = (self.writable_dir(&fd)?, self.writable_dir(&to_fd)?);
-        let (from, to) = ((&*from_dir, Path::new(&from)), (&*to_dir, Path::new(&to)));
-        Ok(self.books().await?.rename(from, to)?)
+        let mut books = self.books().await?;
+        books.rename((&from_dir, from.as_ref()), (&to_dir, to.as_ref()))?;
+        self.partials.gone(&from);
+        Ok(())
     }
 
     // A volume has no links, like many a file system. A hard one would make sizes

@@ -1,0 +1,95 @@
+//! The value of a credential's header, and where it comes from.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use crate::Error;
+
+const MAX_FILE_BYTES: u64 = 64 << 10;
+
+/// The value of a header that a guest must not see. It is never printed.
+#[derive(Clone)]
+pub struct Secret(Vec<Part>);
+
+#[derive(Clone)]
+enum Part {
+    Text(String),
+    Variable(String),
+    File(PathBuf),
+}
+
+impl Secret {
+    /// Exactly this text.
+    pub fn new(value: impl Into<String>) -> Self {
+        Secret(vec![Part::Text(value.into())])
+    }
+
+    /// Text in which `${NAME}` stands for an environment variable, `${file:PATH}`
+    /// for a file's text without the white space around it, and `$${` for `${`.
+    /// They are read for each request, so a secret can be changed while in use.
+    ///
+    /// This is for the operator's own text: it can read any of the host's files.
+    pub fn template(template: &str) -> Result<Self, Error> {
+        Self::parse(template, Path::new("")).map_err(|why| Error::Grant(why.into()))
+    }
+
+    /// A file's path is relative to `dir`.
+    pub(crate) fn parse(mut rest: &str, dir: &Path) -> Result<Self, &'static str> {
+        let mut parts = Vec::new();
+        while let Some((text, after)) = rest.split_once("${") {
+            if let Some(text) = text.strip_suffix('$') {
+                parts.push(Part::Text(format!("{text}${{")));
+                rest = after;
+                continue;
+            }
+            let (name, after) = after.split_once('}').ok_or("a `${` has no `}`")?;
+            let is_variable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            parts.push(Part::Text(text.into()));
+            parts.push(match name.strip_prefix("file:") {
+                Some(path) if !path.is_empty() => Part::File(dir.join(path)),
+                None if is_variable && !name.is_empty() => Part::Variable(name.into()),
+                _ => return Err("a `${…}` holds neither a variable's name nor `file:` and a path"),
+            });
+            rest = after;
+        }
+        parts.push(Part::Text(rest.into()));
+        Ok(Secret(parts))
+    }
+
+    pub(super) fn reads_files(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::File(_)))
+    }
+
+    /// An error names the source, and has nothing of the value.
+    pub(super) fn reveal(&self) -> Result<String, String> {
+        let parts = self.0.iter().map(|part| match part {
+            Part::Text(text) => Ok(text.clone()),
+            Part::Variable(name) => (env::var(name).ok().filter(|value| !value.trim().is_empty()))
+                .map(|value| value.trim().into())
+                .ok_or_else(|| format!("the environment variable {name} is not set")),
+            Part::File(path) => read(path).map_err(|why| format!("{}: {why}", path.display())),
+        });
+        parts.collect()
+    }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    let len = File::open(path)
+        .and_then(read)
+        .map_err(|error| error.to_string())?;
+    match encoding_rs::UTF_8.decode(&bytes).0.trim() {
+        "" => Err("the file is empty".into()),
+        _ if len as u64 > MAX_FILE_BYTES => Err("the file is larger than 64 KiB".into()),
+        text => Ok(text.into()),
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(…)")
+    }
+}

@@ -1,0 +1,124 @@
+//! `witling.toml`.
+
+use serde_json::json;
+
+use crate::support::cli::{Cli, Run};
+use crate::support::guest_path;
+
+const CONFIG: &str = r#"
+volume_quota_mib = 1
+
+[packages.files]
+source = "files.wasm"  # beside this file
+timeout_secs = 1
+gateway = ["echoes__t_echo"]
+data = true
+skills = { style = "skills/style" }
+env = { A = "b" }
+
+[packages.closed]
+source = "files.wasm"
+
+[packages.echoes]
+source = "tools.wat"
+"#;
+
+fn project(config: impl AsRef<[u8]>) -> Cli {
+    let cli = Cli::new();
+    cli.write("conf/witling.toml", config);
+    cli.write("conf/skills/style/a", "text");
+    std::fs::copy(
+        guest_path("fixture-files-native"),
+        cli.path("conf/files.wasm"),
+    )
+    .unwrap();
+    std::fs::copy(guest_path("reactor-wat"), cli.path("conf/tools.wat")).unwrap();
+    cli
+}
+
+fn call(cli: &Cli, args: &[&str]) -> Run {
+    cli.run(&[&["call", "--config=conf/witling.toml"], args].concat())
+}
+
+#[test]
+fn each_package_has_its_own_grant_however_the_file_was_saved() {
+    let marked = format!("\u{feff}{}", CONFIG.replace('\n', "\r\n"));
+    let utf16: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let script = json!([
+        ["cat", "/skills/style/a"],
+        ["ls", "/volume/data"],
+        ["env"],
+        ["open", "f", "/volume/tmp/f", "wc"],
+        ["resize", "f", 1 << 20],
+    ])
+    .to_string();
+    for config in [CONFIG.into(), marked.into_bytes(), utf16] {
+        let cli = project(config);
+        let results = |args: &[&str]| call(&cli, &[args, &["run", &script]].concat()).json(0);
+        assert_eq!(
+            results(&["files"]),
+            json!(["text", [], [["A", "b"]], "ok", "ENOSPC"])
+        );
+        assert_eq!(
+            results(&["closed"]),
+            json!(["ENOENT", "ENOENT", [], "ok", "ENOSPC"])
+        );
+        assert_eq!(results(&["closed", "--data"])[1], json!([]));
+    }
+}
+
+#[test]
+fn the_gateway_offers_what_the_file_and_the_flags_grant() {
+    let cli = project(CONFIG);
+    let relay = |package, tool: &str, flag| {
+        call(
+            &cli,
+            &[
+                package,
+                "run",
+                &json!([["call", tool, 1]]).to_string(),
+                flag,
+            ],
+        )
+    };
+    assert_eq!(relay("files", "echoes__t.echo", "--data").ok(), "[1]");
+    relay("files", "echoes__t.fail", "--reply=other=2")
+        .failed(3, "not in this package's gateway grant");
+    assert_eq!(relay("files", "other", "--reply=other=2").ok(), "[2]");
+    relay("closed", "echoes__t.echo", "--data").failed(3, "no tool named");
+    assert_eq!(
+        relay("closed", "echoes__t.echo", "--with=echoes").ok(),
+        "[1]"
+    );
+
+    call(&cli, &["files", "run", r#"[["sleep", 5000]]"#]).failed(3, "within its 1 s");
+    call(&cli, &["flies", "run"]).failed(2, "one of the packages closed, echoes, files");
+}
+
+#[test]
+fn a_mistake_is_shown_with_its_line() {
+    for (line, why) in [
+        ("timeout = 5", "unknown field `timeout`"),
+        (
+            "timeout_secs = 301",
+            "from 1 to 300 seconds\n  timeout_secs = 301",
+        ),
+        ("data = \"yes\"", "expected a boolean\n  data = \"yes\""),
+        ("gateway = [\"\"]", "matches no tool"),
+        ("abi = \"elf\"", "reactor"),
+        ("skills = { \"a/b\" = \".\" }", "cannot name a skill"),
+        ("skills = { a = \"absent\" }", "conf/absent is not a folder"),
+        ("write_budget_mib = 1025", "not raised above 1024"),
+        ("source = \"again\"", "duplicate key"),
+        ("[packages.b]", "missing field `source`"),
+        ("data = tru", "boolean"),
+    ] {
+        let run = call(
+            &project(format!("[packages.a]\nsource = 'tools.wat'\n{line}\n")),
+            &["a", "t.echo"],
+        );
+        run.failed(2, "conf/witling.toml:3: ");
+        run.failed(2, why);
+    }
+    call(&project(b"\n# caf\xe9\n"), &["a", "t.echo"]).failed(2, ":2: this is not UTF-8 text");
+}
