@@ -60,3 +60,14 @@ fn the_command_line_grants_it_files() {
     let value = cli.run(&[&call[..], &grants].concat()).json(0);
     assert_eq!(value["stdout"], r#"["text",[["A","b=c"]],"ENOSPC"]"#);
 }
+
+#[tokio::test]
+async fn a_directory_claims_no_right_to_set_sizes() {
+    let import = r#"(import "wasi_snapshot_preview1" "fd_fdstat_get"
+        (func $fdstat (param i32 i32) (result i32)))"#;
+    // Exits with the rights to open, and to set a size by path or by descriptor.
+    let body = "(call $assert (i32.eqz (call $fdstat (i32.const 4) (i32.const 128))))
+        (call $exit (i32.and (i32.load (i32.const 136)) (i32.const 0x482000)))";
+    let package = load(command(import, body).abi(Abi::Cli)).await;
+    assert_eq!(package.call("run", "{}").await.value()["exitCode"], 0x2000);
+}

@@ -28,9 +28,10 @@ mod rights {
     /// Bits 0 to 8 and 21 to 23: each call that starts with `fd_`, but for listing.
     #[cfg(feature = "files")]
     pub const FILE: u64 = 0x1ff | 0b111 << 21 | POLL;
-    /// Bits 9 to 26 but for `fd_filestat_set_size`, and the two for syncing.
+    /// Bits 9 to 26, and the two for syncing. The two for setting sizes are left
+    /// out, since a program that sees them expects to be able to give them up.
     #[cfg(feature = "files")]
-    pub const DIRECTORY: u64 = 0x3ffff << 9 & !(1 << 22) | 1 << 4 | 1;
+    pub const DIRECTORY: u64 = 0x3ffff << 9 & !(1 << 19 | 1 << 22) | 1 << 4 | 1;
 }
 
 #[cfg_attr(not(feature = "files"), expect(dead_code))]
