@@ -8,11 +8,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::gateway::BoxFuture;
-use crate::images;
 use crate::instance::Instance;
 use crate::scope::{Options, Ran};
 use crate::{
-    Answer, CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report,
+    CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report, Secret,
     Session, limits,
 };
 
@@ -118,7 +117,7 @@ impl Call {
         provider: impl Fn(CredentialRequest) -> F + Send + Sync + 'static,
     ) -> Self
     where
-        F: Future<Output = Result<Vec<(String, String)>, E>> + Send + 'static,
+        F: Future<Output = Result<Vec<(String, Secret)>, E>> + Send + 'static,
         E: fmt::Display,
     {
         self.options.credentials = Some(Arc::new(move |request| {
@@ -151,17 +150,9 @@ impl Call {
             }
             Err(message) => Ran::refused(message),
         };
-        let outcome = match (ran.result, &ran.scope) {
-            (Ok((value, blocks)), Some(scope)) if !blocks.is_empty() => {
-                let content = Box::pin(images::resolve(blocks, scope)).await;
-                Outcome::Ok(Answer { value, content })
-            }
-            (Ok((value, _)), _) => value.into(),
-            (Err(outcome), _) => outcome,
-        };
         let (logs, logs_truncated) = ran.scope.map(|scope| scope.logs.take()).unwrap_or_default();
         Report {
-            outcome,
+            outcome: ran.result.map_or_else(|outcome| outcome, Outcome::Ok),
             logs,
             logs_truncated,
             elapsed: started.elapsed(),

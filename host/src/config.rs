@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::grant::{check_env_name, check_skill_name};
+use crate::grant::{check_env_name, check_skill_name, could_match};
 use crate::net::Credential;
 use crate::{Error, Grant, HostBuilder, Secret, Source};
 
@@ -46,7 +46,7 @@ struct RawConfig {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table with `source`")]
 struct RawPackage {
     source: PathBuf,
     abi: Option<Spanned<String>>,
@@ -69,7 +69,7 @@ struct RawPackage {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table with `origin` and `headers`")]
 struct RawCredential {
     origin: Spanned<String>,
     headers: BTreeMap<String, Spanned<String>>,
@@ -127,8 +127,10 @@ impl ConfigFile<'_> {
         let quota = raw
             .volume_quota_mib
             .map(|mib| self.mebibytes(&mib, 10 * 1024));
+        let names: Vec<_> = raw.packages.keys().cloned().collect();
         let packages = raw.packages.into_iter();
-        let packages = packages.map(|(name, raw)| Ok((name.clone(), self.package(name, raw)?)));
+        let packages =
+            packages.map(|(name, raw)| Ok((name.clone(), self.package(name, raw, &names)?)));
         Ok(Config {
             volume_quota: quota.transpose()?,
             ca_certs: raw.ca_certs.iter().map(|path| self.beside(path)).collect(),
@@ -136,7 +138,12 @@ impl ConfigFile<'_> {
         })
     }
 
-    fn package(&self, name: String, raw: RawPackage) -> Result<PackageConfig, Error> {
+    fn package(
+        &self,
+        name: String,
+        raw: RawPackage,
+        all: &[String],
+    ) -> Result<PackageConfig, Error> {
         let mut source = Source::path(self.beside(&raw.source)).name(name);
         if let Some(abi) = raw.abi {
             source = source.abi(self.check(&abi, |abi| abi.parse())?);
@@ -153,6 +160,9 @@ impl ConfigFile<'_> {
             let names_something = |pattern: &String| match pattern.trim() {
                 trimmed if trimmed.is_empty() || trimmed != pattern => {
                     Err("a pattern that is empty, or has spaces around it, matches no tool")
+                }
+                _ if !could_match(pattern, all) => {
+                    Err("this file has no package that the pattern names")
                 }
                 _ => Ok(()),
             };
@@ -253,13 +263,12 @@ fn without_value(message: &str) -> String {
 
 /// As much of a line as is known to hold no secret.
 fn excerpt(line: &str) -> String {
-    const PLAIN: [&str; 12] = [
+    const PLAIN: [&str; 11] = [
         "source",
         "abi",
         "timeout_secs",
         "gateway",
         "data",
-        "skills",
         "write_budget_mib",
         "volume_quota_mib",
         "allow_networks",
@@ -272,7 +281,9 @@ fn excerpt(line: &str) -> String {
             .all(|c| c.is_alphanumeric() || "_-. ".contains(c))
     };
     let shown = match line.split_once('=') {
-        Some((key, _)) if PLAIN.contains(&key.trim()) && !line.contains('@') => line.into(),
+        Some((key, value)) if PLAIN.contains(&key.trim()) && !value.contains(['@', '=']) => {
+            line.into()
+        }
         Some((key, _)) if is_key(key) => format!("{key}= …"),
         None if line.starts_with('[') => line.into(),
         _ => String::new(),

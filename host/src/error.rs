@@ -1,5 +1,5 @@
+use std::io;
 use std::path::PathBuf;
-use std::{fmt, io};
 
 use crate::Outcome;
 
@@ -43,6 +43,8 @@ pub enum Error {
     Session {
         /// Its name.
         session: String,
+        /// `InvalidInput`, `NotFound` or `ResourceBusy`, unless the disk is at fault.
+        kind: io::ErrorKind,
         /// What is wrong.
         message: String,
     },
@@ -82,10 +84,11 @@ fn quoted(excerpt: &str) -> String {
 }
 
 impl Error {
-    pub(crate) fn session(name: &str, message: impl fmt::Display) -> Self {
+    pub(crate) fn session(name: &str, cause: io::Error) -> Self {
         Error::Session {
             session: name.into(),
-            message: message.to_string(),
+            kind: cause.kind(),
+            message: cause.to_string(),
         }
     }
 

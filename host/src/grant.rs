@@ -45,9 +45,9 @@ impl Grant {
     /// Lets the call use the gateway's tools that match `pattern`, in which `*`
     /// stands for any text.
     ///
-    /// The pattern is tried on the [`Target`] that a name resolves to, as `tool`
-    /// and as `package__tool`, with `.` and `_` alike. So it does not matter how
-    /// the guest spelled the name.
+    /// The pattern is tried on the [`Target`] that a name resolves to, with `.` and
+    /// `_` alike, so it does not matter how the guest spelled the name. One written
+    /// `package__tool` must match both; any other matches a tool of any package.
     pub fn allow_tools(mut self, pattern: &str) -> Self {
         Arc::make_mut(&mut self.0).tools.push(spelling(pattern));
         self
@@ -116,6 +116,20 @@ impl Grant {
         Ok(self)
     }
 
+    /// Its rules that can have no effect, in words for the operator.
+    pub fn warnings(&self) -> Vec<String> {
+        let origins = self
+            .network()
+            .credentials
+            .iter()
+            .map(|credential| &credential.origin);
+        let unreachable = origins.filter(|origin| self.network().admit(origin).is_none());
+        let warning = |origin| {
+            format!("the credential for {origin} will never be sent: that is not an allowed host")
+        };
+        unreachable.map(warning).collect()
+    }
+
     pub(crate) fn network(&self) -> &net::Rules {
         &self.0.network
     }
@@ -158,9 +172,17 @@ impl Grant {
     }
 
     pub(crate) fn allows(&self, target: &Target) -> bool {
-        let names = [spelling(&target.tool), spelling(&target.to_string())];
-        let mut patterns = self.0.tools.iter();
-        patterns.any(|pattern| names.iter().any(|name| matches(pattern, name)))
+        let (package, tool) = (
+            target.package.as_deref().map(spelling),
+            spelling(&target.tool),
+        );
+        self.0.tools.iter().any(|pattern| match &package {
+            // Matched apart, since a guest chooses the tool's name, `__` and all.
+            Some(package) if pattern.contains("__") => {
+                halves(pattern).any(|(left, right)| matches(left, package) && matches(right, &tool))
+            }
+            _ => matches(pattern, &tool),
+        })
     }
 }
 
@@ -192,6 +214,21 @@ pub(crate) fn check_env_name(name: &str) -> Result<(), String> {
         return Err(format!("{name:?} cannot name an environment variable"));
     }
     Ok(())
+}
+
+/// Every way to read `pattern` as `package__tool`.
+fn halves(pattern: &str) -> impl Iterator<Item = (&str, &str)> {
+    let splits = pattern
+        .match_indices('_')
+        .map(|(at, _)| pattern.split_at(at));
+    splits.filter_map(|(package, rest)| Some((package, rest.strip_prefix("__")?)))
+}
+
+/// Whether `pattern` could match a tool of one of these packages.
+pub(crate) fn could_match(pattern: &str, packages: &[String]) -> bool {
+    let pattern = spelling(pattern);
+    let is_known = |part| packages.iter().any(|name| matches(part, &spelling(name)));
+    !pattern.contains("__") || halves(&pattern).any(|(package, _)| is_known(package))
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
@@ -236,5 +273,20 @@ mod tests {
         }
         assert!(!Grant::new().allow_tools("other__*").allows(&target));
         assert!(!Grant::new().allows(&target));
+    }
+
+    #[test]
+    fn a_tools_name_cannot_pass_for_a_packages_nor_the_reverse() {
+        let allows = |pattern, package, tool| {
+            Grant::new()
+                .allow_tools(pattern)
+                .allows(&Target::in_package(package, tool))
+        };
+        assert!(!allows("acme__*", "admin", "acme__x") && !allows("acme__*", "acme__admin", "x"));
+        assert!(
+            !allows("billing_*", "billing", "wipe")
+                && !allows("billing_*", "billing_admin", "wipe")
+        );
+        assert!(allows("a__b__*", "a__b", "x") && allows("*__get", "a", "get"));
     }
 }

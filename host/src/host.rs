@@ -63,7 +63,12 @@ impl Host {
     /// [deleted](Session::delete). A name has 1 to 120 ASCII letters, digits, `.`,
     /// `_` and `-`, and does not start with `.` or `-`.
     pub fn session(&self, name: &str) -> Result<Session, Error> {
-        let invalid = |rule| Error::session(&format!("{name:?}"), rule);
+        let invalid = |rule| {
+            Error::session(
+                &format!("{name:?}"),
+                io::Error::new(io::ErrorKind::InvalidInput, rule),
+            )
+        };
         Ok(Session::named(
             self.clone(),
             Name::new(name).map_err(invalid)?,

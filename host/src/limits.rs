@@ -23,8 +23,8 @@ pub(crate) const RANDOM_BYTES: u64 = 1 << 20;
 
 pub(crate) const WRITE_BUDGET: u64 = 1 << 30;
 pub(crate) const VOLUME_QUOTA: u64 = 10 << 30;
-/// One write to a file, which is done without yielding.
-pub(crate) const WRITE_BYTES: usize = 1 << 20;
+/// One read or write of a file, which is done without yielding.
+pub(crate) const FILE_BLOCK: usize = 1 << 20;
 
 pub(crate) const IMAGES: usize = 20;
 pub(crate) const IMAGE_BYTES: usize = 10 << 20;

@@ -131,6 +131,11 @@ impl Session {
         path: &str,
         contents: impl Read + Send + 'static,
     ) -> Result<u64, Error> {
+        if path.ends_with('/') {
+            return Err(Error::io(path)(io::Error::other(
+                "the path must end in a file's name",
+            )));
+        }
         let put = |volume: &Arc<Volume>, place: &Place| volume.put(place, contents);
         self.transfer(path, Visit::Create, put).await
     }
@@ -248,8 +253,8 @@ impl Session {
         &self.0.host.0.storage
     }
 
-    fn error(&self, message: impl fmt::Display) -> Error {
-        Error::session(self.name().unwrap_or("(ephemeral)"), message)
+    fn error(&self, cause: io::Error) -> Error {
+        Error::session(self.name().unwrap_or("(ephemeral)"), cause)
     }
 }
 

@@ -141,6 +141,11 @@ impl Source {
         if Bundle::is_archive(&bytes) {
             return self.unbundle(Bundle::from_archive(&bytes));
         }
+        if bytes.starts_with(b"PK\x03\x04") || bytes.get(257..262) == Some(b"ustar") {
+            return Err(
+                self.error("a bundle must be a folder or a .tar.gz; `witling pack` makes one")
+            );
+        }
         let wasm = self.assemble(bytes)?;
         let probed = Abi::probe(&wasm).map_err(|error| self.error(error))?;
         let stem = stem.unwrap_or_default().to_string_lossy();

@@ -1,7 +1,7 @@
 //! A large download over TLS to a file.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use bytes::Bytes;
@@ -64,10 +64,11 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
         .build::<_, Empty<Bytes>>(connector.enable_http1().build());
     let baseline = async || {
         let mut body = client.get(url.parse().unwrap()).await.unwrap().into_body();
-        let mut file = File::create(dir.join("f")).unwrap();
+        let mut file = BufWriter::with_capacity(256 << 10, File::create(dir.join("f")).unwrap());
         while let Some(frame) = body.frame().await {
             file.write_all(frame.unwrap().data_ref().unwrap()).unwrap();
         }
+        let file = file.into_inner().unwrap();
         assert_eq!(file.metadata().unwrap().len(), BYTES as u64);
         fs::remove_file(dir.join("f")).unwrap();
     };

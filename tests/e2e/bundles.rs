@@ -381,6 +381,8 @@ fn packing_is_reproducible() {
 
     cli.run(&["pack", "one", "-o", "one/module.wasm"])
         .failed(2, "the package itself");
+    cli.run(&["pack", "one", "-o", "one/assets/a"])
+        .failed(2, "among the package's assets");
     cli.run(&["pack", "%reactor-wat", "-o", "x"])
         .failed(2, "only a folder");
 }

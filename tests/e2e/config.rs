@@ -11,7 +11,7 @@ volume_quota_mib = 1
 [packages.files]
 source = "files.wasm"  # beside this file
 timeout_secs = 1
-gateway = ["echoes__t_echo"]
+gateway = ["echoes__t_echo", "closed__*"]
 data = true
 skills = { style = "skills/style" }
 env = { A = "b" }
@@ -91,6 +91,12 @@ fn the_gateway_offers_what_the_file_and_the_flags_grant() {
         "[1]"
     );
 
+    // A flag is for the packages that the command line names.
+    let script = json!([["call", "closed__run", [["ls", "/volume/data"]]]]).to_string();
+    assert_eq!(
+        call(&cli, &["files", "run", &script, "--data"]).ok(),
+        r#"[["ENOENT"]]"#
+    );
     call(&cli, &["files", "run", r#"[["sleep", 5000]]"#]).failed(3, "within its 1 s");
     call(&cli, &["flies", "run"]).failed(2, "one of the packages closed, echoes, files");
 }
@@ -105,6 +111,7 @@ fn a_mistake_is_shown_with_its_line() {
         ),
         ("data = \"yes\"", "expected a boolean\n  data = \"yes\""),
         ("gateway = [\"\"]", "matches no tool"),
+        ("gateway = [\"b__*\"]", "no package that the pattern names"),
         ("abi = \"elf\"", "reactor"),
         ("skills = { \"a/b\" = \".\" }", "cannot name a skill"),
         ("skills = { a = \"absent\" }", "conf/absent is not a folder"),

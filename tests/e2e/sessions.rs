@@ -139,6 +139,11 @@ async fn an_open_file_keeps_its_session_and_its_contents() {
     let mut text = String::new();
     file.read_to_string(&mut text).unwrap();
     assert_eq!(text, "text");
+
+    drop(file);
+    while world.used().await != 2 * 4096 + 7 {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
 }
 
 #[tokio::test]
@@ -188,6 +193,34 @@ async fn a_state_directory_of_a_later_format_is_left_alone() {
     runner.call(&json!([])).await.refused("has format \"2\"");
     world.host.clear_expired().await.unwrap_err();
     assert_eq!(world.names("state"), ["format"]);
+}
+
+#[tokio::test]
+async fn a_folder_of_somebody_elses_is_not_adopted() {
+    let world = World::new();
+    world.write("state/scratch/notes/a", "mine");
+    let error = world
+        .session
+        .write("/volume/tmp/a", &b""[..])
+        .await
+        .unwrap_err();
+    assert_contains(&error.to_string(), "has a folder `scratch` of its own");
+    world.host.clear_expired().await.unwrap();
+    assert_eq!(world.names("state/scratch/notes"), ["a"]);
+}
+
+#[tokio::test]
+async fn a_damaged_session_does_not_keep_others_from_being_cleared() {
+    let world = with_a_file_in_each_area().await;
+    world.write("state/sessions/broken/stray", "");
+    for name in ["broken", "s"] {
+        age(&world.path("state/sessions").join(name), DAY);
+    }
+    assert_contains(
+        &world.host.clear_expired().await.unwrap_err().to_string(),
+        "session broken: ",
+    );
+    assert!(world.names("state/sessions/s/tmp").is_empty());
 }
 
 /// The files of format 1, written out by hand: every later release must open them.

@@ -186,6 +186,6 @@ fn name(kind: ErrorKind) -> &'static str {
         ErrorKind::NotText => "not_text",
         ErrorKind::WriteBudget => "write_budget",
         ErrorKind::BadPath => "bad_path",
-        ErrorKind::Connection => "connection",
+        ErrorKind::Connection | ErrorKind::Other => "connection",
     }
 }

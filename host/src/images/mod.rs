@@ -88,8 +88,9 @@ async fn load(block: Block, scope: &Scope) -> Result<Image, String> {
         })
         .await
     };
-    let late = |_| Err("the call's time ran out".into());
-    scope.deadline.bound(work).await.unwrap_or_else(late)
+    let late = |_| "the call's time ran out";
+    scope.deadline.check().map_err(late)?;
+    scope.deadline.bound(work).await.map_err(late)?
 }
 
 /// Reads one byte past the limit at most, which is enough to be refused.

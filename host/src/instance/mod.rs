@@ -19,11 +19,10 @@ use wasmtime::{Engine, Store, UpdateDeadline, bail};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use crate::images::Block;
 use crate::net::Egress;
 use crate::scope::Scope;
 use crate::storage::Volume;
-use crate::{Crash, Json, Outcome, Package, Tool, limits};
+use crate::{Answer, Crash, Json, Outcome, Package, Tool, images, limits};
 pub(crate) use logs::Logs;
 use memory::Limiter;
 pub(crate) use memory::MemoryBudget;
@@ -117,13 +116,13 @@ where
 pub(crate) struct State {
     package: Package,
     scope: Arc<Scope>,
-    volume: Option<Arc<Volume>>,
     limiter: Limiter,
     /// Made on first use. It is dropped before the bodies that are in the table.
     http: Option<Box<(WasiHttpCtx, Egress)>>,
     table: ResourceTable,
     /// Dropped after the table, which has these files open.
     partials: files::Partials,
+    volume: Option<Arc<Volume>>,
     /// Made on first use: seeding its generators is a tenth of a small call.
     wasi: Option<WasiCtx>,
     gateway_calls: u64,
@@ -204,13 +203,15 @@ impl<'a> Instance<'a> {
         Instance { linked, store }
     }
 
-    pub(crate) async fn call(
-        &mut self,
-        tool: &str,
-        args: &Json,
-    ) -> Result<(Json, Vec<Block>), Outcome> {
+    pub(crate) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
         let answer = self.invoke(self.linked.call, (tool, args.as_str())).await?;
-        values::answer(answer).map_err(Outcome::Crash)
+        let (value, blocks) = values::answer(answer)?;
+        if blocks.is_empty() {
+            return Ok(value.into());
+        }
+        // With the instance still counted, which bounds the images that wait.
+        let content = Box::pin(images::resolve(blocks, &self.store.data().scope.clone())).await;
+        Ok(Answer { value, content })
     }
 
     pub(crate) async fn tools(&mut self) -> Result<Vec<Tool>, Outcome> {

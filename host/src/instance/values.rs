@@ -27,7 +27,9 @@ fn protocol(message: String) -> Crash {
 
 pub(super) fn answer(answer: wit::Answer) -> Result<(Json, Vec<Block>), Crash> {
     let blocks = answer.content.iter().map(|block| match block {
-        wit::Content::Text(text) | wit::Content::ImageFile(text) => BLOCK_SIZE + text.len(),
+        wit::Content::Text(text) | wit::Content::ImageFile(text) | wit::Content::Other(text) => {
+            BLOCK_SIZE + text.len()
+        }
         wit::Content::Image(_) => BLOCK_SIZE,
     });
     check_size("the answer", answer.value.len() + blocks.sum::<usize>())?;
@@ -35,6 +37,7 @@ pub(super) fn answer(answer: wit::Answer) -> Result<(Json, Vec<Block>), Crash> {
         wit::Content::Text(text) => Block::Text(text),
         wit::Content::ImageFile(path) => Block::ImageFile(path),
         wit::Content::Image(bytes) => Block::Image(bytes),
+        wit::Content::Other(_) => Block::Text("[content that this host does not show]".into()),
     });
     let value = json(answer.value, || "the answer's value".into())?;
     Ok((value, content.collect()))

@@ -1,7 +1,7 @@
 //! Connections, which outlive the calls that made them.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -29,6 +29,9 @@ const POOLS: usize = 256;
 /// What an HTTP/2 server may send of a body that its guest has not read.
 const STREAM_WINDOW: u32 = 1 << 20;
 
+/// A lookup cannot be cancelled, and holds a thread until it ends.
+static LOOKUPS: Semaphore = Semaphore::const_new(64);
+
 pub(super) type Client =
     hyper_util::client::legacy::Client<HttpsConnector<HttpConnector<Resolver>>, Upload>;
 
@@ -52,18 +55,21 @@ impl Clients {
         }
     }
 
-    pub(super) async fn reaching(&self, exceptions: Vec<IpNet>) -> Client {
+    pub(super) async fn reaching(&self, exceptions: Vec<IpNet>, keep_alive: bool) -> Client {
         let configure = || {
             let roots = self.extra_roots.clone();
             unblock(|| tls_config(roots))
         };
         let tls = self.tls.get_or_init(configure).await;
+        if !keep_alive {
+            return client(tls, &exceptions, 0);
+        }
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
         if pools.len() >= POOLS && !pools.contains_key(&exceptions) {
             pools.clear();
         }
         let pool = pools.entry(exceptions);
-        pool.or_insert_with_key(|exceptions| client(tls, exceptions))
+        pool.or_insert_with_key(|exceptions| client(tls, exceptions, IDLE_PER_ORIGIN))
             .clone()
     }
 }
@@ -81,7 +87,7 @@ fn tls_config(mut roots: RootCertStore) -> ClientConfig {
         .with_no_client_auth()
 }
 
-fn client(tls: &ClientConfig, exceptions: &[IpNet]) -> Client {
+fn client(tls: &ClientConfig, exceptions: &[IpNet], idle: usize) -> Client {
     let mut tcp = HttpConnector::new_with_resolver(Resolver(exceptions.into()));
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -90,7 +96,7 @@ fn client(tls: &ClientConfig, exceptions: &[IpNet]) -> Client {
     hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
-        .pool_max_idle_per_host(IDLE_PER_ORIGIN)
+        .pool_max_idle_per_host(idle)
         .http2_initial_stream_window_size(STREAM_WINDOW)
         // Enough for all, so that a guest that stops reading holds up no other.
         .http2_initial_connection_window_size(STREAM_WINDOW * IN_FLIGHT as u32)
@@ -142,7 +148,9 @@ impl tower_service::Service<Name> for Resolver {
     fn call(&mut self, name: Name) -> Self::Future {
         let exceptions = self.0.clone();
         Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await;
+            let permit = LOOKUPS.acquire().await;
+            let look_up = move || (permit, (name.as_str(), 0).to_socket_addrs()).1;
+            let found = unblock(look_up).await;
             let (allowed, reserved): (Vec<_>, Vec<_>) = (found.map_err(Unresolved::Failed)?)
                 .partition(|address| is_allowed(address.ip(), &exceptions));
             match reserved.first() {

@@ -11,7 +11,6 @@ use super::origin::without_password;
 use super::{Origin, Secret};
 use crate::Package;
 use crate::gateway::BoxFuture;
-use crate::host::unblock;
 use crate::scope::Scope;
 
 /// One header for one origin.
@@ -82,7 +81,7 @@ impl fmt::Debug for CredentialRequest {
     }
 }
 
-type Provided = Result<Vec<(String, String)>, String>;
+type Provided = Result<Vec<(String, Secret)>, String>;
 pub(crate) type Provider = dyn Fn(CredentialRequest) -> BoxFuture<'static, Provided> + Send + Sync;
 
 /// The grant's headers for `origin`, and then the provider's, which replace them.
@@ -94,6 +93,9 @@ pub(super) async fn gather(
 ) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
     let mut set = |name: HeaderName, value: String| {
+        if value.is_empty() {
+            return Err(format!("the value of {name} is empty"));
+        }
         let invalid = |_| format!("the value of {name} has a line break or a control character");
         let mut value = HeaderValue::try_from(value).map_err(invalid)?;
         // HTTP/2 then keeps it out of the table that a connection's requests share.
@@ -103,11 +105,7 @@ pub(super) async fn gather(
     };
     let granted = scope.grant.network().credentials.iter();
     for Credential { name, value, .. } in granted.filter(|granted| granted.origin == *origin) {
-        let value = match value.clone() {
-            value if value.reads_files() => unblock(move || value.reveal()).await,
-            value => value.reveal(),
-        };
-        set(name.clone(), value?)?;
+        set(name.clone(), value.reveal().await?)?;
     }
     if let Some(provider) = &scope.credentials {
         let request = CredentialRequest {
@@ -116,7 +114,7 @@ pub(super) async fn gather(
             scope: scope.clone(),
         };
         for (name, value) in provider(request).await? {
-            set(header_name(&name)?, value)?;
+            set(header_name(&name)?, value.reveal().await?)?;
         }
     }
     Ok(headers)

@@ -21,6 +21,9 @@ use crate::scope::Scope;
 /// More than this fail at once. If they waited, it would be for their own guest.
 const IN_FLIGHT_PER_CALL: usize = 32;
 
+/// So that a crawler does not leave the host without descriptors.
+const KEPT_ORIGINS_PER_CALL: usize = 16;
+
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 /// One call's use of the network.
@@ -29,6 +32,15 @@ pub(crate) struct Egress {
     scope: Arc<Scope>,
     /// Closed when the call ends.
     slots: Arc<Semaphore>,
+    /// Those whose connections are kept for later calls.
+    origins: Vec<Origin>,
+}
+
+/// How a request may use what all calls share.
+struct Share {
+    /// A call's only request need not wait behind the many of other calls.
+    queues: bool,
+    keeps_connection: bool,
 }
 
 /// What the guest is told, and what the operator is.
@@ -40,6 +52,18 @@ impl Egress {
             package,
             scope,
             slots: Arc::new(Semaphore::new(IN_FLIGHT_PER_CALL)),
+            origins: Vec::new(),
+        }
+    }
+
+    fn share(&mut self, origin: Option<&Origin>) -> Share {
+        let is_new = |origin: &&Origin| !self.origins.contains(origin);
+        let new = origin.filter(is_new);
+        let has_room = self.origins.len() < KEPT_ORIGINS_PER_CALL;
+        self.origins.extend(new.filter(|_| has_room).cloned());
+        Share {
+            queues: self.slots.available_permits() < IN_FLIGHT_PER_CALL,
+            keeps_connection: has_room || new.is_none(),
         }
     }
 }
@@ -61,6 +85,7 @@ impl WasiHttpHooks for Egress {
         let origin = Origin::of(request.uri());
         let mut exchange = Exchange::new(self.scope.clone(), request.method(), origin.as_ref());
         let request = request.map(|body| Upload::new(body, &exchange, self.slots.clone()));
+        let share = self.share(origin.as_ref());
         let slot = self.slots.clone().try_acquire_owned();
         Box::new(async move {
             let sending = async {
@@ -70,7 +95,7 @@ impl WasiHttpHooks for Egress {
                 let why = "its URL has a user name or password, or no valid host";
                 let origin =
                     origin.ok_or_else(|| Failure(Error::HttpRequestUriInvalid, why.into()))?;
-                send(request, &origin, &package, &mut exchange).await
+                send(request, &origin, &package, share, &mut exchange).await
             };
             // The pool does not say when it connects, so one bound covers both.
             let connecting = options.connect_timeout.unwrap_or_default();
@@ -117,6 +142,7 @@ async fn send(
     mut request: Request<Upload>,
     origin: &Origin,
     package: &Package,
+    share: Share,
     exchange: &mut Exchange,
 ) -> Result<Response<hyper::body::Incoming>, Failure> {
     let (scope, clients) = (exchange.scope().clone(), &package.0.host.0.clients);
@@ -179,10 +205,12 @@ async fn send(
     let invalid = || Failure(Error::HttpRequestUriInvalid, "its path is not valid".into());
     *request.uri_mut() = uri.flatten().ok_or_else(invalid)?;
 
-    if let Ok(permit) = clients.in_flight.clone().acquire_owned().await {
+    if share.queues
+        && let Ok(permit) = clients.in_flight.clone().acquire_owned().await
+    {
         exchange.hold(permit);
     }
-    let client = clients.reaching(exceptions).await;
+    let client = clients.reaching(exceptions, share.keeps_connection).await;
     client
         .request(request)
         .await
@@ -213,6 +241,9 @@ fn classify(error: &(dyn StdError + 'static)) -> Failure {
         (_, Some(rustls::Error::InvalidCertificate(problem)), _) => {
             if *problem == rustls::CertificateError::UnknownIssuer {
                 why += "; trust its issuer with `--ca-cert FILE`, or in ca_certs";
+            }
+            if why.contains("CaUsedAsEndEntity") {
+                why += "; a server's own certificate must be made with CA:FALSE";
             }
             Error::TlsCertificateError
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use crate::Error;
+use crate::host::unblock;
 
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
@@ -58,12 +59,16 @@ impl Secret {
         Ok(Secret(parts))
     }
 
-    pub(super) fn reads_files(&self) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::File(_)))
+    /// An error names the source, and has nothing of the value.
+    pub(super) async fn reveal(&self) -> Result<String, String> {
+        if !self.0.iter().any(|part| matches!(part, Part::File(_))) {
+            return self.assemble();
+        }
+        let secret = self.clone();
+        unblock(move || secret.assemble()).await
     }
 
-    /// An error names the source, and has nothing of the value.
-    pub(super) fn reveal(&self) -> Result<String, String> {
+    fn assemble(&self) -> Result<String, String> {
         let parts = self.0.iter().map(|part| match part {
             Part::Text(text) => Ok(text.clone()),
             Part::Variable(name) => (env::var(name).ok().filter(|value| !value.trim().is_empty()))

@@ -7,16 +7,16 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use cap_primitives::fs::{self as beneath, DirOptions, FollowSymlinks, OpenOptions};
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, linkat, openat, statat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, linkat, openat, statat};
 use rustix::io::Errno;
 
 use super::hold::locked;
-use super::ledger::{ENTRY, no_space};
+use super::ledger::ENTRY;
 use super::{Books, Budget, found, tree};
 
 impl Books {
@@ -31,7 +31,7 @@ impl Books {
         if bytes.is_empty() {
             return Ok(());
         }
-        let before = length(&fstat(file)?);
+        let before = end_of(file)?;
         let (offset, len) = (offset.unwrap_or(before), bytes.len() as u64);
         let growth = offset.saturating_add(len).saturating_sub(before);
         self.make_room(growth, budget)?;
@@ -44,13 +44,13 @@ impl Books {
         match written {
             Ok(()) => self.add(growth),
             // The disk may have filled up halfway.
-            Err(_) => self.add(length(&fstat(file)?).saturating_sub(before)),
+            Err(_) => self.add(end_of(file)?.saturating_sub(before)),
         }
         written
     }
 
     pub(crate) fn set_len(&mut self, file: &File, len: u64, budget: &Budget) -> io::Result<()> {
-        let before = length(&fstat(file)?);
+        let before = end_of(file)?;
         let growth = len.saturating_sub(before);
         self.make_room(growth, Some(budget))?;
         budget.spend_bytes(growth)?;
@@ -158,10 +158,12 @@ impl Books {
         if !is_open(dir, name, stat)? {
             return unlink().inspect(|()| self.subtract(cost(stat)));
         }
+        if self.note_holding() {
+            self.sweep()?;
+        }
         let held = self.dir("held")?;
         let alias = stat.st_ino.to_string();
         linkat(dir, name, &held, &alias, AtFlags::empty())?;
-        self.note_holding();
         unlink().inspect_err(|_| _ = tree::unlink(&held, alias.as_ref(), stat))
     }
 
@@ -184,7 +186,13 @@ impl Books {
         }
         if growth > self.room() {
             let full = |budget: &Budget| budget.refuse("the session's volume is full");
-            return Err(budget.map_or_else(no_space, full));
+            let explained = || {
+                io::Error::new(
+                    io::ErrorKind::StorageFull,
+                    "the volume's quota has no room for it",
+                )
+            };
+            return Err(budget.map_or_else(explained, full));
         }
         Ok(())
     }
@@ -227,6 +235,12 @@ fn is_open(dir: &File, name: &OsStr, stat: &Stat) -> io::Result<bool> {
     // Closing would not unlock it while a child being forked shares it.
     file.unlock()?;
     Ok(!free)
+}
+
+/// Unlike `fstat`, this does not make Linux record the next write's exact time,
+/// which costs more than all of our bookkeeping. Nobody uses the file's offset.
+fn end_of(mut file: &File) -> io::Result<u64> {
+    file.seek(io::SeekFrom::End(0))
 }
 
 fn length(stat: &Stat) -> u64 {

@@ -68,7 +68,11 @@ impl Hold {
     }
 
     pub(super) fn touch(&self) -> io::Result<()> {
-        self.dir.set_modified(SystemTime::now())
+        // Looking is far cheaper than writing, and a second does not matter.
+        match self.last_used()?.elapsed() {
+            Ok(idle) if idle.as_secs() == 0 => Ok(()),
+            _ => self.dir.set_modified(SystemTime::now()),
+        }
     }
 
     pub(super) fn dir(&self) -> &File {

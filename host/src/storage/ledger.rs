@@ -9,8 +9,9 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use cap_primitives::fs::read_base_dir;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -35,8 +36,8 @@ pub(super) struct Ledger {
     file: File,
     session: File,
     quota: u64,
-    /// Whether we put a file in `held`, and so should look there on leaving.
-    holding: AtomicBool,
+    /// How many files we have put in `held`.
+    held: AtomicU64,
 }
 
 impl Ledger {
@@ -51,7 +52,7 @@ impl Ledger {
             file: openat(session, "ledger", flags, Mode::RUSR | Mode::WUSR)?.into(),
             session: tree::open_dir(session, ".")?,
             quota,
-            holding: AtomicBool::new(false),
+            held: AtomicU64::new(0),
         })
     }
 
@@ -59,8 +60,10 @@ impl Ledger {
         if let Some(books) = self.try_lock()? {
             return Ok(books);
         }
-        let ledger = self.clone();
-        unblock(move || ledger.lock_blocking()).await
+        // Our turn comes first, so that a guest who keeps starting and abandoning
+        // this can tie up one thread at most.
+        let (ledger, turn) = (self.clone(), self.turn.clone().lock_owned().await);
+        unblock(move || ledger.wait(turn)).await
     }
 
     /// Gives up if it would have to wait, or to count.
@@ -75,7 +78,10 @@ impl Ledger {
     }
 
     pub(super) fn lock_blocking(self: &Arc<Self>) -> io::Result<Books> {
-        let turn = self.turn.clone().blocking_lock_owned();
+        self.wait(self.turn.clone().blocking_lock_owned())
+    }
+
+    fn wait(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> io::Result<Books> {
         self.file.lock()?;
         let mut books = self.read(turn);
         if books.used == UNSETTLED {
@@ -96,7 +102,8 @@ impl Ledger {
     }
 
     pub(super) fn is_holding(&self) -> bool {
-        self.holding.load(Relaxed)
+        let held = tree::open_dir(&self.session, "held").and_then(|held| read_base_dir(&held));
+        held.is_ok_and(|mut held| held.next().is_some())
     }
 }
 
@@ -122,8 +129,9 @@ impl Books {
         tree::open_dir(&self.ledger.session, name)
     }
 
-    pub(super) fn note_holding(&self) {
-        self.ledger.holding.store(true, Relaxed);
+    /// Counts a file into `held`, and says when a sweep is due, to keep each short.
+    pub(super) fn note_holding(&self) -> bool {
+        self.ledger.held.fetch_add(1, Relaxed) % 256 == 255
     }
 
     pub(super) fn settle(&mut self, used: u64) {

@@ -31,6 +31,7 @@ pub(crate) use volume::{Volume, in_background};
 use crate::Error;
 
 const FORMAT: &str = "1";
+const OURS: [&str; 4] = ["empty", "packages", "scratch", "sessions"];
 
 /// How long a temporary area, or a stored package that no session keeps,
 /// outlives its last use.
@@ -80,7 +81,18 @@ impl Storage {
         if self.exists()? {
             return Ok(());
         }
-        for name in ["empty", "packages", "scratch", "sessions"] {
+        // We delete things from these, so they must not be somebody else's.
+        let is_used = |name: &&str| {
+            fs::read_dir(self.root.join(name)).is_ok_and(|mut dir| dir.next().is_some())
+        };
+        if let Some(name) = OURS.into_iter().find(is_used)
+            && !self.exists()?
+        {
+            let why =
+                format!("this is not a state directory, and has a folder `{name}` of its own");
+            return Err(io::Error::other(why));
+        }
+        for name in OURS {
             let mut builder = DirBuilder::new();
             (builder.recursive(true).mode(0o700)).create(self.root.join(name))?;
         }
@@ -127,23 +139,19 @@ impl Storage {
 
     /// Deletes what processes that died left behind.
     fn clear_scratch(&self) -> io::Result<()> {
-        for path in self.children("scratch")? {
-            if let Some(hold) = Hold::open(path)?
-                && hold.try_exclusive()?
-            {
-                tree::remove(hold.path())?;
-            }
-        }
-        Ok(())
+        try_each(self.children("scratch")?, |path| match Hold::open(path)? {
+            Some(hold) if hold.try_exclusive()? => tree::remove(hold.path()),
+            _ => Ok(()),
+        })
     }
 
     /// Deletes all that has outlived its use, and names the sessions whose
     /// temporary areas had something to clear.
     pub(crate) fn clear_expired(&self) -> io::Result<Vec<Name>> {
-        let cleared = self.expire_sessions()?;
-        self.expire_packages()?;
-        self.clear_scratch()?;
-        Ok(cleared)
+        let cleared = self.expire_sessions();
+        self.expire_packages()
+            .and(self.clear_scratch())
+            .and(cleared)
     }
 
     /// The directories in one of ours. A file manager may have added files.
@@ -167,6 +175,13 @@ fn write_once(path: &Path, contents: &[u8]) -> io::Result<()> {
         Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
         _ => Ok(()),
     }
+}
+
+/// Goes on after an error, so that one damaged item does not shield the rest, and
+/// gives the first.
+fn try_each<T>(items: Vec<T>, work: impl FnMut(T) -> io::Result<()>) -> io::Result<()> {
+    let results: Vec<_> = items.into_iter().map(work).collect();
+    results.into_iter().collect()
 }
 
 /// Takes "no such file" for an answer.

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Area, Hold, Storage, Volume};
+use super::{Area, Hold, Storage, Volume, try_each};
 
 /// A session's name, which is safe to use as that of a directory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,11 +104,11 @@ impl Storage {
 
     pub(super) fn expire_sessions(&self) -> io::Result<Vec<Name>> {
         let mut cleared = Vec::new();
-        for name in self.session_names()? {
-            if self.expire(&name)? {
-                cleared.push(name);
-            }
-        }
+        try_each(self.session_names()?, |name| {
+            let named = |error| io::Error::other(format!("session {}: {error}", name.0));
+            cleared.extend(self.expire(&name).map_err(named)?.then_some(name));
+            Ok(())
+        })?;
         Ok(cleared)
     }
 

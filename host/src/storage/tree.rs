@@ -57,7 +57,9 @@ fn scan(
         if name == "." || name == ".." {
             continue;
         }
-        let stat = statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        let Some(stat) = super::found(statat(dir, name, AtFlags::SYMLINK_NOFOLLOW))? else {
+            continue;
+        };
         if is_dir(&stat) {
             subdirs.push((name.to_owned(), stat));
         } else {

@@ -31,23 +31,15 @@ impl Storage {
     /// there already are compared, and mended if they differ.
     pub(crate) fn store(&self, sha256: &str, files: &[(&str, &[u8])]) -> io::Result<Hold> {
         self.prepare()?;
-        let hold = loop {
+        loop {
             if let Some(hold) = self.stored(sha256)? {
-                break hold;
+                return mend(hold.path(), files).map(|()| hold);
             }
-            self.publish(self.scratch()?, &self.root.join("packages").join(sha256))?;
-        };
-        for (path, contents) in files {
-            let path = hold.path().join(path);
-            if found(fs::read(&path))?.as_deref() != Some(contents) {
-                fs::create_dir_all(path.parent().unwrap_or(&path))?;
-                // Beside the assets, so that no guest sees it half written.
-                let mut file = NamedTempFile::new_in(hold.path())?;
-                file.write_all(contents)?;
-                file.persist(path)?;
-            }
+            // Filled first, since a rename would replace an empty directory.
+            let scratch = self.scratch()?;
+            mend(scratch.path(), files)?;
+            self.publish(scratch, &self.root.join("packages").join(sha256))?;
         }
-        Ok(hold)
     }
 
     pub(super) fn expire_packages(&self) -> io::Result<()> {
@@ -102,6 +94,20 @@ impl Volume {
         let file = format!("versions/{:x}.json", Sha256::digest(name));
         self.hold().path().join(file)
     }
+}
+
+fn mend(dir: &Path, files: &[(&str, &[u8])]) -> io::Result<()> {
+    for (path, contents) in files {
+        let path = dir.join(path);
+        if found(fs::read(&path))?.as_deref() != Some(contents) {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            // Beside the assets, so that no guest sees it half written.
+            let mut file = NamedTempFile::new_in(dir)?;
+            file.write_all(contents)?;
+            file.persist(path)?;
+        }
+    }
+    Ok(())
 }
 
 fn read(path: &Path) -> io::Result<Option<Version>> {

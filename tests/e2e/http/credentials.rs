@@ -62,11 +62,11 @@ async fn a_redirect_leaves_credentials_behind() {
     }
 }
 
-async fn of_tenant(request: CredentialRequest) -> Result<Vec<(String, String)>, String> {
+async fn of_tenant(request: CredentialRequest) -> Result<Vec<(String, Secret)>, String> {
     tokio::task::yield_now().await;
     let tenant: &u32 = request.caller().ok_or("the vault is sealed")?;
     let value = format!("{tenant} {} {}", request.package().name(), request.origin());
-    Ok(vec![("authorization".into(), value)])
+    Ok(vec![("authorization".into(), Secret::new(value))])
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
@@ -225,6 +225,21 @@ fn a_mistake_does_not_show_the_secret() {
         run.failed(2, why);
         assert!(!run.stderr.contains("hunter2"), "{run:?}");
     }
+    let inline = "[packages.a]\nsource = 'a'\ncredentials = [{\norigin = 'b', headers = { a = 'hunter2' }\n}]";
+    cli.write("witling.toml", inline);
+    let run = cli.run(&["tools", "a", "--config=witling.toml"]);
+    assert!(
+        run.code == Some(2) && !run.stderr.contains("hunter2"),
+        "{run:?}"
+    );
+
+    let unsent = cli.run(&[
+        "call",
+        "%reactor-wat",
+        "t.echo",
+        "--credential=a.example=a:b",
+    ]);
+    assert_contains(&unsent.stderr, "https://a.example will never be sent");
     for flag in [
         "hunter2",
         "a.example=Bearer hunter2",

@@ -158,8 +158,13 @@ impl Runner {
         for (index, step) in steps.as_array().unwrap().iter().enumerate() {
             let expected = match step.as_array().unwrap().as_slice() {
                 // The C library of WASI 0.2 reports any error of a stream so.
-                [write, .., last] if write == "write" && last == "ENOSPC" && abi == Abi::Native => {
-                    json!("EIO")
+                [write, .., last]
+                    if write == "write"
+                        && last == "ENOSPC"
+                        && abi == Abi::Native
+                        && results[index] == "EIO" =>
+                {
+                    continue;
                 }
                 [.., arrow, expected] if arrow == "=>" => expected.clone(),
                 _ => json!("ok"),

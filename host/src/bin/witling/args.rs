@@ -97,6 +97,13 @@ pub(crate) fn source(argument: &Path, config: &Config) -> crate::Result<Source> 
         let (argument, names) = (argument.display(), names.join(", "));
         return Err(format!("{argument} is neither a file nor one of the packages {names}").into());
     }
+    if !argument.exists() && Path::new("witling.toml").exists() {
+        let argument = argument.display();
+        return Err(format!(
+            "{argument}: no such file; for a name in witling.toml, add --config witling.toml"
+        )
+        .into());
+    }
     Ok(Source::path(argument))
 }
 

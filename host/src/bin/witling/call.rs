@@ -8,6 +8,11 @@ use crate::replies::Replies;
 use crate::{Result, input, load, trace};
 
 pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
+    if args.tool.starts_with(['{', '[']) {
+        return Err("the tool's name is missing: it goes before the arguments"
+            .to_owned()
+            .into());
+    }
     let json = input::arguments(args.args)?;
     let replies = Replies::new(&args.reply, &args.replies)?;
 
@@ -41,25 +46,31 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         args.grants.apply(grant)
     };
 
-    let configured = args::configured(args.package.path(), &config);
-    if configured.is_some_and(|package| package.grant.allows_tools()) {
-        for (name, other) in config.packages() {
-            if !offered.iter().any(|(package, _)| package.name() == name) {
-                offered.push((
-                    load::package(&host, other.source.clone()).await?,
-                    Some(other),
-                ));
-            }
-        }
-    }
     let mut router = Router::new();
     for (package, configured) in offered {
         // Whatever is wrong with it, the tool that was asked for has not run.
         let added = router.add(package, grant_of(configured)?).await;
         added.map_err(|error| error.to_string())?;
     }
+    let configured = args::configured(args.package.path(), &config);
+    if configured.is_some_and(|package| package.grant.allows_tools()) {
+        let is_new = |name: &str| !args.with.iter().any(|argument| argument == name);
+        for (name, other) in config.packages().filter(|(name, _)| is_new(name)) {
+            let add = async {
+                let package = load::package(&host, other.source.clone()).await?;
+                router.add(package, other.grant.clone()).await
+            };
+            if let Err(error) = add.await {
+                output::note(&format!("witling: {name} is not on the gateway: {error}"));
+            }
+        }
+    }
 
-    let call = package.call(args.tool, json).grant(grant_of(configured)?);
+    let grant = grant_of(configured)?;
+    for warning in grant.warnings() {
+        output::note(&format!("witling: {warning}"));
+    }
+    let call = package.call(args.tool, json).grant(grant);
     let mut call = call.session(&session).gateway(Offers { replies, router });
     if args.trace {
         call = call.trace(trace::print);
@@ -88,9 +99,11 @@ impl Gateway for Offers {
             if self.replies.offers(name) {
                 return Ok(Target::new(name));
             }
-            output::note(&format!(
-                "witling: {message}; offer it with --with PACKAGE or --reply '{name}=JSON'"
-            ));
+            let hint = match message.contains("is ambiguous") {
+                true => String::new(),
+                false => format!("; offer it with --with PACKAGE or --reply '{name}=JSON'"),
+            };
+            output::note(&format!("witling: {message}{hint}"));
             Err(message)
         })
     }

@@ -128,7 +128,13 @@ fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static s
 }
 
 pub(crate) fn adapt(args: &AdaptArgs, output: Output) -> Result {
-    let component = args.package.source(&args.package.config()?)?.adapt()?;
+    let source = args.package.source(&args.package.config()?)?;
+    let component = source.adapt()?;
+    if source.inspect()?.assets > 0 {
+        output::note(
+            "witling: a component holds no assets; whoever runs it must mount them at /package",
+        );
+    }
     write(&component, &args.output, args.package.path(), output)
 }
 
@@ -151,6 +157,16 @@ fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
     ];
     if identity(to).is_some_and(|file| own.iter().any(|own| identity(own) == Some(file))) {
         return Err(format!("{path} is the package itself; write to another file").into());
+    }
+    let parent = std::path::absolute(to).and_then(|to| to.with_file_name("").canonicalize());
+    let assets = identity(&package.join("assets"));
+    if assets.is_some()
+        && parent.is_ok_and(|parent| parent.ancestors().any(|dir| identity(dir) == assets))
+    {
+        return Err(format!("{path} is among the package's assets; write to another file").into());
+    }
+    if to == "-" {
+        return Err("-o takes the name of a file".to_owned().into());
     }
     fs::write(to, bytes).map_err(|error| format!("{path}: {error}"))?;
     let value = json!({"status": "ok", "path": path.to_string(), "bytes": bytes.len()});

@@ -41,10 +41,15 @@ enum VolumeCommand {
         #[arg(default_value = "/volume")]
         path: String,
     },
-    /// Write the file at PATH to stdout
+    /// Write the file at PATH to stdout, as it is even with --json
     Get { path: String },
     /// Store FILE, or stdin for -, at PATH
-    Put { path: String, file: PathBuf },
+    Put {
+        /// Where it goes, such as /volume/tmp/in.csv
+        path: String,
+        /// Where it comes from
+        file: PathBuf,
+    },
     /// Delete the file or folder at PATH
     Rm { path: String },
 }
@@ -79,6 +84,11 @@ pub(crate) async fn volume(args: VolumeArgs, output: Output) -> Result {
         VolumeCommand::Put { path, file } => {
             let bytes = match file.to_str() {
                 Some("-") => session.write(&path, io::stdin()).await?,
+                _ if file.starts_with("/volume") && !path.starts_with("/volume") => {
+                    return Err("the path on the volume comes first, and then the file"
+                        .to_owned()
+                        .into());
+                }
                 _ if file.is_dir() => return Err(format!("{} is a folder", file.display()).into()),
                 _ => {
                     let unreadable = |error| format!("{}: {error}", file.display());

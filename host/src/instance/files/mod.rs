@@ -27,7 +27,7 @@ use crate::host::unblock;
 use crate::limits;
 use crate::storage::Books;
 pub(super) use partials::Partials;
-use stream::Writer;
+use stream::{Reader, Writer, read_block};
 
 type Fd = Resource<Descriptor>;
 
@@ -53,17 +53,15 @@ impl State {
         }
     }
 
-    fn writable_file(&self, fd: &Fd) -> FsResult<Arc<File>> {
+    fn file(&self, fd: &Fd, mode: OpenMode) -> FsResult<Arc<File>> {
         match self.table.get(fd)? {
-            Descriptor::File(file) if file.open_mode.contains(OpenMode::WRITE) => {
-                Ok(file.file.clone())
-            }
+            Descriptor::File(file) if file.open_mode.contains(mode) => Ok(file.file.clone()),
             _ => Err(ErrorCode::BadDescriptor.into()),
         }
     }
 
     fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
-        let file = self.writable_file(fd)?;
+        let file = self.file(fd, OpenMode::WRITE)?;
         let writer = Writer::new(file, offset, self.volume()?, self.scope.budget.clone());
         Ok(self.table.push(Box::new(writer) as DynOutputStream)?)
     }
@@ -95,7 +93,6 @@ impl HostDescriptor for State {
         async fn is_same_object(a: Fd, b: Fd) -> wasmtime::Result<bool>;
         async fn metadata_hash(fd: Fd) -> FsResult<MetadataHashValue>;
         async fn metadata_hash_at(fd: Fd, how: PathFlags, path: String) -> FsResult<MetadataHashValue>;
-        async fn read(fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)>;
         async fn readlink_at(fd: Fd, path: String) -> FsResult<String>;
         async fn set_times(fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()>;
         async fn set_times_at(
@@ -110,7 +107,14 @@ impl HostDescriptor for State {
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
-        self.filesystem().read_via_stream(fd, offset)
+        let reader = Reader::new(self.file(&fd, OpenMode::READ)?, offset);
+        Ok(self.table.push(Box::new(reader) as DynInputStream)?)
+    }
+
+    async fn read(&mut self, fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
+        let bytes = read_block(&*self.file(&fd, OpenMode::READ)?, len as usize, offset)?;
+        let ended = bytes.is_empty() && len > 0;
+        Ok((bytes, ended))
     }
 
     fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
@@ -122,15 +126,15 @@ impl HostDescriptor for State {
     }
 
     async fn write(&mut self, fd: Fd, mut bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        let file = self.writable_file(&fd)?;
-        bytes.truncate(limits::WRITE_BYTES);
+        let file = self.file(&fd, OpenMode::WRITE)?;
+        bytes.truncate(limits::FILE_BLOCK);
         let mut books = self.books().await?;
         books.write(&file, Some(offset), &bytes, Some(&self.scope.budget))?;
         Ok(bytes.len() as u64)
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        let file = self.writable_file(&fd)?;
+        let file = self.file(&fd, OpenMode::WRITE)?;
         let mut books = self.books().await?;
         Ok(books.set_len(&file, size, &self.scope.budget)?)
     }

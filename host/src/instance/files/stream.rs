@@ -1,14 +1,49 @@
-//! A stream that writes to a file of the volume.
+//! Streams that read files, and write those of the volume.
 
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+use rustix::buffer::spare_capacity;
+use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::limits;
 use crate::storage::{Books, Budget, Volume};
+
+pub(super) fn read_block(file: &File, len: usize, offset: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(len.min(limits::FILE_BLOCK));
+    rustix::io::pread(file, spare_capacity(&mut bytes), offset)?;
+    bytes.truncate(len);
+    Ok(bytes)
+}
+
+pub(super) struct Reader {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Reader {
+    pub(super) fn new(file: Arc<File>, offset: u64) -> Self {
+        Reader { file, offset }
+    }
+}
+
+impl InputStream for Reader {
+    fn read(&mut self, len: usize) -> StreamResult<Bytes> {
+        let bytes = read_block(&self.file, len, self.offset).map_err(failed)?;
+        if bytes.is_empty() && len > 0 {
+            return Err(StreamError::Closed);
+        }
+        self.offset += bytes.len() as u64;
+        Ok(bytes.into())
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Reader {
+    async fn ready(&mut self) {}
+}
 
 /// An error does not close it, since a C library keeps one stream for as long as
 /// the file is open, and writing must resume once there is space again.
@@ -58,7 +93,7 @@ fn failed(error: io::Error) -> StreamError {
 impl OutputStream for Writer {
     fn check_write(&mut self) -> StreamResult<usize> {
         match std::mem::replace(&mut self.progress, Progress::Done) {
-            Progress::Done => Ok(limits::WRITE_BYTES),
+            Progress::Done => Ok(limits::FILE_BLOCK),
             Progress::Failed(error) => Err(failed(error)),
             waiting @ Progress::Waiting(_) => {
                 self.progress = waiting;
