@@ -23,8 +23,8 @@ const FEATURES: WasmFeatures = WasmFeatures::WASM3.difference(WasmFeatures::THRE
 #[non_exhaustive]
 pub enum Mode {
     /// Many, as inside a composition, each starting the guest afresh. A guest
-    /// that changes its tables, drops segments, or has GC types or a 64-bit
-    /// memory cannot be reset, and its second call is refused.
+    /// with GC types, a 64-bit memory, or a 64-bit table that it changes cannot be
+    /// reset, and its second call is refused.
     #[default]
     Reusable,
     /// One, for a host that makes an instance for each call. The guest's code

@@ -21,6 +21,8 @@ pub struct Outline {
     pub exports: Vec<String>,
     /// One for each adapted module in a component.
     pub origins: Vec<Origin>,
+    /// The last `package-docs` section, in which wasm-tools keeps WIT's comments.
+    pub docs: Option<Vec<u8>>,
 }
 
 /// The module that a component was adapted from, by the component's own account.
@@ -49,6 +51,9 @@ impl Outline {
                 Payload::End(_) => depth -= 1,
                 Payload::CustomSection(section) if section.name() == ORIGIN => {
                     outline.origins.extend(Origin::parse(section.data()));
+                }
+                Payload::CustomSection(section) if section.name() == "package-docs" => {
+                    outline.docs = Some(section.data().into());
                 }
                 _ if depth > 1 => {}
                 Payload::ImportSection(section) => {

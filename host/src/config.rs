@@ -144,7 +144,10 @@ impl ConfigFile<'_> {
         raw: RawPackage,
         all: &[String],
     ) -> Result<PackageConfig, Error> {
-        let mut source = Source::path(self.beside(&raw.source)).name(name);
+        let mut source = match raw.source.to_str() {
+            Some("files") => Source::files().name(name),
+            _ => Source::path(self.beside(&raw.source)).name(name),
+        };
         if let Some(abi) = raw.abi {
             source = source.abi(self.check(&abi, |abi| abi.parse())?);
         }

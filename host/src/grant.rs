@@ -71,8 +71,8 @@ impl Grant {
         self
     }
 
-    /// Sets an environment variable, for a guest that was written for another host.
-    /// The guest can read it, so it is no place for a secret.
+    /// Sets an environment variable, and the same key of `wasi:config`, for a guest
+    /// that was written for another host. The guest can read it, so it is no place for a secret.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         (Arc::make_mut(&mut self.0).env).insert(name.into(), value.into());
         self

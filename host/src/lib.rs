@@ -48,6 +48,7 @@ mod json;
 mod limits;
 mod net;
 mod package;
+mod reflect;
 mod report;
 mod scope;
 mod session;

@@ -10,7 +10,7 @@ use witling_adapters::Mode;
 
 use crate::engine::{Cache, Weight};
 use crate::host::unblock;
-use crate::instance::Linked;
+use crate::instance::{Exports, Linked};
 use crate::scope::Options;
 use crate::source::Code;
 use crate::storage::{Hold, Version};
@@ -38,10 +38,15 @@ impl Package {
     pub(crate) fn load(host: &Host, code: &Code<'_>) -> Result<Self, Error> {
         let (source, mut warnings) = (code.source, Vec::new());
         let component = compile(host, code, &mut warnings)?;
+        let linked = Linked::new(&host.0.linker, &component, &code.wasm);
+        let linked = linked.map_err(|error| source.error(error))?;
+        if let Exports::Functions(functions) = &linked.exports {
+            warnings.extend(functions.omissions());
+        }
         let assets = (code.assets() > 0).then(|| code.store(&host.0.storage));
         Ok(Package(Arc::new(Loaded {
             weight: Weight::of(&component).map_err(|error| source.error(error))?,
-            linked: Linked::new(&host.0.linker, &component).map_err(|error| source.error(error))?,
+            linked,
             host: host.clone(),
             stored: assets.transpose()?,
             name: code.name.clone(),
@@ -101,8 +106,10 @@ impl Package {
     }
 
     async fn list(&self) -> Result<Vec<Tool>, Error> {
-        if !self.0.linked.lists_tools() {
-            return Ok(Vec::new());
+        match &self.0.linked.exports {
+            Exports::Functions(functions) => return Ok(functions.tools()),
+            Exports::Dispatch { tools: None, .. } => return Ok(Vec::new()),
+            Exports::Dispatch { .. } => {}
         }
         let package = self.clone();
         let cached = move || {

@@ -79,6 +79,12 @@ impl Source {
         }
     }
 
+    /// The built-in package `files`, with which a model can list, read, search, write
+    /// and delete what is on its session's volume, and view images there.
+    pub fn files() -> Self {
+        Self::bytes("files", include_bytes!("../prebuilt/files.wasm"))
+    }
+
     /// Gives the package this name.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
@@ -220,7 +226,7 @@ pub(crate) struct Code<'a> {
     /// Of the whole bundle, if it is one.
     pub(crate) sha256: String,
     bundle: Option<Bundle>,
-    wasm: Cow<'a, [u8]>,
+    pub(crate) wasm: Cow<'a, [u8]>,
 }
 
 impl Code<'_> {

@@ -3,9 +3,11 @@
 
 mod adapting;
 mod bundles;
+mod builtin;
 mod cache;
 mod cli;
 mod command;
+mod composing;
 mod config;
 mod deadline;
 mod examples;
@@ -20,6 +22,9 @@ mod native;
 mod programs;
 mod quota;
 mod reactor;
+mod reflection;
+mod sdk;
 mod sessions;
 mod subako;
 mod support;
+mod templates;

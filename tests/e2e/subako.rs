@@ -11,7 +11,7 @@ use crate::support::{Expect, assert_contains, guest, guest_path, load, run};
 const PACKAGES: [&str; 2] = ["subako-rust", "subako-go"];
 
 /// One white pixel.
-const GIF: &[u8] =
+pub(crate) const GIF: &[u8] =
     b"GIF89a\x01\0\x01\0\x80\0\0\xff\xff\xff\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 #[tokio::test]

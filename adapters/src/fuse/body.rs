@@ -8,7 +8,7 @@ use wasm_encoder::{BlockType, Catch, Function, InstructionSink};
 use wasmparser::{FuncType, FunctionBody, Operator, TryTable};
 
 use super::layout::Layout;
-use super::reset::Reset;
+use super::reset::{Reset, Space};
 use super::{Result, Sections};
 
 pub(super) struct Rewriter<'a> {
@@ -98,11 +98,20 @@ impl<'a> Rewriter<'a> {
                     self.pass_halt_on(&mut sink, try_table, depth)?;
                 }
                 (Operator::MemorySize { mem }, Some(reset)) => {
-                    sink.global_get(reset.size_global(mem));
+                    sink.global_get(reset.size_global(Space::Memory(mem)));
                 }
                 (Operator::MemoryGrow { mem }, Some(reset)) => {
-                    sink.call(reset.grow_function(mem));
+                    sink.call(reset.grow_function(Space::Memory(mem)));
                 }
+                (Operator::TableSize { table }, Some(reset)) if reset.has_tables => {
+                    sink.global_get(reset.size_global(Space::Table(table)));
+                }
+                (Operator::TableGrow { table }, Some(reset)) => {
+                    sink.call(reset.grow_function(Space::Table(table)));
+                }
+                // The next call needs the segment. Dropping it could only have made
+                // a later use of it trap.
+                (Operator::DataDrop { .. } | Operator::ElemDrop { .. }, Some(_)) => {}
                 _ => code.extend(&bytes[start - base..reader.original_position() - base]),
             }
         }

@@ -3,6 +3,7 @@
 use wasm_encoder::{BlockType, Catch, Function, InstructionSink};
 use wasmparser::{FuncType, ValType};
 
+use super::reset::Space;
 use super::{Fuser, Result};
 
 /// What a bridge can import from the fuser. Its `guest.rs` has their signatures.
@@ -48,7 +49,7 @@ impl Fuser<'_> {
         match (glue, self.reset) {
             (Glue::Enter(Some(entry)), _) => self.enter(sink, entry, signature),
             (Glue::Enter(None), _) => sink,
-            (Glue::Pages, Some(reset)) => sink.global_get(reset.size_global(guest)),
+            (Glue::Pages, Some(reset)) => sink.global_get(reset.size_global(Space::Memory(guest))),
             (Glue::Pages, None) => sink.memory_size(guest),
             (Glue::CopyIn, _) => forward(sink, signature).memory_copy(guest, bridge),
             (Glue::CopyOut, _) => forward(sink, signature).memory_copy(bridge, guest),

@@ -21,6 +21,8 @@ pub(super) struct Layout {
     pub(super) halted: u32,
     /// The data segment with the bridge's settings. Ours start here.
     pub(super) settings: u32,
+    /// Where the element segments that resetting adds start.
+    pub(super) element_copies: u32,
     /// Where the functions that come after the bridge's start.
     pub(super) helpers: u32,
 }
@@ -73,6 +75,8 @@ impl Layout {
             halt_tag: offsets.tags + bridge.tags.len() as u32,
             halted: offsets.globals + bridge.globals.len() as u32,
             settings: offsets.data + bridge.data.len() as u32,
+            // One segment declares the functions that the guest refers to.
+            element_copies: offsets.elements + bridge.elements.len() as u32 + 1,
             helpers: defined,
             bridge: offsets,
         }

@@ -44,6 +44,7 @@ mod link;
 mod names;
 mod prune;
 mod reset;
+mod reset_tables;
 
 use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{
@@ -99,7 +100,7 @@ pub(crate) fn fuse(
     fuser.add_bridge_code(&mut sections)?;
     fuser.add_data(&mut sections)?;
     if let Some(reset) = &reset {
-        reset.add_helpers(&mut sections);
+        reset.add_helpers(&mut sections)?;
     }
 
     let mut module = sections.finish();

@@ -19,9 +19,18 @@ use crate::module::Module;
 const FULL: i32 = 1 << 16;
 
 pub(super) struct Reset<'a> {
-    guest: &'a Module<'a>,
+    pub(super) guest: &'a Module<'a>,
     segments: &'a [Segment<'a>],
-    layout: &'a Layout,
+    pub(super) layout: &'a Layout,
+    /// Whether the guest can change its tables. Few can.
+    pub(super) has_tables: bool,
+}
+
+/// Something that grows, and cannot shrink.
+#[derive(Clone, Copy)]
+pub(super) enum Space {
+    Memory(u32),
+    Table(u32),
 }
 
 impl<'a> Reset<'a> {
@@ -35,66 +44,96 @@ impl<'a> Reset<'a> {
         if has_gc_types || guest.memories.iter().any(|memory| memory.memory64) {
             return Ok(None);
         }
+        let mut has_tables = false;
         for body in &guest.bodies {
             for operator in body.get_operators_reader()? {
                 if let Operator::TableSet { .. }
                 | Operator::TableFill { .. }
                 | Operator::TableCopy { .. }
                 | Operator::TableInit { .. }
-                | Operator::TableGrow { .. }
-                | Operator::ElemDrop { .. }
-                | Operator::DataDrop { .. } = operator?
+                | Operator::TableGrow { .. } = operator?
                 {
-                    return Ok(None);
+                    has_tables = true;
                 }
             }
+        }
+        if has_tables && guest.tables.iter().any(|table| table.ty.table64) {
+            return Ok(None);
         }
         Ok(Some(Reset {
             guest,
             segments,
             layout,
+            has_tables,
         }))
     }
 
-    /// The global that holds what `memory.size` would give in a new instance.
-    pub(super) fn size_global(&self, memory: u32) -> u32 {
-        self.layout.halted + 1 + memory
+    fn position(&self, space: Space) -> u32 {
+        match space {
+            Space::Memory(index) => index,
+            Space::Table(index) => self.guest.memories.len() as u32 + index,
+        }
     }
 
-    /// The function that stands in for `memory.grow`.
-    pub(super) fn grow_function(&self, memory: u32) -> u32 {
-        self.layout.helpers + memory
+    /// The global that holds the size that `space` would have in a new instance.
+    pub(super) fn size_global(&self, space: Space) -> u32 {
+        self.layout.halted + 1 + self.position(space)
+    }
+
+    /// The function that stands in for `memory.grow` or `table.grow`.
+    pub(super) fn grow_function(&self, space: Space) -> u32 {
+        self.layout.helpers + self.position(space)
     }
 
     /// Adds the globals, functions and segments that the indices above and in
     /// [`Self::restore`] refer to.
-    pub(super) fn add_helpers(&self, sections: &mut Sections) {
+    pub(super) fn add_helpers(&self, sections: &mut Sections) -> Result {
         let ty = sections.add_type([ValType::I32], [ValType::I32]);
         for (index, memory) in (0..).zip(&self.guest.memories) {
             sections.add_variable(memory.initial as i32);
             sections.functions.function(ty);
-            sections.code.function(&self.grow(index));
+            sections.code.function(&self.grow(Space::Memory(index)));
         }
         for (.., bytes) in self.active_segments() {
             sections.data.passive(bytes.iter().copied());
         }
+        if self.has_tables {
+            self.add_table_helpers(sections)?;
+        }
+        Ok(())
     }
 
-    fn grow(&self, memory: u32) -> Function {
-        let (delta, spare, size) = (0, 1, self.size_global(memory));
+    pub(super) fn grow(&self, space: Space) -> Function {
+        // A table's first parameter is the value of its new elements.
+        let delta = u32::from(matches!(space, Space::Table(_)));
+        let (value, spare, size) = (0, delta + 1, self.size_global(space));
         let mut function = Function::new([(1, ValType::I32)]);
         let sink = &mut function.instructions();
 
-        // spare = memory.size - size
-        sink.memory_size(memory).global_get(size).i32_sub();
-        sink.local_set(spare);
-        // if delta > spare && memory.grow(delta - spare) == -1 { return -1 }
+        // spare = real size - size
+        match space {
+            Space::Memory(memory) => sink.memory_size(memory),
+            Space::Table(table) => sink.table_size(table),
+        };
+        sink.global_get(size).i32_sub().local_set(spare);
+        // if delta > spare && grow(delta - spare) == -1 { return -1 }
         sink.local_get(delta).local_get(spare).i32_gt_u();
         sink.if_(BlockType::Empty);
+        if let Space::Table(_) = space {
+            sink.local_get(value);
+        }
         sink.local_get(delta).local_get(spare).i32_sub();
-        sink.memory_grow(memory).i32_const(-1).i32_eq();
+        match space {
+            Space::Memory(memory) => sink.memory_grow(memory),
+            Space::Table(table) => sink.table_grow(table),
+        };
+        sink.i32_const(-1).i32_eq();
         sink.if_(BlockType::Empty).i32_const(-1).return_().end();
         sink.end();
+        if let Space::Table(table) = space {
+            sink.global_get(size).local_get(value).local_get(delta);
+            sink.table_fill(table);
+        }
         // size += delta, giving the old size
         sink.global_get(size);
         sink.global_get(size).local_get(delta).i32_add();
@@ -115,13 +154,16 @@ impl<'a> Reset<'a> {
             sink.memory_size(index).i32_const(16).i32_shl();
             sink.memory_fill(index);
             sink.i32_const(memory.initial as i32);
-            sink.global_set(self.size_global(index));
+            sink.global_set(self.size_global(Space::Memory(index)));
         }
         for (index, global) in (0..).zip(&self.guest.globals) {
             if global.ty.mutable {
                 self.evaluate(&mut function, &global.init_expr)?;
                 function.instructions().global_set(index);
             }
+        }
+        if self.has_tables {
+            self.restore_tables(&mut function)?;
         }
         let copies = self.layout.settings + 1..;
         for (copy, (memory, offset, bytes)) in copies.zip(self.active_segments()) {
@@ -136,7 +178,7 @@ impl<'a> Reset<'a> {
         Ok(function)
     }
 
-    fn evaluate(&self, function: &mut Function, expr: &ConstExpr<'_>) -> Result {
+    pub(super) fn evaluate(&self, function: &mut Function, expr: &ConstExpr<'_>) -> Result {
         let mut code = Vec::new();
         self.layout
             .guest()

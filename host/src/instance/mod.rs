@@ -3,26 +3,27 @@
 mod crash;
 mod files;
 mod imports;
+mod linked;
 mod logs;
 mod memory;
+mod proposals;
 mod values;
 
 use std::sync::Arc;
 
-use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
-    Component, ComponentExportIndex, ComponentNamedList, HasSelf, InstancePre, Lift, Linker, Lower,
-    ResourceTable,
+    ComponentExportIndex, ComponentNamedList, HasSelf, Lift, Linker, Lower, ResourceTable,
 };
-use wasmtime::error::Context;
-use wasmtime::{Engine, Store, UpdateDeadline, bail};
+use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::net::Egress;
+use crate::reflect::Function;
 use crate::scope::Scope;
 use crate::storage::Volume;
 use crate::{Answer, Crash, Json, Outcome, Package, Tool, images, limits};
+pub(crate) use linked::{Exports, Linked};
 pub(crate) use logs::Logs;
 use memory::Limiter;
 pub(crate) use memory::MemoryBudget;
@@ -38,9 +39,6 @@ mod bindings {
 }
 use bindings::witling::tool::{catalog, dispatch, log, types as wit};
 
-const DISPATCH: &str = "witling:tool/dispatch@0.1.0";
-const CATALOG: &str = "witling:tool/catalog@0.1.0";
-
 type Reply<T> = (Result<T, wit::Failure>,);
 
 /// All of WASI 0.2 is linked, since runtimes import more than they use. What is
@@ -50,67 +48,12 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     files::add_to_linker(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    proposals::add_to_linker(&mut linker)?;
     // `fetch` is not among these: it was plugged in before compiling.
     dispatch::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     catalog::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     Ok(linker)
-}
-
-/// A component with all that can be worked out before instantiating it.
-pub(crate) struct Linked {
-    pre: InstancePre<State>,
-    call: ComponentExportIndex,
-    tools: Option<ComponentExportIndex>,
-    pub(crate) uses_files: bool,
-}
-
-impl Linked {
-    pub(crate) fn new(linker: &Linker<State>, component: &Component) -> wasmtime::Result<Self> {
-        let pre = linker.instantiate_pre(component)?;
-        let Some(call) = export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? else {
-            bail!("the component does not export `{DISPATCH}`; `witling wit` prints it");
-        };
-        let tools = export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?;
-        // Otherwise the first call would do this, on a thread of the runtime.
-        component.initialize_copy_on_write_image()?;
-        let type_ = component.component_type();
-        let mut imports = type_.imports(linker.engine());
-        Ok(Linked {
-            uses_files: imports.any(|(name, _)| name.starts_with("wasi:filesystem/preopens@")),
-            pre,
-            call,
-            tools,
-        })
-    }
-
-    pub(crate) fn lists_tools(&self) -> bool {
-        self.tools.is_some()
-    }
-}
-
-/// Finds and checks a function, unless its whole interface is missing.
-fn export<P, R>(
-    pre: &InstancePre<State>,
-    interface: &str,
-    name: &str,
-) -> wasmtime::Result<Option<ComponentExportIndex>>
-where
-    P: ComponentNamedList + Lower,
-    R: ComponentNamedList + Lift,
-{
-    let component = pre.component();
-    let Some(parent) = component.get_export_index(None, interface) else {
-        return Ok(None);
-    };
-    let Some((ComponentItem::ComponentFunc(func), index)) =
-        component.get_export(Some(&parent), name)
-    else {
-        bail!("its export `{interface}` has no function `{name}`");
-    };
-    func.typecheck::<P, R>(&pre.instance_type())
-        .with_context(|| format!("`{name}` in its export `{interface}` has the wrong type"))?;
-    Ok(Some(index))
 }
 
 pub(crate) struct State {
@@ -204,7 +147,13 @@ impl<'a> Instance<'a> {
     }
 
     pub(crate) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
-        let answer = self.invoke(self.linked.call, (tool, args.as_str())).await?;
+        let answer = match &self.linked.exports {
+            Exports::Dispatch { call, .. } => self.invoke(*call, (tool, args.as_str())).await?,
+            Exports::Functions(functions) => {
+                let function = functions.find(tool).map_err(Outcome::Refused)?;
+                return Box::pin(self.call_function(function, args)).await;
+            }
+        };
         let (value, blocks) = values::answer(answer)?;
         if blocks.is_empty() {
             return Ok(value.into());
@@ -215,10 +164,23 @@ impl<'a> Instance<'a> {
     }
 
     pub(crate) async fn tools(&mut self) -> Result<Vec<Tool>, Outcome> {
-        let Some(export) = self.linked.tools else {
+        let Exports::Dispatch { tools: Some(export), .. } = self.linked.exports else {
             return Ok(Vec::new());
         };
         values::tools(self.invoke(export, ()).await?).map_err(Outcome::Crash)
+    }
+
+    async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {
+        let (params, mut results) = function.prepare(args).map_err(Outcome::Refused)?;
+        let store = &mut self.store;
+        let run = async {
+            let instance = self.linked.pre.instantiate_async(&mut *store).await?;
+            let func = instance.get_func(&mut *store, function.export);
+            let func = func.expect("it was found among this component's functions");
+            func.call_async(store, &params, &mut results).await
+        };
+        run.await.map_err(crash::from_error)?;
+        function.answer(&results)
     }
 
     async fn invoke<P, T>(&mut self, export: ComponentExportIndex, params: P) -> Result<T, Outcome>

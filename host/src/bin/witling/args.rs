@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use witling::{Abi, Config, PackageConfig, Source};
 
 use crate::grants::{GrantArgs, HostArgs};
+use crate::new::NewArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
 
 /// Runs untrusted tools for AI agents as WebAssembly components.
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     Inspect(PackageArgs),
     /// Write a package as a component that other runtimes can run
     Adapt(AdaptArgs),
+    /// Start a package in Rust, Python, JavaScript or Go
+    New(NewArgs),
     /// Bundle a package's folder as a .tar.gz
     Pack(PackArgs),
     /// List, read, write and delete a session's files
@@ -52,7 +55,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct PackageArgs {
-    /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), or a name in --config
+    /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), `files`, or a name in --config
     package: PathBuf,
 
     /// Use this convention in place of the one that the module suggests:
@@ -91,6 +94,9 @@ pub(crate) fn configured<'a>(argument: &Path, config: &'a Config) -> Option<&'a 
 pub(crate) fn source(argument: &Path, config: &Config) -> crate::Result<Source> {
     if let Some(package) = configured(argument, config) {
         return Ok(package.source.clone());
+    }
+    if argument.as_os_str() == "files" {
+        return Ok(Source::files());
     }
     let names: Vec<_> = config.packages().map(|(name, _)| name).collect();
     if !names.is_empty() && !argument.exists() {

@@ -7,6 +7,7 @@ mod document;
 mod grants;
 mod input;
 mod load;
+mod new;
 mod output;
 mod replies;
 mod sessions;
@@ -65,6 +66,7 @@ async fn main() -> ExitCode {
         Command::Check(args) => describe::check(&args, output).await,
         Command::Inspect(args) => describe::inspect(&args, output),
         Command::Adapt(args) => describe::adapt(&args, output),
+        Command::New(args) => new::new(&args, output),
         Command::Pack(args) => describe::pack(&args, output),
         Command::Volume(args) => sessions::volume(args, output).await,
         Command::Session(command) => sessions::session(command, output).await,

@@ -1,0 +1,121 @@
+//! The types that have a form in JSON.
+
+use wasmtime::component::Type;
+
+use super::docs::TypeDocs;
+
+/// A few bytes of WIT can name a type that unfolds into billions of parts.
+const MAX_PARTS: usize = 50_000;
+const MAX_DEPTH: usize = 40;
+
+#[derive(Debug)]
+pub(super) enum Shape {
+    Bool,
+    Integer { signed: bool, bits: u32 },
+    F32,
+    F64,
+    Char,
+    String,
+    List(Box<Shape>),
+    Tuple(Vec<Shape>),
+    Option(Box<Shape>),
+    Record(Vec<Member>),
+    Variant(Vec<Member>),
+    Enum(Vec<Member>),
+    Flags(Vec<Member>),
+    /// `ok` and `err`.
+    Result(Box<[Member; 2]>),
+}
+
+/// A field, case or flag.
+#[derive(Debug)]
+pub(super) struct Member {
+    pub(super) name: String,
+    pub(super) shape: Option<Shape>,
+    pub(super) docs: Option<String>,
+}
+
+impl Member {
+    pub(super) fn new(name: &str, shape: Option<Shape>) -> Self {
+        let (name, docs) = (name.into(), None);
+        Member { name, shape, docs }
+    }
+
+    pub(super) fn is_optional(&self) -> bool {
+        matches!(self.shape, Some(Shape::Option(_)))
+    }
+}
+
+pub(super) fn range(signed: bool, bits: u32) -> (i64, u64) {
+    match signed {
+        true => (i64::MIN >> (64 - bits), u64::MAX >> (65 - bits)),
+        false => (0, u64::MAX >> (64 - bits)),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Shaper<'a> {
+    documented: Vec<(Type, TypeDocs<'a>)>,
+    parts: usize,
+}
+
+impl<'a> Shaper<'a> {
+    pub(super) fn document(&mut self, type_: Type, docs: Option<TypeDocs<'a>>) {
+        if self.documented.len() < 1000 {
+            self.documented.extend(docs.map(|docs| (type_, docs)));
+        }
+    }
+
+    /// An error reads on from the name of what has this type.
+    pub(super) fn shape(&mut self, type_: &Type) -> Result<Shape, &'static str> {
+        self.at_depth(type_, 0)
+    }
+
+    fn at_depth(&mut self, type_: &Type, depth: usize) -> Result<Shape, &'static str> {
+        self.parts += 1;
+        if self.parts > MAX_PARTS || depth > MAX_DEPTH {
+            return Err("is too large a type: a component's may have 50,000 parts, 40 deep");
+        }
+        let integer = |signed, bits| Shape::Integer { signed, bits };
+        let mut inner = |type_: Type| self.at_depth(&type_, depth + 1);
+        let mut member = |name: &str, type_: Option<Type>| Ok(Member::new(name, type_.map(&mut inner).transpose()?));
+        let mut shape = match type_ {
+            Type::Bool => Shape::Bool,
+            Type::S8 => integer(true, 8),
+            Type::U8 => integer(false, 8),
+            Type::S16 => integer(true, 16),
+            Type::U16 => integer(false, 16),
+            Type::S32 => integer(true, 32),
+            Type::U32 => integer(false, 32),
+            Type::S64 => integer(true, 64),
+            Type::U64 => integer(false, 64),
+            Type::Float32 => Shape::F32,
+            Type::Float64 => Shape::F64,
+            Type::Char => Shape::Char,
+            Type::String => Shape::String,
+            Type::Record(record) => Shape::Record(all(record.fields(), |field| member(field.name, Some(field.ty)))?),
+            Type::Variant(variant) => Shape::Variant(all(variant.cases(), |case| member(case.name, case.ty))?),
+            Type::Enum(cases) => Shape::Enum(all(cases.names(), |name| member(name, None))?),
+            Type::Flags(flags) => Shape::Flags(all(flags.names(), |name| member(name, None))?),
+            Type::Result(result) => Shape::Result([member("ok", result.ok())?, member("err", result.err())?].into()),
+            Type::List(list) => Shape::List(inner(list.ty())?.into()),
+            Type::Option(option) => Shape::Option(inner(option.ty())?.into()),
+            Type::Tuple(tuple) => Shape::Tuple(all(tuple.types(), inner)?),
+            Type::Own(_) | Type::Borrow(_) => return Err("has a resource, which cannot outlive a call"),
+            _ => return Err("has a stream, a future or another type with no form in JSON"),
+        };
+        if let Shape::Record(members) | Shape::Variant(members) | Shape::Enum(members) | Shape::Flags(members) = &mut shape {
+            self.parts += members.len();
+            let docs = self.documented.iter().find(|(documented, _)| documented == type_);
+            for member in members {
+                member.docs = docs.and_then(|(_, docs)| docs.of_member(&member.name));
+                self.parts += member.docs.as_ref().map_or(0, String::len) / 64 + member.name.len() / 64;
+            }
+        }
+        Ok(shape)
+    }
+}
+
+fn all<T, U, E>(items: impl Iterator<Item = T>, convert: impl FnMut(T) -> Result<U, E>) -> Result<Vec<U>, E> {
+    items.map(convert).collect()
+}

@@ -1,0 +1,1 @@
+../../../guests/subako/go/mcp.go

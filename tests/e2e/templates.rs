@@ -1,0 +1,70 @@
+//! What `witling new` makes, built with its own script and real toolchains.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::cli::{Cli, Run};
+use crate::support::repository;
+use crate::support::server::{Protocol, Server};
+
+/// Creates the project `demo`, runs `script` in it, and tries its first tool.
+fn create(lang: &str, script: &str) -> Cli {
+    let cli = Cli::new();
+    cli.run(&["new", "demo", "--lang", lang]).ok();
+    let toolchains = repository().join("tests/toolchains.sh");
+    let mut build = cli.command("bash", &["-ec", &format!(". {toolchains:?}; cd demo; {script}")]);
+    build.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("template"));
+    Run::of(build, b"").ok();
+
+    cli.run(&["pack", "demo", "-o", "demo.tar.gz"]).ok();
+    let tools = cli.run(&["tools", "demo.tar.gz", "--json"]).json(0);
+    assert_eq!(tools[0]["description"], "Greets someone.");
+    assert_eq!(tools[0]["inputSchema"]["required"], json!(["name"]));
+    let greet = |args| cli.run(&["call", "demo", "greet", args]);
+    assert_eq!(greet(r#"{"name": "Zoë"}"#).json(0), json!({"text": "Hello, Zoë!"}));
+    greet(r#"{"name": ""}"#).failed(1, "error: the name is empty");
+    cli
+}
+
+async fn reaches_the_gateway_and_the_network(cli: Cli) {
+    let convert = ["call", "demo", "convert", r#"{"amount": 5, "currency": "USD"}"#];
+    assert_eq!(cli.run(&[&convert[..], &["--reply=rates_get=0.5"]].concat()).ok(), "2.5");
+    cli.run(&convert).failed(1, "no tool named rates_get");
+    cli.run(&["call", "demo", "convert"]).failed(2, "amount");
+
+    let server = Server::start(Protocol::Plain).await;
+    let download = ["call", "demo", "download", &json!({"url": server.url("/hops/2")}).to_string()];
+    let granted = cli.run(&[&download[..], &["--allow-host", &server.origin]].concat());
+    assert_eq!(granted.json(0), json!({"text": "ok"}));
+    cli.run(&download).failed(1, "not among this package's allowed hosts");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rust() {
+    let cli = create("rust", "use_rust_target wasm32-wasip2; ./build; cargo test | grep 'rate ... ok'");
+    reaches_the_gateway_and_the_network(cli).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn python() {
+    reaches_the_gateway_and_the_network(create("python", "./build")).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn javascript() {
+    reaches_the_gateway_and_the_network(create("js", "./build")).await;
+}
+
+#[test]
+fn go() {
+    create("go", "use_go; ./build");
+}
+
+#[test]
+fn nothing_is_overwritten() {
+    let cli = Cli::new();
+    cli.write("demo/build", "mine");
+    cli.run(&["new", "demo"]).failed(2, "demo is not empty");
+    cli.run(&["new", "a\"b"]).failed(2, "cannot name a package");
+}
