@@ -78,7 +78,7 @@ impl<'a> Shaper<'a> {
         }
         let integer = |signed, bits| Shape::Integer { signed, bits };
         let mut inner = |type_: Type| self.at_depth(&type_, depth + 1);
-        let mut member = |name: &str, type_: Option<Type>| Ok(Member::new(name, type_.map(&mut inner).transpose()?));
+        let mut member = |name: &str, type_: Option<Type>| Ok::<_, &str>(Member::new(name, type_.map(&mut inner).transpose()?));
         let mut shape = match type_ {
             Type::Bool => Shape::Bool,
             Type::S8 => integer(true, 8),
