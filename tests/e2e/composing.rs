@@ -92,11 +92,10 @@ async fn a_router_joins_two() {
 
 /// Calls `tool` of `plug` many times in one instance. Every answer must be `1`.
 async fn always_one(plug: Source, tool: &str, times: usize) {
-    let import = r#"(import "embabel" "call" (func $call (param i32 i32) (result i64)))"#;
     let call = format!(r#"(call $call `{{"tool":"{tool}"}}`)"#);
     let digit = format!("(i32.load16_u offset=10 (i32.wrap_i64 (i64.shr_u {call} (i64.const 32))))");
     let check = format!("(call $assert (i32.eq {digit} (i32.const 0x7d31)))");
-    let socket = reactor(import, &format!("{} {NULL}", repeat(times, &check)));
+    let socket = reactor("", &format!("{} {NULL}", repeat(times, &check)));
     let package = load(wac_plug(&socket.adapt().unwrap(), &plug.adapt().unwrap())).await;
     assert_eq!(package.call("t.run", "{}").await.text(), "null");
 }
