@@ -116,3 +116,25 @@ build_wasi_libc() {
   zig ar qcsL libc.a musl.a libzigc.a libcompiler_rt.a
   rm empty.c empty.wasm musl.a libzigc.a libcompiler_rt.a
 }
+
+# use_debian PROGRAM PACKAGE: the one installation that is the system's to make.
+use_debian() {
+  export PATH=$PATH:/usr/sbin
+  if ! command -v "$1" >/dev/null && ((EUID == 0)) && command -v apt-get >/dev/null; then
+    apt-get update -qq >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2" >&2
+  fi
+  require "$1" "by the server's tests; on Debian, install the package $2"
+}
+
+# What the server's tests run against it.
+use_clients() {
+  use_debian chromium chromium
+  use_debian nginx nginx-light
+  from_pypi mcp 2.4.1
+  export PYTHONPATH=$INSTALLED
+  from_npm @modelcontextprotocol/client 2.6.0
+  export NODE_PATH=$INSTALLED/node_modules
+  from_npm playwright-core 1.66.1
+  NODE_PATH+=:$INSTALLED/node_modules
+}

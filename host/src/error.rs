@@ -67,6 +67,20 @@ pub enum Error {
         excerpt: String,
     },
 
+    /// An upstream MCP server could not be reached, or did not list its tools.
+    #[error("upstream {upstream}: {message}")]
+    #[non_exhaustive]
+    Upstream {
+        /// Its name.
+        upstream: String,
+        /// What went wrong.
+        message: String,
+    },
+
+    /// A server could not start, or lost its transport.
+    #[error("{0}")]
+    Serve(String),
+
     /// Text is not JSON, or JSON does not fit a type.
     #[error("invalid JSON: {0}")]
     Json(serde_json::Error),

@@ -231,7 +231,8 @@ pub(crate) fn could_match(pattern: &str, packages: &[String]) -> bool {
     !pattern.contains("__") || halves(&pattern).any(|(package, _)| is_known(package))
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+/// `*` stands for any text.
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let mut pieces = pattern.split('*');
     let Some(rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else {
         return false;

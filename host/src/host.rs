@@ -10,6 +10,7 @@ use crate::engine::{self, Cache, Queue, Ticker};
 use crate::instance::{self, State};
 use crate::net::{self, Clients};
 use crate::storage::{Name, Storage};
+use crate::total::Total;
 use crate::{Error, Package, Session, Source, limits};
 
 const DEFAULT_CONCURRENCY: u32 = 512;
@@ -28,6 +29,8 @@ pub(crate) struct Shared {
     pub(crate) ticker: Ticker,
     pub(crate) storage: Storage,
     pub(crate) clients: Clients,
+    /// The bytes of all running calls.
+    pub(crate) memory: Arc<Total>,
 }
 
 impl Host {
@@ -195,6 +198,7 @@ impl HostBuilder {
                 ticker: Ticker::start(&engine)?,
                 storage: Storage::new(state_dir, self.volume_quota),
                 clients: Clients::new(roots),
+                memory: Arc::default(),
                 queue,
             })
         };

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::{Image, Json};
 
-/// Everything that is known of a finished call.
+/// Everything that is known of a finished call. It serialises as the report of
+/// `witling call --json`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[must_use = "a call reports its failures here"]
@@ -105,6 +106,18 @@ pub enum Level {
     Info,
     Warn,
     Error,
+}
+
+impl Outcome {
+    /// Its `status` in a report.
+    pub(crate) fn status(&self) -> &'static str {
+        match self {
+            Outcome::Ok(_) => "ok",
+            Outcome::Error(_) => "error",
+            Outcome::Refused(_) => "refused",
+            Outcome::Crash(_) => "crash",
+        }
+    }
 }
 
 impl Crash {

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use crate::host::unblock;
-use crate::storage::{Area, Name, Place, Storage, Version, Visit, Volume};
+use crate::storage::{Area, Name, Place, Storage, Visit, Volume};
 use crate::{Error, Host, Package, Source};
 
 /// A volume that outlives calls, and that every call of the session sees at
@@ -132,7 +132,8 @@ impl Session {
         contents: impl Read + Send + 'static,
     ) -> Result<u64, Error> {
         if path.ends_with('/') {
-            return Err(Error::io(path)(io::Error::other(
+            return Err(Error::io(path)(io::Error::new(
+                io::ErrorKind::InvalidInput,
                 "the path must end in a file's name",
             )));
         }
@@ -179,11 +180,7 @@ impl Session {
                 // Loaded first, so that the session is not tied to one that cannot be.
                 let package = Package::load(host, &code)?;
                 let stored = code.store(session.storage())?;
-                let version = Version {
-                    name: code.name.clone(),
-                    sha256: code.sha256.clone(),
-                    abi: code.abi.name().into(),
-                };
+                let version = code.version();
                 volume
                     .keep(&version, &stored)
                     .map_err(|cause| session.error(cause))?;
@@ -235,7 +232,10 @@ impl Session {
             }
             .map(|volume| volume.map(Arc::new)),
         };
-        entered.map_err(|cause| self.storage().error(cause))
+        entered.map_err(|cause| match cause.kind() {
+            io::ErrorKind::ResourceBusy => self.error(cause),
+            _ => self.storage().error(cause),
+        })
     }
 
     pub(crate) fn ephemeral_volume(&self) -> io::Result<Arc<Volume>> {
@@ -253,7 +253,7 @@ impl Session {
         &self.0.host.0.storage
     }
 
-    fn error(&self, cause: io::Error) -> Error {
+    pub(crate) fn error(&self, cause: io::Error) -> Error {
         Error::session(self.name().unwrap_or("(ephemeral)"), cause)
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,8 +12,8 @@ use sha2::{Digest, Sha256};
 use witling_adapters::{Adapter, MAX_MODULE_BYTES, Mode, Outline};
 
 use crate::bundle::{self, Bundle};
-use crate::storage::{Hold, Storage};
-use crate::{Abi, Error, Origin};
+use crate::storage::{Hold, Storage, Version};
+use crate::{Abi, Error, Origin, stamp};
 
 /// The parser holds all of its syntax tree, which is many times this.
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -136,6 +137,29 @@ impl Source {
         })
     }
 
+    /// The name that it would be loaded under, or the stem of its path if it cannot
+    /// be read. This blocks.
+    pub fn find_name(&self) -> String {
+        let stem = || Some(Path::new(&self.to_string()).file_stem()?.to_string_lossy().into());
+        (self.name.clone().or_else(|| Some(self.read().ok()?.name)).or_else(stem)).unwrap_or_default()
+    }
+
+    /// Changes when what would be read does, and takes no reading. This blocks.
+    pub(crate) fn stamp(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.to_string(), self.abi.map(Abi::name)).hash(&mut hasher);
+        match &self.location {
+            Location::Path(dir) if dir.is_dir() => {
+                for part in [bundle::MANIFEST, bundle::MODULE, bundle::ASSETS] {
+                    stamp::tree(&dir.join(part), &mut hasher);
+                }
+            }
+            Location::Path(path) => stamp::tree(path, &mut hasher),
+            Location::Bytes(bytes) => bytes.hash(&mut hasher),
+        }
+        hasher.finish()
+    }
+
     pub(crate) fn read(&self) -> Result<Code<'_>, Error> {
         let (bytes, stem) = match &self.location {
             Location::Path(path) if path.is_dir() => {
@@ -249,6 +273,14 @@ impl Code<'_> {
 
     pub(crate) fn assets(&self) -> usize {
         self.bundle.as_ref().map_or(0, Bundle::assets)
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        Version {
+            name: self.name.clone(),
+            sha256: self.sha256.clone(),
+            abi: self.abi.name().into(),
+        }
     }
 
     /// Copies it to the state directory, where it cannot change under a call.

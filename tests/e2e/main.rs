@@ -24,6 +24,7 @@ mod quota;
 mod reactor;
 mod reflection;
 mod sdk;
+mod serve;
 mod sessions;
 mod subako;
 mod support;

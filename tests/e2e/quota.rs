@@ -312,7 +312,7 @@ async fn an_upload_that_fails_leaves_the_earlier_file() {
     let error = session.write(path, io::repeat(0).take(4 * MIB)).await;
     assert_contains(
         &error.unwrap_err().to_string(),
-        "/volume/data/a/b: the volume's quota",
+        "/volume/data/a/b: the session's volume is full",
     );
     session
         .write("/volume/data/a", &b"onto a folder"[..])

@@ -65,6 +65,10 @@ impl Queue {
         Queue { shares }
     }
 
+    pub(crate) fn concurrency(&self) -> usize {
+        self.shares[0].size as usize
+    }
+
     /// The units that the pool needs for no admitted call to find it full.
     pub(crate) fn capacity(&self) -> u32 {
         let shares = self.shares.iter();

@@ -1,6 +1,7 @@
 //! How a tool reaches other tools.
 
 mod router;
+mod upstream;
 
 use std::any::Any;
 use std::fmt;
@@ -10,6 +11,8 @@ use std::sync::Arc;
 use crate::scope::Scope;
 use crate::{Grant, Json, Outcome, Tool};
 pub use router::Router;
+pub use upstream::Upstream;
+pub(crate) use upstream::{Address, Link};
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 

@@ -1,9 +1,9 @@
-//! A gateway to other packages.
+//! A gateway to other packages, and to MCP servers.
 
 use std::sync::Arc;
 
-use super::spelling;
-use crate::{Error, Gateway, GatewayRequest, Grant, Outcome, Package, Target, Tool};
+use super::{Link, spelling};
+use crate::{Error, Gateway, GatewayRequest, Grant, Host, Outcome, Package, Target, Tool, Upstream};
 
 /// A [`Gateway`] that offers the tools of packages, each run under its own grant.
 /// Cloning is cheap.
@@ -23,9 +23,14 @@ pub struct Router {
 
 #[derive(Clone, Debug)]
 struct Route {
-    package: Package,
-    tools: Vec<Tool>,
-    grant: Grant,
+    callee: Callee,
+    tools: Arc<[Tool]>,
+}
+
+#[derive(Clone, Debug)]
+enum Callee {
+    Package(Package, Grant),
+    Upstream(Arc<Link>),
 }
 
 impl Router {
@@ -37,19 +42,40 @@ impl Router {
     /// Offers the tools of `package`, which runs under `grant` whoever calls it.
     /// Fails if it cannot list them, or if its name is taken.
     pub async fn add(&mut self, package: Package, grant: Grant) -> Result<(), Error> {
-        if self.route(package.name()).is_some() {
-            return Err(Error::Package {
-                package: package.name().into(),
-                message: "two packages on the gateway have this name; rename one".into(),
-            });
-        }
-        let tools = package.tools().await?.to_vec();
-        Arc::make_mut(&mut self.routes).push(Route {
-            package,
-            tools,
-            grant,
-        });
+        self.check_name(package.name())?;
+        let tools = package.tools().await?.into();
+        self.push_package(package, grant, tools);
         Ok(())
+    }
+
+    /// Connects to an MCP server, and offers its tools as those of a package. It is
+    /// connected to again if it goes away. `host` supplies the trusted certificates.
+    pub async fn add_upstream(&mut self, host: &Host, upstream: &Upstream) -> Result<(), Error> {
+        self.check_name(upstream.name())?;
+        let link = Link::new(host, upstream);
+        let tools = link.tools().await?;
+        self.push_upstream(link, tools);
+        Ok(())
+    }
+
+    pub(crate) fn push_package(&mut self, package: Package, grant: Grant, tools: Arc<[Tool]>) {
+        let callee = Callee::Package(package, grant);
+        Arc::make_mut(&mut self.routes).push(Route { callee, tools });
+    }
+
+    pub(crate) fn push_upstream(&mut self, link: Arc<Link>, tools: Arc<[Tool]>) {
+        let callee = Callee::Upstream(link);
+        Arc::make_mut(&mut self.routes).push(Route { callee, tools });
+    }
+
+    fn check_name(&self, name: &str) -> Result<(), Error> {
+        match self.route(name) {
+            Some(_) => Err(Error::Package {
+                package: name.into(),
+                message: "two packages on the gateway have this name; rename one".into(),
+            }),
+            None => Ok(()),
+        }
     }
 
     fn route(&self, name: &str) -> Option<&Route> {
@@ -62,8 +88,13 @@ impl Gateway for Router {
         let Some(route) = request.package().and_then(|name| self.route(name)) else {
             return Outcome::Refused(unknown(request.tool()));
         };
-        let call = route.package.call(request.target.tool, request.args);
-        call.grant(route.grant.clone()).await.outcome
+        match &route.callee {
+            Callee::Package(package, grant) => {
+                let call = package.call(request.target.tool, request.args);
+                call.grant(grant.clone()).await.outcome
+            }
+            Callee::Upstream(link) => link.call(request).await,
+        }
     }
 
     fn resolve(&self, name: &str) -> Result<Target, String> {
@@ -115,7 +146,10 @@ fn unknown(name: &str) -> String {
 // Each rule gives the package's own names for the tools that `name` could mean.
 impl Route {
     fn name(&self) -> &str {
-        self.package.name()
+        match &self.callee {
+            Callee::Package(package, _) => package.name(),
+            Callee::Upstream(link) => link.upstream.name(),
+        }
     }
 
     fn listed(&self, matches: impl Fn(&str) -> bool) -> Vec<String> {
@@ -144,6 +178,7 @@ impl Route {
     }
 
     fn any(&self, name: &str) -> Vec<String> {
-        Vec::from_iter(self.tools.is_empty().then(|| name.to_owned()))
+        let takes_any = self.tools.is_empty() && matches!(self.callee, Callee::Package(..));
+        Vec::from_iter(takes_any.then(|| name.to_owned()))
     }
 }

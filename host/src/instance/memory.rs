@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::limits::{BRIDGE_MEMORY, MEMORY, TABLE_ELEMENTS};
+use crate::total::Total;
 
 /// The bytes held by a call and by those nested in it.
 #[derive(Clone, Default)]
@@ -18,14 +19,16 @@ pub(crate) struct MemoryBudget(Arc<AtomicUsize>);
 /// memory that it holds.
 pub(super) struct Limiter {
     budget: MemoryBudget,
+    host: Arc<Total>,
     held: usize,
     refusal: Option<&'static str>,
 }
 
 impl Limiter {
-    pub(super) fn new(budget: MemoryBudget) -> Self {
+    pub(super) fn new(budget: MemoryBudget, host: Arc<Total>) -> Self {
         Limiter {
             budget,
+            host,
             held: 0,
             refusal: None,
         }
@@ -49,6 +52,11 @@ impl Limiter {
         let add = |total| Some(total + more).filter(|&total| total <= MEMORY + BRIDGE_MEMORY);
         if self.budget.0.fetch_update(Relaxed, Relaxed, add).is_err() {
             return self.refuse();
+        }
+        if !self.host.take(more as u64) {
+            self.budget.0.fetch_sub(more, Relaxed);
+            self.refusal = Some("the host is busy: its calls hold all the memory that they may");
+            return false;
         }
         self.held += more;
         true
@@ -78,5 +86,6 @@ impl ResourceLimiter for Limiter {
 impl Drop for Limiter {
     fn drop(&mut self) {
         self.budget.0.fetch_sub(self.held, Relaxed);
+        self.host.subtract(self.held as u64);
     }
 }

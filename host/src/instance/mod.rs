@@ -121,7 +121,7 @@ impl<'a> Instance<'a> {
         table.set_max_capacity(limits::HOST_HANDLES);
         let deadline = scope.deadline;
         let state = State {
-            limiter: Limiter::new(scope.memory.clone()),
+            limiter: Limiter::new(scope.memory.clone(), package.0.host.0.memory.clone()),
             package: package.clone(),
             scope,
             volume,

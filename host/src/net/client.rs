@@ -55,12 +55,16 @@ impl Clients {
         }
     }
 
-    pub(super) async fn reaching(&self, exceptions: Vec<IpNet>, keep_alive: bool) -> Client {
+    pub(crate) async fn tls(&self) -> &ClientConfig {
         let configure = || {
             let roots = self.extra_roots.clone();
             unblock(|| tls_config(roots))
         };
-        let tls = self.tls.get_or_init(configure).await;
+        self.tls.get_or_init(configure).await
+    }
+
+    pub(super) async fn reaching(&self, exceptions: Vec<IpNet>, keep_alive: bool) -> Client {
+        let tls = self.tls().await;
         if !keep_alive {
             return client(tls, &exceptions, 0);
         }

@@ -11,10 +11,10 @@ use crate::host::unblock;
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
 /// The value of a header that a guest must not see. It is never printed.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Secret(Vec<Part>);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 enum Part {
     Text(String),
     Variable(String),
@@ -60,7 +60,7 @@ impl Secret {
     }
 
     /// An error names the source, and has nothing of the value.
-    pub(super) async fn reveal(&self) -> Result<String, String> {
+    pub(crate) async fn reveal(&self) -> Result<String, String> {
         if !self.0.iter().any(|part| matches!(part, Part::File(_))) {
             return self.assemble();
         }

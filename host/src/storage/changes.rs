@@ -184,17 +184,14 @@ impl Books {
         if growth > self.room() {
             self.sweep()?;
         }
-        if growth > self.room() {
-            let full = |budget: &Budget| budget.refuse("the session's volume is full");
-            let explained = || {
-                io::Error::new(
-                    io::ErrorKind::StorageFull,
-                    "the volume's quota has no room for it",
-                )
-            };
-            return Err(budget.map_or_else(explained, full));
-        }
-        Ok(())
+        let (kind, why) = if growth > self.room() {
+            (io::ErrorKind::StorageFull, "the session's volume is full")
+        } else if growth > self.room_on_host() {
+            (io::ErrorKind::ResourceBusy, "the host is busy: its volumes hold all that they may")
+        } else {
+            return Ok(());
+        };
+        Err(budget.map_or_else(|| io::Error::new(kind, why), |budget| budget.refuse(why)))
     }
 
     pub(super) fn recount(&mut self) -> io::Result<()> {

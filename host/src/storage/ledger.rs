@@ -19,6 +19,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::hold::locked;
 use super::tree;
 use crate::host::unblock;
+use crate::total::Total;
 
 /// What a file or directory counts for besides its length.
 pub(super) const ENTRY: u64 = 4096;
@@ -36,6 +37,7 @@ pub(super) struct Ledger {
     file: File,
     session: File,
     quota: u64,
+    disk: Arc<Total>,
     /// How many files we have put in `held`.
     held: AtomicU64,
 }
@@ -45,13 +47,20 @@ impl Ledger {
         std::fs::write(session.join("ledger"), 0_u64.to_le_bytes())
     }
 
-    pub(super) fn open(session: &File, quota: u64) -> io::Result<Self> {
+    /// What a session holds, unless that is just then changing.
+    pub(super) fn glance(session: &Path) -> Option<u64> {
+        let total = std::fs::read(session.join("ledger")).ok()?;
+        Some(u64::from_le_bytes(total.try_into().ok()?)).filter(|&total| total != UNSETTLED)
+    }
+
+    pub(super) fn open(session: &File, quota: u64, disk: Arc<Total>) -> io::Result<Self> {
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::CLOEXEC;
         Ok(Ledger {
             turn: Arc::default(),
             file: openat(session, "ledger", flags, Mode::RUSR | Mode::WUSR)?.into(),
             session: tree::open_dir(session, ".")?,
             quota,
+            disk,
             held: AtomicU64::new(0),
         })
     }
@@ -124,6 +133,10 @@ impl Books {
         self.ledger.quota.saturating_sub(self.used)
     }
 
+    pub(super) fn room_on_host(&self) -> u64 {
+        self.ledger.disk.room()
+    }
+
     /// Opens one of the session's own directories.
     pub(super) fn dir(&self, name: &str) -> io::Result<File> {
         tree::open_dir(&self.ledger.session, name)
@@ -149,10 +162,12 @@ impl Books {
 
     pub(super) fn add(&mut self, bytes: u64) {
         self.used = self.used.saturating_add(bytes);
+        self.ledger.disk.add(bytes);
     }
 
     pub(super) fn subtract(&mut self, bytes: u64) {
         self.used = self.used.saturating_sub(bytes);
+        self.ledger.disk.subtract(bytes);
     }
 }
 

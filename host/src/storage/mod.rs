@@ -15,7 +15,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
@@ -29,6 +29,7 @@ pub(crate) use versions::Version;
 pub(crate) use volume::{Volume, in_background};
 
 use crate::Error;
+use crate::total::Total;
 
 const FORMAT: &str = "1";
 const OURS: [&str; 4] = ["empty", "packages", "scratch", "sessions"];
@@ -40,6 +41,9 @@ const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) struct Storage {
     root: PathBuf,
     quota: u64,
+    /// The bytes of all volumes.
+    pub(crate) disk: Arc<Total>,
+    pub(crate) sessions: Total,
     /// Nothing is created until it is needed, so that a host whose guests have
     /// no files needs no writable directory.
     prepared: OnceLock<()>,
@@ -50,6 +54,8 @@ impl Storage {
         Storage {
             root,
             quota,
+            disk: Arc::default(),
+            sessions: Total::default(),
             prepared: OnceLock::new(),
         }
     }
@@ -119,13 +125,13 @@ impl Storage {
         }
     }
 
-    /// Moves a scratch directory to `path`, unless another one got there first.
-    fn publish(&self, scratch: Hold, path: &Path) -> io::Result<()> {
+    /// Moves a scratch directory to `path`, or says that another got there first.
+    fn publish(&self, scratch: Hold, path: &Path) -> io::Result<bool> {
         match fs::rename(scratch.path(), path) {
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
-                tree::remove(scratch.path())
+                tree::remove(scratch.path()).map(|()| false)
             }
-            result => result,
+            result => result.map(|()| true),
         }
     }
 

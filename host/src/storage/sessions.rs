@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::ledger::Ledger;
 use super::{Area, Hold, Storage, Volume, try_each};
 
 /// A session's name, which is safe to use as that of a directory.
@@ -77,9 +78,35 @@ impl Storage {
             match self.open_session(name)? {
                 Some(hold) if hold.share()? => return self.volume(hold, visit).map(Some),
                 _ if visit != Visit::Create => return Ok(None),
-                _ => self.publish(self.lay_out_volume()?, &self.session_dir(name))?,
+                _ => self.create_session(name)?,
             }
         }
+    }
+
+    fn create_session(&self, name: &Name) -> io::Result<()> {
+        if self.sessions.room() == 0 {
+            let message = "the host is busy: it has as many sessions as it may";
+            return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
+        }
+        let created = self.publish(self.lay_out_volume()?, &self.session_dir(name))?;
+        self.sessions.add(created.into());
+        Ok(())
+    }
+
+    /// Brings the totals up to date with what other processes have done.
+    pub(crate) fn measure(&self) -> io::Result<()> {
+        let (names, mut bytes) = (self.session_names()?, 0_u64);
+        for name in &names {
+            let settled = || {
+                let volume = self.try_enter(name, Visit::Look).ok()???;
+                Some(volume.books_blocking().ok()?.used())
+            };
+            let used = Ledger::glance(&self.session_dir(name)).or_else(settled);
+            bytes = bytes.saturating_add(used.unwrap_or_default());
+        }
+        self.sessions.set(names.len() as u64);
+        self.disk.set(bytes);
+        Ok(())
     }
 
     fn open_session(&self, name: &Name) -> io::Result<Option<Hold>> {
@@ -126,6 +153,8 @@ impl Storage {
             let message = "a call or a transfer is using it";
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
         }
+        self.sessions.subtract(1);
+        (self.disk).subtract(Ledger::glance(hold.path()).unwrap_or_default());
         self.discard(hold)
     }
 }

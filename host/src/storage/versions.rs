@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::{Hold, Storage, Volume, found, tree, write_once};
 
 /// What a session resolved a package's name to.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Version {
     pub(crate) name: String,
     pub(crate) sha256: String,

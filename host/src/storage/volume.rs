@@ -10,11 +10,13 @@ use cap_primitives::fs::{self as beneath, FollowSymlinks, OpenOptions};
 use super::ledger::Ledger;
 use super::{Area, Books, Hold, Place, Storage, Visit, found, tree};
 use crate::Entry;
+use crate::total::Total;
 
 /// While this lasts, no process clears or deletes the volume.
 pub(crate) struct Volume {
     hold: Arc<Hold>,
     quota: u64,
+    disk: Arc<Total>,
     /// Opened on first use: most calls write nothing.
     ledger: OnceLock<Arc<Ledger>>,
     on_leaving: OnLeaving,
@@ -53,6 +55,7 @@ impl Storage {
         Ok(Volume {
             hold: Arc::new(hold),
             quota: self.quota,
+            disk: self.disk.clone(),
             ledger: OnceLock::new(),
             on_leaving,
         })
@@ -72,7 +75,7 @@ impl Volume {
         if let Some(ledger) = self.ledger.get() {
             return Ok(ledger);
         }
-        let ledger = Ledger::open(self.hold.dir(), self.quota)?;
+        let ledger = Ledger::open(self.hold.dir(), self.quota, self.disk.clone())?;
         Ok(self.ledger.get_or_init(|| Arc::new(ledger)))
     }
 

@@ -7,6 +7,7 @@ use witling::{Abi, Config, PackageConfig, Source};
 
 use crate::grants::{GrantArgs, HostArgs};
 use crate::new::NewArgs;
+use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
 
 /// Runs untrusted tools for AI agents as WebAssembly components.
@@ -32,6 +33,11 @@ pub(crate) enum Command {
   witling call orders.wasm orders.total @order.json --with rates.wasm --trace
   witling call orders.wasm orders.total --reply 'rates_get={"EUR":1.08}'"#)]
     Call(CallArgs),
+    /// Serve packages to MCP clients, on stdio or over HTTP
+    #[command(after_help = "Examples:
+  witling serve orders.tar.gz files
+  witling serve --config witling.toml --http 127.0.0.1:8080")]
+    Serve(ServeArgs),
     /// List a package's tools
     Tools(PackageArgs),
     /// Check a package as an upload would: it must load and list its tools

@@ -64,6 +64,12 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
                 output::note(&format!("witling: {name} is not on the gateway: {error}"));
             }
         }
+        for upstream in config.upstreams() {
+            if let Err(error) = router.add_upstream(&host, upstream).await {
+                let name = upstream.name();
+                output::note(&format!("witling: {name} is not on the gateway: {error}"));
+            }
+        }
     }
 
     let grant = grant_of(configured)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use witling::{Grant, HostBuilder, Secret};
+use witling::{Error, Grant, HostBuilder, Secret};
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants")]
@@ -43,7 +43,7 @@ pub(crate) struct GrantArgs {
 }
 
 impl GrantArgs {
-    pub(crate) fn apply(&self, mut grant: Grant) -> crate::Result<Grant> {
+    pub(crate) fn apply(&self, mut grant: Grant) -> Result<Grant, Error> {
         for pattern in &self.allow_host {
             grant = grant.allow_host(pattern)?;
         }
@@ -54,7 +54,7 @@ impl GrantArgs {
         for credential in &self.credential {
             let parts = credential.split_once('=');
             let parts = parts.and_then(|(origin, header)| Some((origin, header.split_once(':')?)));
-            let form = || "--credential takes ORIGIN=HEADER:VALUE".to_owned();
+            let form = || Error::Grant("--credential takes ORIGIN=HEADER:VALUE".into());
             let (origin, (name, value)) = parts.ok_or_else(form)?;
             grant = grant.credential(origin, name, Secret::template(value.trim())?)?;
         }

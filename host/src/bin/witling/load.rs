@@ -14,11 +14,15 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 /// A host for one call at a time, whose small pool is quick to set up.
 pub(crate) fn host(builder: HostBuilder) -> Result<Host, Error> {
-    // A guest may have 1024 files open, which is often all that a process may.
+    allow_more_files();
+    builder.concurrency(1).build()
+}
+
+/// A guest may have 1024 files open, which is often all that a process may.
+pub(crate) fn allow_more_files() {
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum.or(files.current);
     _ = setrlimit(Resource::Nofile, files);
-    builder.concurrency(1).build()
 }
 
 pub(crate) async fn package(host: &Host, source: Source) -> Result<Package, Error> {

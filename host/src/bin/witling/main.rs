@@ -3,19 +3,20 @@
 mod args;
 mod call;
 mod describe;
-mod document;
 mod grants;
 mod input;
 mod load;
 mod new;
 mod output;
 mod replies;
+mod serve;
 mod sessions;
 mod trace;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use tokio::runtime;
 use witling::Outcome;
 
 use args::{Cli, Command};
@@ -47,8 +48,7 @@ impl From<witling::Error> for Failure {
     }
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // A program that asked for a report gets one, even for bad usage.
@@ -60,7 +60,28 @@ async fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let output = if cli.json { Output::Json } else { Output::Text };
-    let result = match cli.command {
+    let is_server = matches!(cli.command, Command::Serve(_));
+    let mut runtime = match is_server {
+        true => runtime::Builder::new_multi_thread(),
+        false => runtime::Builder::new_current_thread(),
+    };
+    let result = match runtime.enable_all().build() {
+        Ok(runtime) => {
+            let result = runtime.block_on(run(cli.command, output));
+            if is_server {
+                // It would wait for a thread that is reading stdin, or compiling.
+                runtime.shutdown_background();
+            }
+            result
+        }
+        Err(error) => Err(format!("the runtime could not start: {error}").into()),
+    };
+    result.unwrap_or_else(|Failure(outcome)| output.outcome(&outcome))
+}
+
+async fn run(command: Command, output: Output) -> Result {
+    match command {
+        Command::Serve(args) => serve::serve(args).await,
         Command::Call(args) => call::call(args, output).await,
         Command::Tools(args) => describe::tools(&args, output).await,
         Command::Check(args) => describe::check(&args, output).await,
@@ -71,6 +92,5 @@ async fn main() -> ExitCode {
         Command::Volume(args) => sessions::volume(args, output).await,
         Command::Session(command) => sessions::session(command, output).await,
         Command::Wit => output.value(witling::WIT, || witling::WIT.into()),
-    };
-    result.unwrap_or_else(|Failure(outcome)| output.outcome(&outcome))
+    }
 }

@@ -7,7 +7,6 @@ use serde::Serialize;
 use witling::{Content, Image, Outcome, Report};
 
 use crate::Result;
-use crate::document::Document;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Output {
@@ -40,7 +39,7 @@ impl Output {
     fn finish(self, outcome: &Outcome, report: Option<&Report>) -> ExitCode {
         let printed = match self {
             Output::Text => print_text(outcome, report),
-            Output::Json => print_json(&Document::new(outcome, report)),
+            Output::Json => report.map_or_else(|| print_json(outcome), print_json),
         };
         if let Err(message) = printed {
             note(&message);

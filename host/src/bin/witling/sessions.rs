@@ -5,12 +5,11 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
 
 use clap::{Args, Subcommand};
 use indicatif::{HumanBytes, HumanDuration};
 use serde_json::json;
-use witling::{Config, Entry, Host, Session};
+use witling::{Config, Host, Session};
 
 use crate::output::{Output, escape};
 use crate::{Result, load};
@@ -121,16 +120,7 @@ async fn list(session: &Session, path: &str, output: Output) -> Result {
         }
         entries.push(entry);
     }
-    let json = |entry: &Entry| {
-        let kind = if entry.size.is_some() {
-            "file"
-        } else {
-            "directory"
-        };
-        let modified = milliseconds(entry.modified);
-        json!({"path": entry.path, "type": kind, "bytes": entry.size, "modifiedMs": modified})
-    };
-    output.value(&entries.iter().map(json).collect::<Vec<_>>(), || {
+    output.value(&entries, || {
         let lines = entries.iter().map(|entry| match entry.size {
             Some(size) => format!("{size:>11}  {}\n", escape(&entry.path)),
             None => format!("{:>11}  {}/\n", "", escape(&entry.path)),
@@ -149,7 +139,9 @@ pub(crate) async fn session(command: SessionCommand, output: Output) -> Result {
                     continue;
                 };
                 let (bytes, used) = (usage.bytes, usage.last_used);
-                json.push(json!({"name": name, "bytes": bytes, "lastUsedMs": milliseconds(used)}));
+                let mut row = json!(usage);
+ row["name"] = name.into();
+ json.push(row);
                 let size = HumanBytes(bytes).to_string();
                 let idle = HumanDuration(used.elapsed().unwrap_or_default());
                 _ = writeln!(text, "{name:24} {size:>11}  idle for {idle}");
@@ -171,10 +163,4 @@ pub(crate) async fn session(command: SessionCommand, output: Output) -> Result {
             })
         }
     }
-}
-
-/// Since 1970. A guest can set a file's time to anything.
-fn milliseconds(time: SystemTime) -> u64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH);
-    u64::try_from(since.unwrap_or(Duration::ZERO).as_millis()).unwrap_or(u64::MAX)
 }

@@ -1,25 +1,54 @@
-//! The report that `--json` prints.
+//! The JSON that `--json` prints and a server's routes give. `docs/cli.md` has it.
+
+use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
-use witling::{Content, Json, Outcome, Report};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
-#[derive(Serialize)]
-pub(crate) struct Document<'a> {
-    #[serde(flatten)]
-    status: Status<'a>,
-    #[serde(flatten)]
-    ran: Option<Ran<'a>>,
+use crate::{Content, Entry, Json, Outcome, Report, Usage};
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Status::from(self).serialize(serializer)
+    }
 }
 
-impl<'a> Document<'a> {
-    pub(crate) fn new(outcome: &'a Outcome, report: Option<&'a Report>) -> Self {
-        let ran = report.filter(|_| !matches!(outcome, Outcome::Refused(_)));
-        Document {
-            status: outcome.into(),
-            ran: ran.map(Ran::from),
-        }
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let has_run = !matches!(self.outcome, Outcome::Refused(_));
+        let (outcome, ran) = (&self.outcome, has_run.then(|| self.into()));
+        Document { outcome, ran }.serialize(serializer)
     }
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let kind = self.size.map_or("directory", |_| "file");
+        let modified = milliseconds(self.modified);
+        json!({"path": self.path, "type": kind, "bytes": self.size, "modifiedMs": modified})
+            .serialize(serializer)
+    }
+}
+
+impl Serialize for Usage {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"bytes": self.bytes, "lastUsedMs": milliseconds(self.last_used)}).serialize(serializer)
+    }
+}
+
+/// Since 1970. A guest can set a file's time to anything.
+pub(crate) fn milliseconds(time: SystemTime) -> u64 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH);
+    u64::try_from(since.unwrap_or_default().as_millis()).unwrap_or(u64::MAX)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    #[serde(flatten)]
+    ran: Option<Ran<'a>>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +107,7 @@ impl<'a> From<&'a Outcome> for Status<'a> {
         match outcome {
             Outcome::Ok(answer) => Status::Ok {
                 value: &answer.value,
-                content: answer.content.iter().filter_map(block).collect(),
+                content: answer.content.iter().map(block).collect(),
             },
             Outcome::Error(message) => Status::Error { message },
             Outcome::Refused(message) => Status::Refused { message },
@@ -91,16 +120,15 @@ impl<'a> From<&'a Outcome> for Status<'a> {
     }
 }
 
-fn block(content: &Content) -> Option<Block<'_>> {
+fn block(content: &Content) -> Block<'_> {
     match content {
-        Content::Text(text) => Some(Block::Text { text }),
-        Content::Image(image) => Some(Block::Image {
+        Content::Text(text) => Block::Text { text },
+        Content::Image(image) => Block::Image {
             mime_type: image.mime_type,
             width: image.width,
             height: image.height,
             data: BASE64_STANDARD.encode(&image.data),
-        }),
-        _ => None,
+        },
     }
 }
 

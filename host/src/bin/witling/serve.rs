@@ -1,0 +1,152 @@
+//! `witling serve`.
+
+use std::io::{self, Write};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+use witling::{Config, Error, Host, Secret, Server, Source};
+
+use crate::grants::{GrantArgs, HostArgs};
+use crate::{Result, args, load};
+
+const CONCURRENCY: u32 = 1024;
+
+#[derive(Args)]
+pub(crate) struct ServeArgs {
+    /// Files, folders, `files`, or names in --config [default: all in --config]
+    #[arg(value_name = "PACKAGE", required_unless_present = "config")]
+    packages: Vec<PathBuf>,
+
+    /// Read packages and their grants from this TOML file, again whenever it changes
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Listen at HOST:PORT, or at PORT on loopback, in place of stdio
+    #[arg(long, value_name = "ADDR")]
+    http: Option<String>,
+
+    /// The session on stdio and at /mcp
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    session: String,
+
+    /// Accept this bearer token over HTTP, for every session
+    #[arg(long, env = "WITLING_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// Offer this package's tools on the gateway, and not to clients
+    #[arg(long, value_name = "PACKAGE")]
+    with: Vec<PathBuf>,
+
+    /// Describe images in words, for a model that cannot read them
+    #[arg(long)]
+    no_images: bool,
+
+    #[command(flatten)]
+    grants: GrantArgs,
+
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+/// A package on the command line, with its source unless the file has it.
+struct Named {
+    name: String,
+    source: Option<Source>,
+    served: bool,
+}
+
+pub(crate) async fn serve(args: ServeArgs) -> Result {
+    let (config, mut named) = (args.read_config()?, Vec::new());
+    for (arguments, served) in [(&args.packages, true), (&args.with, false)] {
+        for argument in arguments {
+            let source = args::source(argument, &config)?;
+            let name = source.find_name();
+            let source = args::configured(argument, &config).is_none().then_some(source);
+            named.push(Named { name, source, served });
+        }
+    }
+    let listener = args.http.as_deref().map(listen).transpose()?;
+    load::allow_more_files();
+    let host = config.configure(Host::builder().concurrency(CONCURRENCY));
+    let host = args.host.apply(host).build()?;
+
+    let session = host.session(&args.session)?;
+    let server = Server::new(host, move || args.configure(&named));
+    // One write for each, so that an upstream's own lines do not land inside ours.
+    let log = |line: &str| _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let server = server.session(session).log(log);
+    let stop = stop().map_err(|error| format!("cannot wait for signals: {error}"))?;
+    match listener {
+        Some(listener) => server.http(listener, stop).await?,
+        None => server.stdio(stop).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl ServeArgs {
+    fn read_config(&self) -> std::result::Result<Config, Error> {
+        (self.config.as_ref()).map_or_else(|| Ok(Config::default()), Config::load)
+    }
+
+    /// The file as it is now, with what the command line adds.
+    fn configure(&self, named: &[Named]) -> std::result::Result<Config, Error> {
+        let mut config = self.read_config()?;
+        for Named { name, source, .. } in named {
+            if let Some(source) = source {
+                config.insert(name, source.clone())?;
+            }
+        }
+        for (name, package) in config.packages_mut() {
+            match named.iter().find(|named| named.name == name) {
+                Some(named) => package.served = named.served,
+                None if self.packages.is_empty() => {}
+                None => {
+                    package.served = false;
+                    continue;
+                }
+            }
+            let mut grant = self.grants.apply(package.grant.clone())?;
+            for offered in named.iter().filter(|named| !named.served) {
+                grant = grant.allow_tools(&format!("{}__*", offered.name));
+            }
+            package.grant = grant;
+        }
+        if let Some(token) = &self.token {
+            config.accept_token(Secret::new(token));
+        }
+        if self.no_images {
+            config.withhold_images();
+        }
+        Ok(config)
+    }
+}
+
+fn listen(address: &str) -> Result<TcpListener> {
+    let bound = match address.parse::<u16>() {
+        Ok(port) => TcpListener::bind(("127.0.0.1", port)),
+        Err(_) => TcpListener::bind(address),
+    };
+    Ok(bound.map_err(|error| format!("cannot listen at {address}: {error}"))?)
+}
+
+/// Ends at the first signal. A second does not wait for calls.
+fn stop() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut next = async move || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
+        next().await;
+        _ = stop.send(());
+        next().await;
+        std::process::exit(130);
+    });
+    Ok(async { _ = stopped.await })
+}

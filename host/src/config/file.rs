@@ -1,0 +1,104 @@
+//! Points at the line that a mistake is on, without repeating a secret.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+
+use crate::{Error, Secret};
+
+pub(super) struct ConfigFile<'a> {
+    pub(super) path: &'a Path,
+    pub(super) text: &'a str,
+}
+
+impl ConfigFile<'_> {
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        // The parser's own account quotes the line, which may hold a secret.
+        toml::from_str(self.text).map_err(|error| {
+            self.error(error.span().unwrap_or(0..0), without_value(error.message()))
+        })
+    }
+
+    pub(super) fn secret(&self, template: &Spanned<String>) -> Result<Secret, Error> {
+        let dir = self.beside(Path::new(""));
+        self.check(template, |template| Secret::parse(template, &dir))
+    }
+
+    pub(super) fn mebibytes(&self, mib: &Spanned<u64>, most: u64) -> Result<u64, Error> {
+        self.check(mib, |&mib| match mib <= most {
+            true => Ok(mib << 20),
+            false => Err(format!("this can be lowered, but not raised above {most}")),
+        })
+    }
+
+    pub(super) fn beside(&self, path: &Path) -> PathBuf {
+        self.path.with_file_name("").join(path)
+    }
+
+    pub(super) fn check<T, U, E: Display>(
+        &self,
+        value: &Spanned<T>,
+        check: impl FnOnce(&T) -> Result<U, E>,
+    ) -> Result<U, Error> {
+        check(value.get_ref()).map_err(|message| self.error(value.span(), message))
+    }
+
+    pub(super) fn error(&self, span: Range<usize>, message: impl Display) -> Error {
+        let before = self.text.get(..span.start).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let text = self.text.lines().nth(line - 1).unwrap_or_default().trim();
+        Error::Config {
+            path: self.path.into(),
+            line,
+            message: message.to_string(),
+            excerpt: excerpt(text),
+        }
+    }
+}
+
+/// serde repeats a value of the wrong type, which may be a misplaced secret.
+fn without_value(message: &str) -> String {
+    let parts = message
+        .strip_prefix("invalid type: ")
+        .and_then(|rest| rest.rsplit_once(", expected "));
+    match parts {
+        Some((found, expected)) => {
+            let kind = found.split([' ', '"', '`']).next().unwrap_or_default();
+            format!("invalid type: {kind}, expected {expected}")
+        }
+        None => message.into(),
+    }
+}
+
+/// As much of a line as is known to hold no secret.
+fn excerpt(line: &str) -> String {
+    const PLAIN: [&str; 11] = [
+        "source",
+        "abi",
+        "timeout_secs",
+        "gateway",
+        "data",
+        "write_budget_mib",
+        "volume_quota_mib",
+        "allow_networks",
+        "allow_hosts",
+        "origin",
+        "ca_certs",
+    ];
+    let is_key = |key: &str| {
+        key.chars()
+            .all(|c| c.is_alphanumeric() || "_-. ".contains(c))
+    };
+    let shown = match line.split_once('=') {
+        Some((key, value)) if PLAIN.contains(&key.trim()) && !value.contains(['@', '=']) => {
+            line.into()
+        }
+        Some((key, _)) if is_key(key) => format!("{key}= …"),
+        None if line.starts_with('[') => line.into(),
+        _ => String::new(),
+    };
+    shown.chars().take(200).collect()
+}

@@ -1,0 +1,138 @@
+//! `[packages.NAME]`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::file::ConfigFile;
+use crate::grant::{check_env_name, check_skill_name, could_match};
+use crate::net::Credential;
+use crate::{Error, Grant, Source};
+
+/// One `[packages.NAME]` table of a [`Config`](super::Config).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PackageConfig {
+    /// Where it comes from. The package is named after its table.
+    pub source: Source,
+    /// What its calls may do.
+    pub grant: Grant,
+    /// Whether a server's clients can call it, and not only other packages.
+    pub served: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `source`")]
+pub(super) struct RawPackage {
+    source: PathBuf,
+    serve: Option<bool>,
+    abi: Option<Spanned<String>>,
+    timeout_secs: Option<Spanned<f64>>,
+    #[serde(default)]
+    gateway: Vec<Spanned<String>>,
+    #[serde(default)]
+    data: bool,
+    #[serde(default)]
+    skills: BTreeMap<Spanned<String>, Spanned<PathBuf>>,
+    #[serde(default)]
+    env: BTreeMap<Spanned<String>, String>,
+    write_budget_mib: Option<Spanned<u64>>,
+    #[serde(default)]
+    allow_hosts: Vec<Spanned<String>>,
+    #[serde(default)]
+    allow_networks: Vec<Spanned<String>>,
+    #[serde(default)]
+    credentials: Vec<RawCredential>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `origin` and `headers`")]
+struct RawCredential {
+    origin: Spanned<String>,
+    headers: BTreeMap<String, Spanned<String>>,
+}
+
+impl ConfigFile<'_> {
+    pub(super) fn package(
+        &self,
+        name: String,
+        raw: RawPackage,
+        all: &[String],
+    ) -> Result<PackageConfig, Error> {
+        let mut source = match raw.source.to_str() {
+            Some("files") => Source::files().name(name),
+            _ => Source::path(self.beside(&raw.source)).name(name),
+        };
+        if let Some(abi) = raw.abi {
+            source = source.abi(self.check(&abi, |abi| abi.parse())?);
+        }
+        let mut grant = Grant::new();
+        if let Some(seconds) = raw.timeout_secs {
+            let timeout = |seconds: &f64| match (1.0..=300.0).contains(seconds) {
+                true => Ok(Duration::from_secs_f64(*seconds)),
+                false => Err("a timeout is from 1 to 300 seconds"),
+            };
+            grant = grant.timeout(self.check(&seconds, timeout)?);
+        }
+        for pattern in raw.gateway {
+            let names_something = |pattern: &String| match pattern.trim() {
+                trimmed if trimmed.is_empty() || trimmed != pattern => {
+                    Err("a pattern that is empty, or has spaces around it, matches no tool")
+                }
+                _ if !could_match(pattern, all) => {
+                    Err("this file has no package that the pattern names")
+                }
+                _ => Ok(()),
+            };
+            self.check(&pattern, names_something)?;
+            grant = grant.allow_tools(pattern.get_ref());
+        }
+        if raw.data {
+            grant = grant.allow_data();
+        }
+        for (name, dir) in raw.skills {
+            self.check(&name, |name| check_skill_name(name))?;
+            let path = self.beside(dir.get_ref());
+            if !path.is_dir() {
+                return Err(self.error(dir.span(), format!("{} is not a folder", path.display())));
+            }
+            grant = grant.skill(name.into_inner(), path);
+        }
+        for (name, value) in raw.env {
+            self.check(&name, |name| check_env_name(name))?;
+            grant = grant.env(name.into_inner(), value);
+        }
+        if let Some(mib) = raw.write_budget_mib {
+            grant = grant.write_budget(self.mebibytes(&mib, 1024)?);
+        }
+        for pattern in raw.allow_hosts {
+            grant = self.check(&pattern, |pattern| grant.allow_host(pattern))?;
+        }
+        for range in raw.allow_networks {
+            grant = self.check(&range, |range| grant.allow_network(range))?;
+        }
+        for credential in raw.credentials {
+            grant = self.credential(grant, credential)?;
+        }
+        let served = raw.serve.unwrap_or(true);
+        Ok(PackageConfig { source, grant, served })
+    }
+
+    fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {
+        let origin = self.check(&raw.origin, |origin| Credential::origin(origin))?;
+        if grant.network().admit(&origin).is_none() {
+            let message = format!("{origin} is not in allow_hosts, so this would never be sent");
+            return Err(self.error(raw.origin.span(), message));
+        }
+        for (name, value) in raw.headers {
+            let secret = self.secret(&value)?;
+            grant = self.check(&value, |_| {
+                grant.credential(raw.origin.get_ref(), &name, secret)
+            })?;
+        }
+        Ok(grant)
+    }
+}

@@ -1,0 +1,68 @@
+//! `[upstreams.NAME]`.
+
+use std::collections::BTreeMap;
+use std::path::{self, Path};
+
+use http::HeaderName;
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::file::ConfigFile;
+use crate::gateway::Address;
+use crate::grant::check_env_name;
+use crate::{Error, Upstream};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `command` or `url`")]
+pub(super) struct RawUpstream {
+    command: Option<String>,
+    #[serde(default)]
+    args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<Spanned<String>, Spanned<String>>,
+    url: Option<Spanned<String>>,
+    #[serde(default)]
+    headers: BTreeMap<Spanned<String>, Spanned<String>>,
+}
+
+impl ConfigFile<'_> {
+    pub(super) fn upstream(&self, name: Spanned<String>, raw: RawUpstream) -> Result<Upstream, Error> {
+        let address = match (raw.command, raw.url) {
+            (Some(command), None) if raw.headers.is_empty() => {
+                let dir = path::absolute(self.beside(Path::new("."))).map_err(Error::io(self.path))?;
+                let env = raw.env.iter().map(|(name, value)| {
+                    self.check(name, |name| check_env_name(name))?;
+                    Ok((name.get_ref().clone(), self.secret(value)?))
+                });
+                Address::Command {
+                    // A bare name is looked for on the PATH.
+                    program: if command.contains('/') { dir.join(command) } else { command.into() },
+                    args: raw.args,
+                    env: env.collect::<Result<_, Error>>()?,
+                    dir,
+                }
+            }
+            (None, Some(url)) if raw.args.is_empty() && raw.env.is_empty() => {
+                let headers = raw.headers.iter().map(|(name, value)| {
+                    Ok((self.check(name, |name| HeaderName::try_from(name))?, self.secret(value)?))
+                });
+                Address::Url {
+                    url: self.check(&url, |url| web_url(url))?,
+                    headers: headers.collect::<Result<_, Error>>()?,
+                }
+            }
+            _ => {
+                let rule = "an upstream has either `command`, with `args` and `env`, or `url`, with `headers`";
+                return Err(self.error(name.span(), rule));
+            }
+        };
+        let name = name.into_inner();
+        Ok(Upstream { name, address })
+    }
+}
+
+fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok();
+    (url.filter(|url| matches!(url.scheme(), "http" | "https"))).ok_or("this is not an http or https URL")
+}

@@ -1,0 +1,144 @@
+//! Streamable HTTP, with nothing kept between requests.
+//!
+//! rmcp's stateless mode leaves clients of the handshake revisions no way to cancel,
+//! or to hear of changes. So they get an `Mcp-Session-Id` that is stored nowhere, which
+//! tells their requests from another client's, and a stream of our own.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{self, Path, Request};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use http::{HeaderValue, Method, StatusCode, header};
+use rmcp::model::RequestId;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+use super::Refusal;
+use super::access::Access;
+use crate::serve::calls::Caller;
+use crate::serve::mcp::Handler;
+use crate::serve::{State, new_id};
+
+const SESSION_ID: &str = "mcp-session-id";
+const MAX_BODY: usize = 4 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Bodies that are arriving, which no other limit counts.
+const MAX_ARRIVING: usize = 256;
+const MAX_STREAMS: usize = 10_000;
+const LIST_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
+
+pub(super) struct Endpoint {
+    state: Arc<State>,
+    service: StreamableHttpService<Handler, NeverSessionManager>,
+    arriving: Semaphore,
+}
+
+/// As much of a message as is needed before rmcp gets it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Glance {
+    method: String,
+    params: Params,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params {
+    request_id: Option<RequestId>,
+}
+
+impl Endpoint {
+    pub(super) fn new(state: &Arc<State>) -> Arc<Self> {
+        let handler = Handler::http(state.clone());
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            // `access` has checked both.
+            .disable_allowed_hosts()
+            .disable_allowed_origins();
+        Arc::new(Endpoint {
+            state: state.clone(),
+            service: StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config),
+            arriving: Semaphore::new(MAX_ARRIVING),
+        })
+    }
+
+    async fn post(&self, caller: Caller, request: Request) -> Result<Response, Refusal> {
+        let (mut parts, body) = request.into_parts();
+        let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the request is incomplete, or larger than the limit of 4 MiB");
+        let arrive = async {
+            let _permit = self.arriving.acquire().await;
+            axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| too_large())
+        };
+        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request did not arrive within 30 s");
+        let body = tokio::time::timeout(BODY_TIMEOUT, arrive).await.map_err(late)??;
+
+        let glance: Glance = serde_json::from_slice(&body).unwrap_or_default();
+        match (&*glance.method, glance.params.request_id) {
+            ("notifications/cancelled", Some(request)) => self.state.cancel(&caller, request),
+            ("subscriptions/listen", _) => self.admit_stream()?,
+            _ => {}
+        }
+        parts.extensions.insert(caller);
+        let mut response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
+        if glance.method == "initialize" {
+            let id = HeaderValue::try_from(new_id()).expect("it is hexadecimal");
+            response.headers_mut().insert(SESSION_ID, id);
+        }
+        Ok(response.map(Body::new))
+    }
+
+    fn admit_stream(&self) -> Result<(), Refusal> {
+        match self.state.listed.receiver_count() < MAX_STREAMS {
+            true => Ok(()),
+            false => Err(Refusal::busy(&self.state, "listeners")),
+        }
+    }
+
+    fn changes(&self) -> Result<Response, Refusal> {
+        self.admit_stream()?;
+        let next = async |(state, mut listed): (Arc<State>, _)| {
+            let event = Ok::<_, Infallible>(Event::default().data(LIST_CHANGED));
+            state.tools_changed(&mut listed).await.then_some((event, (state, listed)))
+        };
+        let events = stream::unfold((self.state.clone(), self.state.listed.subscribe()), next);
+        Ok(Sse::new(events).keep_alive(KeepAlive::new()).into_response())
+    }
+}
+
+pub(super) async fn handle(
+    endpoint: extract::State<Arc<Endpoint>>,
+    access: Extension<Arc<Access>>,
+    name: Option<Path<String>>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let state = &endpoint.state;
+    let client = request.headers().get(SESSION_ID).and_then(|id| id.to_str().ok());
+    let caller = Caller {
+        session: match &name {
+            Some(name) => access.session(&state.host, name)?,
+            None => access.admit(state.session.clone())?,
+        },
+        keeps_versions: name.is_some(),
+        token: access.name.clone(),
+        client: client.map(String::from),
+    };
+    match *request.method() {
+        Method::POST => endpoint.post(caller, request).await,
+        Method::GET if caller.client.is_some() => endpoint.changes(),
+        // There is nothing to end, and the session's files stay.
+        Method::DELETE => Ok(StatusCode::NO_CONTENT.into_response()),
+        _ => {
+            let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this is for an MCP client; the page is at /");
+            Ok(([(header::ALLOW, "POST")], refusal).into_response())
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The routes of `docs/routes.md`.
+
+mod access;
+mod endpoint;
+mod status;
+mod volume;
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, delete, get};
+use axum::serve::ListenerExt;
+use axum::{Json, Router, middleware};
+use http::{StatusCode, header};
+use serde_json::json;
+
+use super::State;
+use crate::Error;
+pub(super) use access::Keys;
+
+/// What the kernel holds for us to accept. It lowers this to its own limit.
+const BACKLOG: i32 = 4096;
+
+const PAGE: [(&str, &str, &str); 3] = [
+    ("/", "text/html; charset=utf-8", include_str!("../page/index.html")),
+    ("/page.js", "text/javascript; charset=utf-8", include_str!("../page/page.js")),
+    ("/page.css", "text/css; charset=utf-8", include_str!("../page/page.css")),
+];
+
+type Shared = axum::extract::State<Arc<State>>;
+
+pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) -> io::Result<()> {
+    rustix::net::listen(&listener, BACKLOG)?;
+    listener.set_nonblocking(true)?;
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    let draining = state.draining.clone().cancelled_owned();
+    axum::serve(listener, routes(state)).with_graceful_shutdown(draining).await
+}
+
+fn routes(state: Arc<State>) -> Router {
+    let mcp = any(endpoint::handle).with_state(endpoint::Endpoint::new(&state));
+    let files = get(volume::get).put(volume::put).delete(volume::remove);
+    let mut routes = Router::new()
+        .route("/mcp", mcp.clone())
+        .route("/sessions/{session}/mcp", mcp)
+        .route("/sessions", get(volume::sessions))
+        .route("/sessions/{session}", delete(volume::delete_session))
+        .route("/sessions/{session}/volume", files.clone())
+        .route("/sessions/{session}/volume/", files.clone())
+        .route("/sessions/{session}/volume/{*path}", files)
+        .route("/packages", get(status::packages))
+        .route("/calls", get(status::calls))
+        .route("/calls/{id}", get(status::call))
+        .route("/metrics", get(status::metrics));
+    for (path, kind, text) in PAGE {
+        routes = routes.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
+    }
+    routes
+        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route; MCP is at /mcp and /sessions/NAME/mcp"))
+        .layer(middleware::from_fn_with_state(state.clone(), access::check))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(status::ready))
+        .with_state(state)
+}
+
+/// A request that is not served. Its body is the report of a refusal.
+struct Refusal(StatusCode, String);
+
+impl Refusal {
+    fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Refusal(status, message.into())
+    }
+
+    fn busy(state: &State, what: &str) -> Self {
+        state.metrics.count_busy();
+        let message = format!("the server is busy: it has too many {what}; try again shortly");
+        Refusal(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let kind = match &error {
+            Error::Io { cause, .. } => cause.kind(),
+            Error::Session { kind, .. } => *kind,
+            _ => ErrorKind::Other,
+        };
+        let status = match kind {
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::InvalidInput | ErrorKind::InvalidFilename | ErrorKind::UnexpectedEof => StatusCode::BAD_REQUEST,
+            ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::DirectoryNotEmpty => StatusCode::CONFLICT,
+            ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
+            ErrorKind::StorageFull => StatusCode::INSUFFICIENT_STORAGE,
+            ErrorKind::ResourceBusy => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Refusal(status, error.to_string())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Refusal(status, message) = self;
+        let mut response = (status, Json(json!({"status": "refused", "message": message}))).into_response();
+        let mut add = |name, value| response.headers_mut().append(name, http::HeaderValue::from_static(value));
+        if status == StatusCode::UNAUTHORIZED {
+            add(header::WWW_AUTHENTICATE, r#"Bearer realm="witling""#);
+            // So that a browser asks for the token.
+            add(header::WWW_AUTHENTICATE, r#"Basic realm="witling""#);
+        } else if status == StatusCode::SERVICE_UNAVAILABLE {
+            add(header::RETRY_AFTER, "1");
+        }
+        response
+    }
+}

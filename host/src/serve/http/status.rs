@@ -1,0 +1,75 @@
+//! The routes that say what the server has, and has done.
+
+use std::sync::Arc;
+
+use axum::extract::Path;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use http::{StatusCode, header};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::access::Access;
+use super::{Refusal, Shared};
+use crate::Report;
+use crate::serve::records::Record;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// A broken package does not make it unready, since the others serve.
+pub(super) async fn ready(state: Shared) -> (StatusCode, &'static str) {
+    if state.draining.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else if state.catalog().is_loading() && !state.catalog().is_reloaded {
+        (StatusCode::SERVICE_UNAVAILABLE, "loading\n")
+    } else {
+        (StatusCode::OK, "ok\n")
+    }
+}
+
+pub(super) async fn metrics(state: Shared, access: Extension<Arc<Access>>) -> Result<Response, Refusal> {
+    if access.is_limited() {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "metrics need a token for every session"));
+    }
+    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], state.metrics_text()).into_response())
+}
+
+/// A token for some sessions is shown what its clients would be.
+pub(super) async fn packages(state: Shared, access: Extension<Arc<Access>>) -> Json<Vec<Value>> {
+    let (catalog, is_operator) = (state.catalog(), !access.is_limited());
+    let shown = catalog.packages.iter().filter(|(_, slot)| is_operator || slot.config.served);
+    let packages = shown.map(|(name, slot)| {
+        let package = slot.offer.as_ref().map(|offer| &offer.package);
+        json!({
+            "name": name,
+            "state": slot.state(),
+            "served": slot.config.served,
+            "error": slot.problem().filter(|_| is_operator),
+            "abi": package.map(|package| package.abi().name()),
+            "digest": package.map(|package| package.digest()),
+            "description": package.and_then(|package| package.description()),
+            "tools": slot.offer.as_ref().map_or(&[][..], |offer| &offer.listing),
+        })
+    });
+    Json(packages.collect())
+}
+
+pub(super) async fn calls(state: Shared, access: Extension<Arc<Access>>) -> Json<Vec<Arc<Record>>> {
+    let mut records = state.records.latest();
+    records.retain(|record| access.allows(record.session.as_deref()));
+    Json(records)
+}
+
+pub(super) async fn call(state: Shared, access: Extension<Arc<Access>>, id: Path<String>) -> Result<Response, Refusal> {
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        record: &'a Record,
+        args: &'a str,
+        report: &'a Option<Report>,
+    }
+    let Json(records) = calls(state, access).await;
+    let record = records.iter().find(|record| record.id == *id);
+    let record = record.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "that is not one of this server's latest calls"))?;
+    Ok(Json(Whole { record, args: &record.args, report: &record.report }).into_response())
+}

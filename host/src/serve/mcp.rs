@@ -1,0 +1,126 @@
+//! MCP's requests, whatever carries them.
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig, SubscriptionFilter,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::watch;
+
+use super::calls::Caller;
+use super::catalog::Catalog;
+use super::{State, resources};
+
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    state: Arc<State>,
+    /// Over HTTP, each request brings its own.
+    caller: Option<Caller>,
+}
+
+impl Handler {
+    pub(super) fn stdio(state: Arc<State>) -> Self {
+        let caller = Some(Caller {
+            session: state.session.clone(),
+            keeps_versions: false,
+            token: None,
+            client: None,
+        });
+        Handler { state, caller }
+    }
+
+    pub(super) fn http(state: Arc<State>) -> Self {
+        Handler { state, caller: None }
+    }
+
+    fn caller<'a>(&'a self, context: &'a Context) -> Result<&'a Caller, ErrorData> {
+        let from_http = || context.extensions.get::<http::request::Parts>()?.extensions.get();
+        (self.caller.as_ref().or_else(from_http)).ok_or_else(|| ErrorData::internal_error("the request has no session", None))
+    }
+}
+
+impl State {
+    /// Waits for the tools to change. False when the server is shutting down.
+    pub(super) async fn tools_changed(&self, listed: &mut watch::Receiver<()>) -> bool {
+        matches!(self.draining.run_until_cancelled(listed.changed()).await, Some(Ok(())))
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        ServerConfig::new(capabilities.enable_resources().build())
+            .with_server_info(Implementation::new("witling", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
+        let caller = self.caller(&context)?;
+        let (catalog, mut tools) = (self.state.settled(Catalog::is_loading).await, Vec::new());
+        for (name, slot) in catalog.packages.iter().filter(|(_, slot)| slot.is_served()) {
+            match self.state.resolve(caller, name, slot).await {
+                Ok(offer) => tools.extend(offer.iter().flat_map(|offer| offer.listing.clone())),
+                Err(error @ crate::Error::Session { .. }) => {
+                    return Err(ErrorData::internal_error(error.to_string(), None));
+                }
+                // A call of it says what is wrong with the session's version.
+                Err(_) => {}
+            }
+        }
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let tool = (&*request.name, request.arguments.unwrap_or_default());
+        let cancel = (context.id.clone(), context.ct.clone());
+        let result = self.state.call(self.caller(&context)?, tool, cancel).await;
+        result.map(CallToolResponse::Complete)
+    }
+
+    async fn list_resources(&self, page: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {
+        resources::list(&self.caller(&context)?.session, page.and_then(|page| page.cursor)).await
+    }
+
+    async fn list_resource_templates(&self, _: Page, _: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+    }
+
+    async fn read_resource(&self, request: ReadResourceRequestParams, context: Context) -> Result<ReadResourceResponse, ErrorData> {
+        let (session, budget) = (&self.caller(&context)?.session, self.state.catalog().settings.result_total);
+        let contents = resources::read(session, &request.uri, budget).await?;
+        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
+    }
+
+    /// How a client that shook hands on stdio hears of changes.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (state, mut listed) = (self.state.clone(), self.state.listed.subscribe());
+        tokio::spawn(async move {
+            while state.tools_changed(&mut listed).await && context.peer.notify_tool_list_changed().await.is_ok() {}
+        });
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    /// How a stateless client does.
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut listed = self.state.listed.subscribe();
+        let tell = async {
+            while self.state.tools_changed(&mut listed).await {
+                // This fails if the client did not ask for it.
+                _ = context.sink().notify_tool_list_changed().await;
+            }
+        };
+        tokio::select! {
+            () = tell => Ok(()),
+            () = context.cancelled() => Ok(()),
+        }
+    }
+}

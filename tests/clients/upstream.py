@@ -1,0 +1,42 @@
+"""An MCP server on the official SDK, to stand behind the gateway."""
+
+import os
+from pathlib import Path
+
+import anyio
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+server = MCPServer("upstream", log_level="CRITICAL")
+
+
+@server.tool()
+def add(a: int, b: int) -> dict[str, int]:
+    return {"sum": a + b}
+
+
+@server.tool()
+def surroundings(context: Context) -> dict[str, str | None]:
+    session = context.request_context.meta.get("witling/session")
+    return {"session": session, "given": os.getenv("GIVEN"), "ours": os.getenv("WITLING_STATE_DIR")}
+
+
+@server.tool()
+def fail() -> None:
+    raise ToolError("no such order")
+
+
+@server.tool()
+def die() -> None:
+    os._exit(1)
+
+
+@server.tool()
+async def wait() -> None:
+    try:
+        await anyio.sleep(3600)
+    finally:
+        Path("cancelled").touch()
+
+
+server.run()
