@@ -33,7 +33,8 @@ impl Serialize for Entry {
 
 impl Serialize for Usage {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        json!({"bytes": self.bytes, "lastUsedMs": milliseconds(self.last_used)}).serialize(serializer)
+        json!({"bytes": self.bytes, "lastUsedMs": milliseconds(self.last_used)})
+            .serialize(serializer)
     }
 }
 

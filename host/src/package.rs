@@ -102,7 +102,11 @@ impl Package {
     ///
     /// A reactor or a command lists none, and can be called by any name.
     pub async fn tools(&self) -> Result<&[Tool], Error> {
-        Ok(self.0.tools.get_or_try_init(|| Box::pin(self.list())).await?)
+        Ok(self
+            .0
+            .tools
+            .get_or_try_init(|| Box::pin(self.list()))
+            .await?)
     }
 
     async fn list(&self) -> Result<Vec<Tool>, Error> {

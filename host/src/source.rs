@@ -140,8 +140,20 @@ impl Source {
     /// The name that it would be loaded under, or the stem of its path if it cannot
     /// be read. This blocks.
     pub fn find_name(&self) -> String {
-        let stem = || Some(Path::new(&self.to_string()).file_stem()?.to_string_lossy().into());
-        (self.name.clone().or_else(|| Some(self.read().ok()?.name)).or_else(stem)).unwrap_or_default()
+        let stem = || {
+            Some(
+                Path::new(&self.to_string())
+                    .file_stem()?
+                    .to_string_lossy()
+                    .into(),
+            )
+        };
+        (self
+            .name
+            .clone()
+            .or_else(|| Some(self.read().ok()?.name))
+            .or_else(stem))
+        .unwrap_or_default()
     }
 
     /// Changes when what would be read does, and takes no reading. This blocks.

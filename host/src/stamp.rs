@@ -14,12 +14,21 @@ pub(crate) fn tree(path: &Path, hasher: &mut impl Hasher) {
     let mut pending = vec![path.to_owned()];
     for _ in 0..MAX_ENTRIES {
         let Some(path) = pending.pop() else { return };
-        let Ok(file) = fs::metadata(&path) else { continue };
+        let Ok(file) = fs::metadata(&path) else {
+            continue;
+        };
         if file.is_dir() {
             let entries = fs::read_dir(&path).into_iter().flatten().flatten();
             pending.extend(entries.map(|entry| entry.path()));
         } else {
-            (path, file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(hasher);
+            (
+                path,
+                file.ino(),
+                file.len(),
+                file.ctime(),
+                file.ctime_nsec(),
+            )
+                .hash(hasher);
         }
     }
 }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use crate::bindings::witling::tool::types::Tool;
 use crate::bindings::witling::tool::types::Failure;
+pub use crate::bindings::witling::tool::types::Tool;
 use crate::{Error, Result, host};
 
 /// Calls `tool`, and gives its value.

@@ -59,7 +59,9 @@ pub mod bindings {
 
 #[cfg(target_family = "wasm")]
 mod host {
-    pub use crate::bindings::witling::tool::{catalog::tools, dispatch::call, fetch::fetch, log::log};
+    pub use crate::bindings::witling::tool::{
+        catalog::tools, dispatch::call, fetch::fetch, log::log,
+    };
 }
 #[cfg(not(target_family = "wasm"))]
 use testing::host;

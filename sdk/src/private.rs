@@ -61,20 +61,32 @@ impl Entry {
             let unfit = |error| Failure::Refused(format!("the arguments do not fit: {error}"));
             let failed = |error: Error| Failure::Error(error.to_string());
             let output = tool(serde_json::from_str(args).map_err(unfit)?);
-            let Answer { value, content } = output.map_err(|error| failed(error.into()))?.into_answer();
+            let Answer { value, content } =
+                output.map_err(|error| failed(error.into()))?.into_answer();
             let value = serde_json::to_string(&value).map_err(|error| failed(error.into()))?;
             Ok(types::Answer { value, content })
         };
         let schemas = || {
             let settings = SchemaSettings::draft2020_12;
-            (schema::<I>(settings()), schema::<O::Value>(settings().for_serialize()))
+            (
+                schema::<I>(settings()),
+                schema::<O::Value>(settings().for_serialize()),
+            )
         };
         let run = Box::new(run);
-        Entry { name, docs, schemas, run }
+        Entry {
+            name,
+            docs,
+            schemas,
+            run,
+        }
     }
 
     fn describe(self) -> Tool {
-        let lines = self.docs.iter().map(|line| line.strip_prefix(' ').unwrap_or(line));
+        let lines = self
+            .docs
+            .iter()
+            .map(|line| line.strip_prefix(' ').unwrap_or(line));
         let (input_schema, output_schema) = (self.schemas)();
         Tool {
             name: self.name.into(),
@@ -109,7 +121,9 @@ impl<P: Package> dispatch::Guest for Exports<P> {
             None => {
                 let names: Vec<_> = entries().map(|entry| entry.name).collect();
                 let names = names.join(", ");
-                Err(Failure::Refused(format!("there is no tool named {tool}; there are {names}")))
+                Err(Failure::Refused(format!(
+                    "there is no tool named {tool}; there are {names}"
+                )))
             }
         }
     }

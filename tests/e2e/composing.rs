@@ -20,7 +20,10 @@ fn register(graph: &mut CompositionGraph, name: &str, bytes: &[u8]) -> PackageId
 
 fn wac_plug(socket: &[u8], plug: &[u8]) -> Source {
     let mut graph = CompositionGraph::new();
-    let (socket, plug) = (register(&mut graph, "a:socket", socket), register(&mut graph, "a:plug", plug));
+    let (socket, plug) = (
+        register(&mut graph, "a:socket", socket),
+        register(&mut graph, "a:plug", plug),
+    );
     wac_graph::plug(&mut graph, vec![plug], socket).unwrap();
     Source::bytes("composed", graph.encode(Default::default()).unwrap())
 }
@@ -41,7 +44,8 @@ async fn one_legacy_module_plugs_into_another() {
     let (socket, plug) = (adapted("reactor-wat"), adapted("command-rust"));
     for compose in [wac_plug, wasm_tools_compose] {
         let package = load(compose(&socket, &plug)).await;
-        let relay = |tool, args| package.call("t.relay", format!(r#"{{"tool":"{tool}","args":{args}}}"#));
+        let relay =
+            |tool, args| package.call("t.relay", format!(r#"{{"tool":"{tool}","args":{args}}}"#));
         let report = relay("t_echo", "[1.50]").await;
         assert_eq!((report.text(), report.gateway_calls), ("[1.50]", 0));
         assert_eq!(relay("t_fail", "{}").await.error(), "failed on purpose");
@@ -56,11 +60,24 @@ async fn one_legacy_module_plugs_into_another() {
 #[tokio::test]
 async fn middleware_wraps_a_module_and_forwards_its_catalog() {
     for compose in [wac_plug, wasm_tools_compose] {
-        let (world, redact) = (World::new(), std::fs::read(guest_path("compose-redact")).unwrap());
-        let package = world.host.load(compose(&redact, &adapted("subako-rust"))).await.unwrap();
+        let (world, redact) = (
+            World::new(),
+            std::fs::read(guest_path("compose-redact")).unwrap(),
+        );
+        let package = world
+            .host
+            .load(compose(&redact, &adapted("subako-rust")))
+            .await
+            .unwrap();
         assert_eq!(package.tools().await.unwrap()[1].name, "read");
-        world.session.write("/volume/tmp/a", &b"paid by 1234-5678-9012-3456"[..]).await.unwrap();
-        let read = package.call("read", r#"{"path": "/volume/tmp/a"}"#).session(&world.session);
+        world
+            .session
+            .write("/volume/tmp/a", &b"paid by 1234-5678-9012-3456"[..])
+            .await
+            .unwrap();
+        let read = package
+            .call("read", r#"{"path": "/volume/tmp/a"}"#)
+            .session(&world.session);
         assert_eq!(read.await.value()["text"], "paid by ****-****-****-3456");
     }
 }
@@ -68,7 +85,11 @@ async fn middleware_wraps_a_module_and_forwards_its_catalog() {
 #[tokio::test]
 async fn a_router_joins_two() {
     let mut graph = CompositionGraph::new();
-    let router = register(&mut graph, "a:router", &std::fs::read(guest_path("compose-router")).unwrap());
+    let router = register(
+        &mut graph,
+        "a:router",
+        &std::fs::read(guest_path("compose-router")).unwrap(),
+    );
     let router = graph.instantiate(router);
     let exports = ["witling:tool/dispatch@0.1.0", "witling:tool/catalog@0.1.0"];
     for (side, guest) in [("left", "subako-rust"), ("right", "reactor-wat")] {
@@ -76,14 +97,20 @@ async fn a_router_joins_two() {
         let instance = graph.instantiate(package);
         for (import, export) in [side.into(), format!("{side}-catalog")].iter().zip(exports) {
             let export = graph.alias_instance_export(instance, export).unwrap();
-            graph.set_instantiation_argument(router, import, export).unwrap();
+            graph
+                .set_instantiation_argument(router, import, export)
+                .unwrap();
         }
     }
     for name in exports {
         let export = graph.alias_instance_export(router, name).unwrap();
         graph.export(export, name).unwrap();
     }
-    let package = load(Source::bytes("joined", graph.encode(Default::default()).unwrap())).await;
+    let package = load(Source::bytes(
+        "joined",
+        graph.encode(Default::default()).unwrap(),
+    ))
+    .await;
     assert_eq!(package.tools().await.unwrap()[0].name, "save");
     assert_eq!(package.call("t.echo", "1").await.text(), "1");
     let saved = package.call("save", r#"{"name": "a", "text": ""}"#).await;
@@ -93,7 +120,8 @@ async fn a_router_joins_two() {
 /// Calls `tool` of `plug` many times in one instance. Every answer must be `1`.
 async fn always_one(plug: Source, tool: &str, times: usize) {
     let call = format!(r#"(call $call `{{"tool":"{tool}"}}`)"#);
-    let digit = format!("(i32.load16_u offset=10 (i32.wrap_i64 (i64.shr_u {call} (i64.const 32))))");
+    let digit =
+        format!("(i32.load16_u offset=10 (i32.wrap_i64 (i64.shr_u {call} (i64.const 32))))");
     let check = format!("(call $assert (i32.eq {digit} (i32.const 0x7d31)))");
     let socket = reactor("", &format!("{} {NULL}", repeat(times, &check)));
     let package = load(wac_plug(&socket.adapt().unwrap(), &plug.adapt().unwrap())).await;
@@ -144,11 +172,18 @@ async fn open_files_are_closed_between_calls() {
     let world = World::new();
     let program = Source::path(guest_path("fixture-files-cli")).abi(witling::Abi::Cli);
     let socket = std::fs::read(guest_path("fixture-files-native")).unwrap();
-    let runner = world.runner(wac_plug(&socket, &program.adapt().unwrap())).await;
-    let mut script: Vec<_> = (0..600).map(|name| json!(["open", name.to_string(), "/volume/tmp/a", "wc"])).collect();
+    let runner = world
+        .runner(wac_plug(&socket, &program.adapt().unwrap()))
+        .await;
+    let mut script: Vec<_> = (0..600)
+        .map(|name| json!(["open", name.to_string(), "/volume/tmp/a", "wc"]))
+        .collect();
     script.push(json!(["write", "599", "is open"]));
     script.push(json!(["exit", 7]));
     let call = json!(["call", "run", {"stdin": json!(script).to_string()}]);
     let results = runner.run(json!([call, call, call])).await;
-    assert_eq!(results, json!(vec![json!({"stdout": "", "exitCode": 7}); 3]));
+    assert_eq!(
+        results,
+        json!(vec![json!({"stdout": "", "exitCode": 7}); 3])
+    );
 }

@@ -2,8 +2,8 @@
 //! binary because each would link all of Wasmtime.
 
 mod adapting;
-mod bundles;
 mod builtin;
+mod bundles;
 mod cache;
 mod cli;
 mod command;

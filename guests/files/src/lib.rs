@@ -21,7 +21,9 @@ witling_sdk::export!(
 /// Names the path in an error.
 fn at(path: &str) -> impl Fn(io::Error) -> Error {
     move |error| match error.kind() {
-        _ if !path.starts_with('/') => Error::new(format!("{path}: write a whole path, such as /volume/tmp/{path}")),
+        _ if !path.starts_with('/') => Error::new(format!(
+            "{path}: write a whole path, such as /volume/tmp/{path}"
+        )),
         io::ErrorKind::NotFound => Error::new(format!("{path}: there is no such file or folder")),
         _ => Error::new(format!("{path}: {error}")),
     }

@@ -104,7 +104,11 @@ impl Config {
     /// Has a server accept this bearer token, for every session.
     pub fn accept_token(&mut self, secret: Secret) {
         let (name, sessions) = (None, None);
-        self.serve.tokens.push(Token { secret, name, sessions });
+        self.serve.tokens.push(Token {
+            secret,
+            name,
+            sessions,
+        });
     }
 
     /// Has a server describe images in words, for a model that cannot read them.

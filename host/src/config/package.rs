@@ -118,7 +118,11 @@ impl ConfigFile<'_> {
             grant = self.credential(grant, credential)?;
         }
         let served = raw.serve.unwrap_or(true);
-        Ok(PackageConfig { source, grant, served })
+        Ok(PackageConfig {
+            source,
+            grant,
+            served,
+        })
     }
 
     fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {

@@ -83,7 +83,12 @@ struct RawToken {
 impl ConfigFile<'_> {
     pub(super) fn settings(&self, raw: RawSettings) -> Result<Settings, Error> {
         let usual = Settings::default();
-        let kib = |value| Ok::<_, Error>(self.within(value, 1..=1 << 20)?.map(|kib| (kib as usize) << 10));
+        let kib = |value| {
+            Ok::<_, Error>(
+                self.within(value, 1..=1 << 20)?
+                    .map(|kib| (kib as usize) << 10),
+            )
+        };
         let mib = |value| Ok::<_, Error>(self.within(value, 1..=1 << 40)?.map(|mib| mib << 20));
         let wait = self.within(raw.listing_wait_secs, 0..=300)?;
         let queue = self.within(raw.max_queue, 0..=1 << 20)?;
@@ -95,7 +100,9 @@ impl ConfigFile<'_> {
             result_total: kib(raw.result_total_kib)?.unwrap_or(usual.result_total),
             images: raw.images.unwrap_or(usual.images),
             listing_wait: wait.map_or(usual.listing_wait, Duration::from_secs),
-            max_calls: self.within(raw.max_calls, 1..=4096)?.map(|calls| calls as u32),
+            max_calls: self
+                .within(raw.max_calls, 1..=4096)?
+                .map(|calls| calls as u32),
             max_queue: queue.map_or(usual.max_queue, |calls| calls as usize),
             memory: mib(raw.memory_mib)?.unwrap_or(usual.memory),
             disk: mib(raw.disk_mib)?.unwrap_or(usual.disk),
@@ -110,7 +117,8 @@ impl ConfigFile<'_> {
         for pattern in raw.sessions.iter().flatten() {
             self.check(pattern, |pattern| Name::new(&pattern.replace('*', "x")))?;
         }
-        let patterns = |patterns: Vec<Spanned<_>>| patterns.into_iter().map(Spanned::into_inner).collect();
+        let patterns =
+            |patterns: Vec<Spanned<_>>| patterns.into_iter().map(Spanned::into_inner).collect();
         Ok(Token {
             secret: self.secret(&raw.token)?,
             name: raw.name,
@@ -118,7 +126,11 @@ impl ConfigFile<'_> {
         })
     }
 
-    fn within(&self, value: Option<Spanned<u64>>, range: RangeInclusive<u64>) -> Result<Option<u64>, Error> {
+    fn within(
+        &self,
+        value: Option<Spanned<u64>>,
+        range: RangeInclusive<u64>,
+    ) -> Result<Option<u64>, Error> {
         let check = |number: &u64| match range.contains(number) {
             true => Ok(*number),
             false => Err(format!("this is from {} to {}", range.start(), range.end())),
@@ -129,7 +141,8 @@ impl ConfigFile<'_> {
 
 fn host_name(text: &str) -> Result<String, &'static str> {
     let host = url::Host::parse(text).ok().filter(|_| !text.contains('*'));
-    (host.map(|host| host.to_string())).ok_or("this takes a host's whole name, with no scheme or port")
+    (host.map(|host| host.to_string()))
+        .ok_or("this takes a host's whole name, with no scheme or port")
 }
 
 fn origin(text: &str) -> Result<String, &'static str> {

@@ -27,17 +27,26 @@ pub(super) struct RawUpstream {
 }
 
 impl ConfigFile<'_> {
-    pub(super) fn upstream(&self, name: Spanned<String>, raw: RawUpstream) -> Result<Upstream, Error> {
+    pub(super) fn upstream(
+        &self,
+        name: Spanned<String>,
+        raw: RawUpstream,
+    ) -> Result<Upstream, Error> {
         let address = match (raw.command, raw.url) {
             (Some(command), None) if raw.headers.is_empty() => {
-                let dir = path::absolute(self.beside(Path::new("."))).map_err(Error::io(self.path))?;
+                let dir =
+                    path::absolute(self.beside(Path::new("."))).map_err(Error::io(self.path))?;
                 let env = raw.env.iter().map(|(name, value)| {
                     self.check(name, |name| check_env_name(name))?;
                     Ok((name.get_ref().clone(), self.secret(value)?))
                 });
                 Address::Command {
                     // A bare name is looked for on the PATH.
-                    program: if command.contains('/') { dir.join(command) } else { command.into() },
+                    program: if command.contains('/') {
+                        dir.join(command)
+                    } else {
+                        command.into()
+                    },
                     args: raw.args,
                     env: env.collect::<Result<_, Error>>()?,
                     dir,
@@ -45,7 +54,10 @@ impl ConfigFile<'_> {
             }
             (None, Some(url)) if raw.args.is_empty() && raw.env.is_empty() => {
                 let headers = raw.headers.iter().map(|(name, value)| {
-                    Ok((self.check(name, |name| HeaderName::try_from(name))?, self.secret(value)?))
+                    Ok((
+                        self.check(name, |name| HeaderName::try_from(name))?,
+                        self.secret(value)?,
+                    ))
                 });
                 Address::Url {
                     url: self.check(&url, |url| web_url(url))?,
@@ -64,5 +76,6 @@ impl ConfigFile<'_> {
 
 fn web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok();
-    (url.filter(|url| matches!(url.scheme(), "http" | "https"))).ok_or("this is not an http or https URL")
+    (url.filter(|url| matches!(url.scheme(), "http" | "https")))
+        .ok_or("this is not an http or https URL")
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{Link, spelling};
-use crate::{Error, Gateway, GatewayRequest, Grant, Host, Outcome, Package, Target, Tool, Upstream};
+use crate::{
+    Error, Gateway, GatewayRequest, Grant, Host, Outcome, Package, Target, Tool, Upstream,
+};
 
 /// A [`Gateway`] that offers the tools of packages, each run under its own grant.
 /// Cloning is cheap.

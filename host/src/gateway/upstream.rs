@@ -28,7 +28,9 @@ use crate::{Answer, Error, GatewayRequest, Host, Json, Outcome, Secret, Tool};
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a program needs to start. Our other variables may hold secrets.
-const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
+const INHERITED: [&str; 8] = [
+    "HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER",
+];
 
 /// An MCP server that a [`Config`](crate::Config) names, for a [`Router`](crate::Router).
 #[derive(Clone, PartialEq)]
@@ -110,7 +112,11 @@ impl Link {
         };
         let mut params = CallToolRequestParams::new(request.tool().to_owned());
         params.arguments = arguments;
-        let session = request.scope.session.as_ref().and_then(|session| session.name());
+        let session = request
+            .scope
+            .session
+            .as_ref()
+            .and_then(|session| session.name());
         let meta = |name: &str| JsonObject::from_iter([("witling/session".into(), name.into())]);
         params.meta = session.map(|name| meta(name).into());
 
@@ -147,16 +153,31 @@ impl Link {
 
     async fn start(&self, lifecycle: ClientLifecycleMode) -> Result<Client, String> {
         match &self.upstream.address {
-            Address::Command { program, args, env, dir } => {
+            Address::Command {
+                program,
+                args,
+                env,
+                dir,
+            } => {
                 let mut command = Command::new(program);
-                command.args(args).current_dir(dir).env_clear().kill_on_drop(true);
-                command.envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+                command
+                    .args(args)
+                    .current_dir(dir)
+                    .env_clear()
+                    .kill_on_drop(true);
+                command.envs(
+                    INHERITED
+                        .iter()
+                        .filter_map(|name| Some((name, env::var_os(name)?))),
+                );
                 for (name, value) in env {
                     command.env(name, value.reveal().await?);
                 }
                 let child = TokioChildProcess::new(command);
                 let child = child.map_err(|error| format!("{}: {error}", program.display()))?;
-                ().serve_with_lifecycle(child, lifecycle).await.map_err(explain)
+                ().serve_with_lifecycle(child, lifecycle)
+                    .await
+                    .map_err(explain)
             }
             Address::Url { url, headers } => {
                 let mut revealed = HashMap::new();
@@ -172,8 +193,13 @@ impl Link {
                     // A redirect would take the headers elsewhere.
                     .redirect(reqwest::redirect::Policy::none());
                 let client = client.no_proxy().build().map_err(explain)?;
-                let transport = StreamableHttpClientTransport::with_client(client, config.custom_headers(revealed));
-                ().serve_with_lifecycle(transport, lifecycle).await.map_err(explain)
+                let transport = StreamableHttpClientTransport::with_client(
+                    client,
+                    config.custom_headers(revealed),
+                );
+                ().serve_with_lifecycle(transport, lifecycle)
+                    .await
+                    .map_err(explain)
             }
         }
     }
@@ -183,14 +209,23 @@ impl Link {
 /// which may hold a secret.
 fn explain(error: impl fmt::Display) -> String {
     let message = error.to_string();
-    let message = message.rsplit_once("] error: ").map_or(&*message, |(_, rest)| rest);
-    let message = message.split_once(" for url (").map_or(message, |(start, _)| start);
+    let message = message
+        .rsplit_once("] error: ")
+        .map_or(&*message, |(_, rest)| rest);
+    let message = message
+        .split_once(" for url (")
+        .map_or(message, |(start, _)| start);
     format!("{message:.500}")
 }
 
-async fn send(peer: Peer<RoleClient>, params: CallToolRequestParams) -> Result<CallToolResult, ServiceError> {
+async fn send(
+    peer: Peer<RoleClient>,
+    params: CallToolRequestParams,
+) -> Result<CallToolResult, ServiceError> {
     let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
-    let handle = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+    let handle = peer
+        .send_cancellable_request(request, PeerRequestOptions::no_options())
+        .await?;
     let mut pending = Pending(Some((peer, handle.id.clone())));
     let response = handle.await_response().await;
     pending.0 = None;
@@ -205,7 +240,9 @@ struct Pending(Option<(Peer<RoleClient>, RequestId)>);
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        if let (Some((peer, id)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some((peer, id)), Ok(runtime)) =
+            (self.0.take(), tokio::runtime::Handle::try_current())
+        {
             let cancelled = CancelledNotificationParam::new(Some(id), None);
             runtime.spawn(async move { peer.notify_cancelled(cancelled).await });
         }
@@ -218,7 +255,9 @@ async fn outcome(result: CallToolResult, request: &GatewayRequest) -> Outcome {
         match block {
             ContentBlock::Text(block) => texts.push(block.text),
             ContentBlock::Image(image) => {
-                blocks.push(Block::Image(BASE64_STANDARD.decode(image.data).unwrap_or_default()));
+                blocks.push(Block::Image(
+                    BASE64_STANDARD.decode(image.data).unwrap_or_default(),
+                ));
             }
             other => texts.push(serde_json::to_string(&other).unwrap_or_default()),
         }

@@ -29,7 +29,11 @@ pub(crate) enum Exports {
 }
 
 impl Linked {
-    pub(crate) fn new(linker: &Linker<State>, component: &Component, wasm: &[u8]) -> wasmtime::Result<Self> {
+    pub(crate) fn new(
+        linker: &Linker<State>,
+        component: &Component,
+        wasm: &[u8],
+    ) -> wasmtime::Result<Self> {
         let pre = linker.instantiate_pre(component)?;
         let exports = match export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? {
             Some(call) => Exports::Dispatch {

@@ -164,7 +164,11 @@ impl<'a> Instance<'a> {
     }
 
     pub(crate) async fn tools(&mut self) -> Result<Vec<Tool>, Outcome> {
-        let Exports::Dispatch { tools: Some(export), .. } = self.linked.exports else {
+        let Exports::Dispatch {
+            tools: Some(export),
+            ..
+        } = self.linked.exports
+        else {
             return Ok(Vec::new());
         };
         values::tools(self.invoke(export, ()).await?).map_err(Outcome::Crash)

@@ -63,14 +63,21 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
     Ok(())
 }
 
-fn log(store: Store<'_>, (severity, context, message): (Severity, String, String)) -> wasmtime::Result<()> {
+fn log(
+    store: Store<'_>,
+    (severity, context, message): (Severity, String, String),
+) -> wasmtime::Result<()> {
     let level = match severity {
         Severity::Trace | Severity::Debug => Level::Debug,
         Severity::Info => Level::Info,
         Severity::Warn => Level::Warn,
         Severity::Error | Severity::Critical => Level::Error,
     };
-    let message = if context.is_empty() { message } else { format!("{context}: {message}") };
+    let message = if context.is_empty() {
+        message
+    } else {
+        format!("{context}: {message}")
+    };
     store.data().scope.logs.push(level, message);
     Ok(())
 }

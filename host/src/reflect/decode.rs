@@ -16,7 +16,8 @@ type Result<T = Val> = std::result::Result<T, String>;
 /// `path` says where `json` is, for an error.
 pub(super) fn value(shape: &Shape, json: &str, path: &str) -> Result {
     let unfit = || format!("{path} must be {}, and is {json:.80}", expectation(shape));
-    let item = |index, shape, json: &RawValue| value(shape, json.get(), &format!("{path}[{index}]"));
+    let item =
+        |index, shape, json: &RawValue| value(shape, json.get(), &format!("{path}[{index}]"));
     let items = || parse::<Vec<&RawValue>>(json).ok_or_else(unfit);
     Ok(match shape {
         Shape::Bool => Val::Bool(parse(json).ok_or_else(unfit)?),
@@ -27,16 +28,26 @@ pub(super) fn value(shape: &Shape, json: &str, path: &str) -> Result {
         Shape::String => Val::String(parse(json).ok_or_else(unfit)?),
         Shape::List(shape) => {
             let items = items()?.into_iter().enumerate();
-            Val::List(items.map(|(index, json)| item(index, shape, json)).collect::<Result<_>>()?)
+            Val::List(
+                items
+                    .map(|(index, json)| item(index, shape, json))
+                    .collect::<Result<_>>()?,
+            )
         }
         Shape::Tuple(shapes) => {
             let items = Some(items()?).filter(|items| items.len() == shapes.len());
             let items = shapes.iter().zip(items.ok_or_else(unfit)?).enumerate();
-            Val::Tuple(items.map(|(index, (shape, json))| item(index, shape, json)).collect::<Result<_>>()?)
+            Val::Tuple(
+                items
+                    .map(|(index, (shape, json))| item(index, shape, json))
+                    .collect::<Result<_>>()?,
+            )
         }
         Shape::Option(_) if json == "null" => Val::Option(None),
         Shape::Option(some) if matches!(**some, Shape::Option(_)) => {
-            let (_, json) = tagged(json).filter(|(tag, _)| tag == "some").ok_or_else(unfit)?;
+            let (_, json) = tagged(json)
+                .filter(|(tag, _)| tag == "some")
+                .ok_or_else(unfit)?;
             let some = value(some, json.ok_or_else(unfit)?, &format!("{path}.some"))?;
             Val::Option(Some(some.into()))
         }
@@ -50,10 +61,18 @@ pub(super) fn value(shape: &Shape, json: &str, path: &str) -> Result {
             (name, payload) if name == "ok" => Val::Result(Ok(payload)),
             (_, payload) => Val::Result(Err(payload)),
         },
-        Shape::Enum(cases) => Val::Enum(parse(json).filter(|name: &String| has(cases, name)).ok_or_else(unfit)?),
+        Shape::Enum(cases) => Val::Enum(
+            parse(json)
+                .filter(|name: &String| has(cases, name))
+                .ok_or_else(unfit)?,
+        ),
         Shape::Flags(flags) => {
             let names = parse::<Vec<String>>(json);
-            Val::Flags(names.filter(|names| names.iter().all(|name| has(flags, name))).ok_or_else(unfit)?)
+            Val::Flags(
+                names
+                    .filter(|names| names.iter().all(|name| has(flags, name)))
+                    .ok_or_else(unfit)?,
+            )
         }
     })
 }
@@ -68,7 +87,9 @@ fn has(members: &[Member], name: &str) -> bool {
 
 fn integer(json: &str, signed: bool, bits: u32) -> Option<Val> {
     // To JSON Schema, 2.0 is an integer too.
-    let whole = json.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
+    let whole = json
+        .split_once('.')
+        .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
     let digits = whole.map_or(json, |(whole, _)| whole);
     Some(match (signed, bits) {
         (true, 8) => Val::S8(digits.parse().ok()?),
@@ -91,15 +112,25 @@ fn float<T: FromStr + Copy>(json: &str, is_finite: fn(T) -> bool) -> Option<T> {
 
 fn record(fields: &[Member], object: Object<'_>, path: &str) -> Result {
     if let Some(key) = object.keys().find(|key| !has(fields, key)) {
-        return Err(format!("{path} cannot have {key:.80?}; it takes {}", listed(fields)));
+        return Err(format!(
+            "{path} cannot have {key:.80?}; it takes {}",
+            listed(fields)
+        ));
     }
-    let fields = fields.iter().filter_map(|field| Some((field, field.shape.as_ref()?)));
+    let fields = fields
+        .iter()
+        .filter_map(|field| Some((field, field.shape.as_ref()?)));
     let fields = fields.map(|(field, shape)| {
         let path = format!("{path}.{}", field.name);
         let json = match object.get(&field.name) {
             Some(json) => json.get(),
             None if field.is_optional() => "null",
-            None => return Err(format!("{path} is missing; it must be {}", expectation(shape))),
+            None => {
+                return Err(format!(
+                    "{path} is missing; it must be {}",
+                    expectation(shape)
+                ));
+            }
         };
         Ok((field.name.clone(), value(shape, json, &path)?))
     });
@@ -112,14 +143,18 @@ fn tagged(json: &str) -> Option<(String, Option<&str>)> {
         return Some((name, None));
     }
     let mut object = parse::<Object<'_>>(json).filter(|object| object.len() == 1)?;
-    object.pop_first().map(|(name, payload)| (name, Some(payload.get())))
+    object
+        .pop_first()
+        .map(|(name, payload)| (name, Some(payload.get())))
 }
 
 /// Gives nothing if `json` is no case at all, and an error if its payload is wrong.
 fn case(cases: &[Member], json: &str, path: &str) -> Option<Result<(String, Option<Box<Val>>)>> {
     let (name, payload) = tagged(json)?;
     let payload = match (&cases.iter().find(|case| case.name == name)?.shape, payload) {
-        (Some(shape), Some(json)) => value(shape, json, &format!("{path}.{name}")).map(|value| Some(value.into())),
+        (Some(shape), Some(json)) => {
+            value(shape, json, &format!("{path}.{name}")).map(|value| Some(value.into()))
+        }
         (None, None) => Ok(None),
         _ => return None,
     };
@@ -127,8 +162,15 @@ fn case(cases: &[Member], json: &str, path: &str) -> Option<Result<(String, Opti
 }
 
 fn listed(members: &[Member]) -> String {
-    let names: Vec<_> = members.iter().map(|member| format!("{:?}", member.name)).collect();
-    if names.is_empty() { "nothing".into() } else { names.join(", ") }
+    let names: Vec<_> = members
+        .iter()
+        .map(|member| format!("{:?}", member.name))
+        .collect();
+    if names.is_empty() {
+        "nothing".into()
+    } else {
+        names.join(", ")
+    }
 }
 
 fn expectation(shape: &Shape) -> String {
@@ -143,7 +185,10 @@ fn expectation(shape: &Shape) -> String {
         Shape::Bool => "true or false".into(),
         &Shape::Integer { signed, bits } => {
             let (least, most) = range(signed, bits);
-            format!("an integer from {least} to {most} ({}{bits})", if signed { 's' } else { 'u' })
+            format!(
+                "an integer from {least} to {most} ({}{bits})",
+                if signed { 's' } else { 'u' }
+            )
         }
         Shape::F32 => "a number (f32)".into(),
         Shape::F64 => "a number (f64)".into(),

@@ -37,12 +37,16 @@ impl Serialize for AsJson<'_> {
             Val::String(text) | Val::Enum(text) => text.serialize(out),
             Val::Flags(names) => names.serialize(out),
             Val::List(items) | Val::Tuple(items) => out.collect_seq(items.iter().map(AsJson)),
-            Val::Record(fields) => out.collect_map(fields.iter().map(|(name, value)| (name, AsJson(value)))),
+            Val::Record(fields) => {
+                out.collect_map(fields.iter().map(|(name, value)| (name, AsJson(value))))
+            }
             Val::Variant(name, payload) => case(out, name, payload.as_deref()),
             Val::Result(Ok(payload)) => case(out, "ok", payload.as_deref()),
             Val::Result(Err(payload)) => case(out, "err", payload.as_deref()),
             // Otherwise `some(none)` and `none` would both be null.
-            Val::Option(Some(some)) if matches!(**some, Val::Option(_)) => case(out, "some", Some(some)),
+            Val::Option(Some(some)) if matches!(**some, Val::Option(_)) => {
+                case(out, "some", Some(some))
+            }
             Val::Option(some) => some.as_deref().map(AsJson).serialize(out),
             _ => Err(S::Error::custom("it has no form in JSON")),
         }

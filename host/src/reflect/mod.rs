@@ -43,8 +43,12 @@ impl Functions {
                 ComponentItem::ComponentInstance(instance) if name != "exports" => {
                     for (inner, item) in instance.exports(engine) {
                         match item.ty {
-                            ComponentItem::ComponentFunc(func) => found.push((Some(name), inner.into(), func)),
-                            ComponentItem::Type(type_) => shaper.document(type_, docs.of_type(name, inner)),
+                            ComponentItem::ComponentFunc(func) => {
+                                found.push((Some(name), inner.into(), func))
+                            }
+                            ComponentItem::Type(type_) => {
+                                shaper.document(type_, docs.of_type(name, inner))
+                            }
                             _ => {}
                         }
                     }
@@ -58,9 +62,15 @@ impl Functions {
             *uses.entry(short_name(*interface, name)).or_default() += 1;
         }
         let functions = found.iter().filter_map(|(interface, name, func)| {
-            let parent = interface.and_then(|interface| component.get_export_index(None, interface));
+            let parent =
+                interface.and_then(|interface| component.get_export_index(None, interface));
             let export = component.get_export_index(parent.as_ref(), name)?;
-            let function = Function::new(export, func, docs.of_function(*interface, name), &mut shaper);
+            let function = Function::new(
+                export,
+                func,
+                docs.of_function(*interface, name),
+                &mut shaper,
+            );
             let tool = match (interface, short_name(*interface, name)) {
                 (Some(interface), short) if uses[&short] > 1 => format!("{interface}.{name}"),
                 (_, short) => short,
@@ -77,7 +87,9 @@ impl Functions {
 
     pub(crate) fn tools(&self) -> Vec<Tool> {
         let offered = self.by_name.iter();
-        offered.filter_map(|(name, function)| Some(function.as_ref().ok()?.tool(name))).collect()
+        offered
+            .filter_map(|(name, function)| Some(function.as_ref().ok()?.tool(name)))
+            .collect()
     }
 
     /// Names each function that is not offered, with the reason.
@@ -92,7 +104,10 @@ impl Functions {
             None => {
                 let offered = self.by_name.iter().filter(|(_, function)| function.is_ok());
                 let names: Vec<_> = offered.map(|(name, _)| &**name).take(50).collect();
-                Err(format!("there is no tool named {name}; there are {}", names.join(", ")))
+                Err(format!(
+                    "there is no tool named {name}; there are {}",
+                    names.join(", ")
+                ))
             }
         }
     }
@@ -118,13 +133,22 @@ impl Function {
         shaper: &mut Shaper<'_>,
     ) -> Result<Self, String> {
         let params = func.params().map(|(name, type_)| {
-            let shape = shaper.shape(&type_).map_err(|why| format!("its parameter `{name}` {why}"))?;
+            let shape = shaper
+                .shape(&type_)
+                .map_err(|why| format!("its parameter `{name}` {why}"))?;
             Ok(Member::new(name, Some(shape)))
         });
         let input = Shape::Record(params.collect::<Result<_, String>>()?);
         let output = func.results().next().map(|type_| shaper.shape(&type_));
-        let output = output.transpose().map_err(|why| format!("its result {why}"))?;
-        Ok(Function { export, description, input, output })
+        let output = output
+            .transpose()
+            .map_err(|why| format!("its result {why}"))?;
+        Ok(Function {
+            export,
+            description,
+            input,
+            output,
+        })
     }
 
     fn tool(&self, name: &str) -> Tool {
@@ -132,7 +156,11 @@ impl Function {
             Some(Shape::Result(cases)) => cases[0].shape.as_ref(),
             other => other.as_ref(),
         };
-        let mut tool = Tool::new(name, &self.description, schema::of(Some(&self.input)).into());
+        let mut tool = Tool::new(
+            name,
+            &self.description,
+            schema::of(Some(&self.input)).into(),
+        );
         tool.output_schema = Some(schema::of(value).into());
         tool
     }
@@ -143,7 +171,10 @@ impl Function {
             unreachable!("the input is a record");
         };
         let params = fields.into_iter().map(|(_, value)| value).collect();
-        Ok((params, self.output.iter().map(|_| Val::Bool(false)).collect()))
+        Ok((
+            params,
+            self.output.iter().map(|_| Val::Bool(false)).collect(),
+        ))
     }
 
     pub(crate) fn answer(&self, results: &[Val]) -> Result<Answer, Outcome> {
@@ -153,12 +184,19 @@ impl Function {
             other => (other, false),
         };
         let json = encode::json(value, limits::PAYLOAD).ok_or_else(|| {
-            Crash::new(CrashKind::Output, "the answer is larger than the limit of 1 MiB")
+            Crash::new(
+                CrashKind::Output,
+                "the answer is larger than the limit of 1 MiB",
+            )
         })?;
         match value {
             _ if !failed => Ok(json.into()),
-            None => Err(Outcome::Error("the function failed, and gave no reason".into())),
-            Some(_) => Err(Outcome::Error(json.decode().unwrap_or_else(|_| json.into()))),
+            None => Err(Outcome::Error(
+                "the function failed, and gave no reason".into(),
+            )),
+            Some(_) => Err(Outcome::Error(
+                json.decode().unwrap_or_else(|_| json.into()),
+            )),
         }
     }
 }

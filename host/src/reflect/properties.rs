@@ -15,7 +15,10 @@ fn shape(random: &mut Rng, depth: u32) -> Shape {
     };
     match random.u8(..if depth == 0 { 10 } else { 18 }) {
         0 => Shape::Bool,
-        1..=3 => Shape::Integer { signed: random.bool(), bits: 8 << random.u32(..4) },
+        1..=3 => Shape::Integer {
+            signed: random.bool(),
+            bits: 8 << random.u32(..4),
+        },
         4 => Shape::F32,
         5 => Shape::F64,
         6 => Shape::Char,
@@ -27,19 +30,42 @@ fn shape(random: &mut Rng, depth: u32) -> Shape {
         12..=14 => Shape::Option(inner(random).into()),
         15 => Shape::Record(members(random, 1.0)),
         16 => Shape::Variant(members(random, 0.6)),
-        _ => Shape::Result(["ok", "err"].map(|name| Member::new(name, random.bool().then(|| inner(random)))).into()),
+        _ => Shape::Result(
+            ["ok", "err"]
+                .map(|name| Member::new(name, random.bool().then(|| inner(random))))
+                .into(),
+        ),
     }
 }
 
 fn value(random: &mut Rng, shape: &Shape) -> Val {
-    let edges = [0, u64::MAX, 1 << 63, u64::MAX >> 1, 0x7ff << 52, 0xff80_0000, random.u64(..), random.u64(..)];
+    let edges = [
+        0,
+        u64::MAX,
+        1 << 63,
+        u64::MAX >> 1,
+        0x7ff << 52,
+        0xff80_0000,
+        random.u64(..),
+        random.u64(..),
+    ];
     let word = random.choice(edges).unwrap();
-    let payload = |random: &mut Rng, case: &Member| Some(Box::new(value(random, case.shape.as_ref()?)));
+    let payload =
+        |random: &mut Rng, case: &Member| Some(Box::new(value(random, case.shape.as_ref()?)));
     match shape {
         Shape::Bool => Val::Bool(random.bool()),
-        Shape::Integer { signed: true, bits: 8 } => Val::S8(word as _),
-        Shape::Integer { signed: true, bits: 16 } => Val::S16(word as _),
-        Shape::Integer { signed: true, bits: 32 } => Val::S32(word as _),
+        Shape::Integer {
+            signed: true,
+            bits: 8,
+        } => Val::S8(word as _),
+        Shape::Integer {
+            signed: true,
+            bits: 16,
+        } => Val::S16(word as _),
+        Shape::Integer {
+            signed: true,
+            bits: 32,
+        } => Val::S32(word as _),
         Shape::Integer { signed: true, .. } => Val::S64(word as _),
         Shape::Integer { bits: 8, .. } => Val::U8(word as _),
         Shape::Integer { bits: 16, .. } => Val::U16(word as _),
@@ -52,7 +78,12 @@ fn value(random: &mut Rng, shape: &Shape) -> Val {
         Shape::List(item) => Val::List((0..random.u8(..3)).map(|_| value(random, item)).collect()),
         Shape::Tuple(items) => Val::Tuple(items.iter().map(|item| value(random, item)).collect()),
         Shape::Option(some) => Val::Option(random.bool().then(|| value(random, some).into())),
-        Shape::Record(fields) => Val::Record(fields.iter().map(|field| (field.name.clone(), *payload(random, field).unwrap())).collect()),
+        Shape::Record(fields) => Val::Record(
+            fields
+                .iter()
+                .map(|field| (field.name.clone(), *payload(random, field).unwrap()))
+                .collect(),
+        ),
         Shape::Variant(cases) => {
             let case = random.choice(cases).unwrap();
             Val::Variant(case.name.clone(), payload(random, case))
@@ -60,7 +91,13 @@ fn value(random: &mut Rng, shape: &Shape) -> Val {
         Shape::Result(cases) if random.bool() => Val::Result(Ok(payload(random, &cases[0]))),
         Shape::Result(cases) => Val::Result(Err(payload(random, &cases[1]))),
         Shape::Enum(cases) => Val::Enum(random.choice(cases).unwrap().name.clone()),
-        Shape::Flags(flags) => Val::Flags(flags.iter().filter(|_| random.bool()).map(|flag| flag.name.clone()).collect()),
+        Shape::Flags(flags) => Val::Flags(
+            flags
+                .iter()
+                .filter(|_| random.bool())
+                .map(|flag| flag.name.clone())
+                .collect(),
+        ),
     }
 }
 
@@ -74,13 +111,23 @@ fn values_survive_json_and_fit_their_schemas() {
         for _ in 0..5 {
             let value = value(&mut random, &own);
             let json = encode::json(Some(&value), usize::MAX).unwrap();
-            assert_eq!(decode::value(&own, json.as_str(), "it"), Ok(value), "{json}");
-            assert!(validator.is_valid(&json.decode().unwrap()), "{json} as {own:?}");
+            assert_eq!(
+                decode::value(&own, json.as_str(), "it"),
+                Ok(value),
+                "{json}"
+            );
+            assert!(
+                validator.is_valid(&json.decode().unwrap()),
+                "{json} as {own:?}"
+            );
         }
         // What the schema turns down, we do too.
         let json = encode::json(Some(&value(&mut random, &other)), usize::MAX).unwrap();
         if !validator.is_valid(&json.decode().unwrap()) {
-            assert!(decode::value(&own, json.as_str(), "it").is_err(), "{json} as {own:?}");
+            assert!(
+                decode::value(&own, json.as_str(), "it").is_err(),
+                "{json} as {own:?}"
+            );
             refused += 1;
         }
     }

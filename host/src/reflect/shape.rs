@@ -11,7 +11,10 @@ const MAX_DEPTH: usize = 40;
 #[derive(Debug)]
 pub(super) enum Shape {
     Bool,
-    Integer { signed: bool, bits: u32 },
+    Integer {
+        signed: bool,
+        bits: u32,
+    },
     F32,
     F64,
     Char,
@@ -78,7 +81,9 @@ impl<'a> Shaper<'a> {
         }
         let integer = |signed, bits| Shape::Integer { signed, bits };
         let mut inner = |type_: Type| self.at_depth(&type_, depth + 1);
-        let mut member = |name: &str, type_: Option<Type>| Ok::<_, &str>(Member::new(name, type_.map(&mut inner).transpose()?));
+        let mut member = |name: &str, type_: Option<Type>| {
+            Ok::<_, &str>(Member::new(name, type_.map(&mut inner).transpose()?))
+        };
         let mut shape = match type_ {
             Type::Bool => Shape::Bool,
             Type::S8 => integer(true, 8),
@@ -93,29 +98,48 @@ impl<'a> Shaper<'a> {
             Type::Float64 => Shape::F64,
             Type::Char => Shape::Char,
             Type::String => Shape::String,
-            Type::Record(record) => Shape::Record(all(record.fields(), |field| member(field.name, Some(field.ty)))?),
-            Type::Variant(variant) => Shape::Variant(all(variant.cases(), |case| member(case.name, case.ty))?),
+            Type::Record(record) => Shape::Record(all(record.fields(), |field| {
+                member(field.name, Some(field.ty))
+            })?),
+            Type::Variant(variant) => {
+                Shape::Variant(all(variant.cases(), |case| member(case.name, case.ty))?)
+            }
             Type::Enum(cases) => Shape::Enum(all(cases.names(), |name| member(name, None))?),
             Type::Flags(flags) => Shape::Flags(all(flags.names(), |name| member(name, None))?),
-            Type::Result(result) => Shape::Result([member("ok", result.ok())?, member("err", result.err())?].into()),
+            Type::Result(result) => {
+                Shape::Result([member("ok", result.ok())?, member("err", result.err())?].into())
+            }
             Type::List(list) => Shape::List(inner(list.ty())?.into()),
             Type::Option(option) => Shape::Option(inner(option.ty())?.into()),
             Type::Tuple(tuple) => Shape::Tuple(all(tuple.types(), inner)?),
-            Type::Own(_) | Type::Borrow(_) => return Err("has a resource, which cannot outlive a call"),
+            Type::Own(_) | Type::Borrow(_) => {
+                return Err("has a resource, which cannot outlive a call");
+            }
             _ => return Err("has a stream, a future or another type with no form in JSON"),
         };
-        if let Shape::Record(members) | Shape::Variant(members) | Shape::Enum(members) | Shape::Flags(members) = &mut shape {
+        if let Shape::Record(members)
+        | Shape::Variant(members)
+        | Shape::Enum(members)
+        | Shape::Flags(members) = &mut shape
+        {
             self.parts += members.len();
-            let docs = self.documented.iter().find(|(documented, _)| documented == type_);
+            let docs = self
+                .documented
+                .iter()
+                .find(|(documented, _)| documented == type_);
             for member in members {
                 member.docs = docs.and_then(|(_, docs)| docs.of_member(&member.name));
-                self.parts += member.docs.as_ref().map_or(0, String::len) / 64 + member.name.len() / 64;
+                self.parts +=
+                    member.docs.as_ref().map_or(0, String::len) / 64 + member.name.len() / 64;
             }
         }
         Ok(shape)
     }
 }
 
-fn all<T, U, E>(items: impl Iterator<Item = T>, convert: impl FnMut(T) -> Result<U, E>) -> Result<Vec<U>, E> {
+fn all<T, U, E>(
+    items: impl Iterator<Item = T>,
+    convert: impl FnMut(T) -> Result<U, E>,
+) -> Result<Vec<U>, E> {
     items.map(convert).collect()
 }

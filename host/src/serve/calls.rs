@@ -37,7 +37,11 @@ type CancelKey = (Option<String>, String, RequestId);
 
 impl Caller {
     fn cancel_key(&self, request: RequestId) -> Option<CancelKey> {
-        Some((self.session.name().map(String::from), self.client.clone()?, request))
+        Some((
+            self.session.name().map(String::from),
+            self.client.clone()?,
+            request,
+        ))
     }
 }
 
@@ -64,13 +68,19 @@ impl State {
             lock(&self.cancels).remove(key);
         }
         result.or_else(|unavailable| match unavailable {
-            Unavailable::Unknown => Err(ErrorData::invalid_params(format!("there is no tool named {name:.200}"), None)),
+            Unavailable::Unknown => Err(ErrorData::invalid_params(
+                format!("there is no tool named {name:.200}"),
+                None,
+            )),
             Unavailable::Because(why) => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
         })
     }
 
     pub(super) fn cancel(&self, caller: &Caller, request: RequestId) {
-        if let Some(cancel) = caller.cancel_key(request).and_then(|key| lock(&self.cancels).remove(&key)) {
+        if let Some(cancel) = caller
+            .cancel_key(request)
+            .and_then(|key| lock(&self.cancels).remove(&key))
+        {
             cancel.cancel();
         }
     }
@@ -91,7 +101,9 @@ impl State {
             return Ok(());
         };
         self.metrics.count_busy();
-        Err(Unavailable::Because(format!("the server is busy: {why}; try again shortly")))
+        Err(Unavailable::Because(format!(
+            "the server is busy: {why}; try again shortly"
+        )))
     }
 
     async fn try_call(
@@ -105,7 +117,9 @@ impl State {
         let (time, started) = (SystemTime::now(), Instant::now());
         let cancelled = || Unavailable::Because("the call was cancelled".into());
         let hops = Arc::default();
-        let prepared = cancel.run_until_cancelled(self.prepare(caller, name, args, &hops)).await;
+        let prepared = cancel
+            .run_until_cancelled(self.prepare(caller, name, args, &hops))
+            .await;
         let (offer, invocation, call) = prepared.ok_or_else(cancelled)??;
         let report = cancel.run_until_cancelled(call.into_future()).await;
 
@@ -130,9 +144,13 @@ impl State {
             package: offer.package.name().into(),
             digest: offer.package.digest().into(),
             tool: format!("{:.200}", invocation.tool),
-            status: report.as_ref().map_or("cancelled", |report| report.outcome.status()),
+            status: report
+                .as_ref()
+                .map_or("cancelled", |report| report.outcome.status()),
             elapsed_ms: started.elapsed().as_micros() as f64 / 1e3,
-            gateway_calls: report.as_ref().map_or(gateway.len() as u64, |report| report.gateway_calls),
+            gateway_calls: report
+                .as_ref()
+                .map_or(gateway.len() as u64, |report| report.gateway_calls),
             gateway,
             args: invocation.args,
             report,
@@ -151,10 +169,16 @@ impl State {
         let is_awaited = |catalog: &Catalog| {
             let mut slots = catalog.packages.values().filter(|slot| could_have(slot));
             let is_incomplete = || catalog.is_loading() || catalog.is_connecting();
-            slots.any(|slot| slot.is_awaited() || (slot.config.grant.allows_tools() && is_incomplete()))
+            slots.any(|slot| {
+                slot.is_awaited() || (slot.config.grant.allows_tools() && is_incomplete())
+            })
         };
         let catalog = self.settled(is_awaited).await;
-        let mut slots: Vec<_> = catalog.packages.iter().filter(|(_, slot)| could_have(slot)).collect();
+        let mut slots: Vec<_> = catalog
+            .packages
+            .iter()
+            .filter(|(_, slot)| could_have(slot))
+            .collect();
         // `a__b__c` is more likely a tool of `a__b` than of an `a` that takes any name.
         slots.sort_by_key(|(_, slot)| (slot.clash.is_some(), usize::MAX - slot.prefix.len()));
 
@@ -169,13 +193,17 @@ impl State {
                 });
                 continue;
             };
-            let Some(invocation) = offer.find(name, args) else { continue };
+            let Some(invocation) = offer.find(name, args) else {
+                continue;
+            };
             let invocation = invocation.map_err(Unavailable::Because)?;
             let grant = &slot.config.grant;
             let call = offer.package.call(&invocation.tool, &invocation.args);
             let mut call = call.grant(grant.clone()).session(&caller.session);
             if grant.allows_tools() {
-                call = call.gateway(self.router(caller, &catalog).await).trace(collect(hops.clone()));
+                call = call
+                    .gateway(self.router(caller, &catalog).await)
+                    .trace(collect(hops.clone()));
             }
             return Ok((offer, invocation, call));
         }
@@ -186,11 +214,18 @@ impl State {
         let mut router = Router::new();
         for (name, slot) in &catalog.packages {
             if let Ok(Some(offer)) = self.resolve(caller, name, slot).await {
-                router.push_package(offer.package.clone(), slot.config.grant.clone(), offer.tools.clone());
+                router.push_package(
+                    offer.package.clone(),
+                    slot.config.grant.clone(),
+                    offer.tools.clone(),
+                );
             }
         }
         for remote in catalog.upstreams.values() {
-            router.push_upstream(remote.link.clone(), remote.tools.clone().unwrap_or_default());
+            router.push_upstream(
+                remote.link.clone(),
+                remote.tools.clone().unwrap_or_default(),
+            );
         }
         router
     }
@@ -199,10 +234,19 @@ impl State {
 fn collect(hops: Arc<Mutex<Vec<Hop>>>) -> impl Fn(&Event<'_>) {
     move |event| {
         let mut hops = lock(&hops);
-        if let Event::Gateway { depth, tool, outcome, .. } = event
+        if let Event::Gateway {
+            depth,
+            tool,
+            outcome,
+            ..
+        } = event
             && hops.len() < MAX_HOPS
         {
-            hops.push(Hop { tool: format!("{tool:.200}"), depth: *depth, status: outcome.status() });
+            hops.push(Hop {
+                tool: format!("{tool:.200}"),
+                depth: *depth,
+                status: outcome.status(),
+            });
         }
     }
 }

@@ -37,25 +37,40 @@ impl Handler {
     }
 
     pub(super) fn http(state: Arc<State>) -> Self {
-        Handler { state, caller: None }
+        Handler {
+            state,
+            caller: None,
+        }
     }
 
     fn caller<'a>(&'a self, context: &'a Context) -> Result<&'a Caller, ErrorData> {
-        let from_http = || context.extensions.get::<http::request::Parts>()?.extensions.get();
-        (self.caller.as_ref().or_else(from_http)).ok_or_else(|| ErrorData::internal_error("the request has no session", None))
+        let from_http = || {
+            context
+                .extensions
+                .get::<http::request::Parts>()?
+                .extensions
+                .get()
+        };
+        (self.caller.as_ref().or_else(from_http))
+            .ok_or_else(|| ErrorData::internal_error("the request has no session", None))
     }
 }
 
 impl State {
     /// Waits for the tools to change. False when the server is shutting down.
     pub(super) async fn tools_changed(&self, listed: &mut watch::Receiver<()>) -> bool {
-        matches!(self.draining.run_until_cancelled(listed.changed()).await, Some(Ok(())))
+        matches!(
+            self.draining.run_until_cancelled(listed.changed()).await,
+            Some(Ok(()))
+        )
     }
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_tool_list_changed();
         ServerConfig::new(capabilities.enable_resources().build())
             .with_server_info(Implementation::new("witling", env!("CARGO_PKG_VERSION")))
     }
@@ -76,36 +91,68 @@ impl ServerHandler for Handler {
         Ok(ListToolsResult::with_all_items(tools))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
         let tool = (&*request.name, request.arguments.unwrap_or_default());
         let cancel = (context.id.clone(), context.ct.clone());
         let result = self.state.call(self.caller(&context)?, tool, cancel).await;
         result.map(CallToolResponse::Complete)
     }
 
-    async fn list_resources(&self, page: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {
-        resources::list(&self.caller(&context)?.session, page.and_then(|page| page.cursor)).await
+    async fn list_resources(
+        &self,
+        page: Page,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        resources::list(
+            &self.caller(&context)?.session,
+            page.and_then(|page| page.cursor),
+        )
+        .await
     }
 
-    async fn list_resource_templates(&self, _: Page, _: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
-        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(vec![
+            resources::template(),
+        ]))
     }
 
-    async fn read_resource(&self, request: ReadResourceRequestParams, context: Context) -> Result<ReadResourceResponse, ErrorData> {
-        let (session, budget) = (&self.caller(&context)?.session, self.state.catalog().settings.result_total);
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let (session, budget) = (
+            &self.caller(&context)?.session,
+            self.state.catalog().settings.result_total,
+        );
         let contents = resources::read(session, &request.uri, budget).await?;
-        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
+        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
+            vec![contents],
+        )))
     }
 
     /// How a client that shook hands on stdio hears of changes.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let (state, mut listed) = (self.state.clone(), self.state.listed.subscribe());
         tokio::spawn(async move {
-            while state.tools_changed(&mut listed).await && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while state.tools_changed(&mut listed).await
+                && context.peer.notify_tool_list_changed().await.is_ok()
+            {}
         });
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(requested.clone())
     }
 

@@ -65,7 +65,10 @@ pub struct Server {
 impl Server {
     /// `configure` is asked twice a second, on a blocking thread. When the file that
     /// it loads changes, or a package does, the server follows.
-    pub fn new(host: Host, configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        host: Host,
+        configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static,
+    ) -> Self {
         Server {
             host,
             configure: Arc::new(configure),
@@ -93,9 +96,14 @@ impl Server {
         let handler = mcp::Handler::stdio(state.clone());
         let ended = CancellationToken::new();
         let serve = async {
-            match handler.serve_with_ct(rmcp::transport::stdio(), ended.clone()).await {
+            match handler
+                .serve_with_ct(rmcp::transport::stdio(), ended.clone())
+                .await
+            {
                 Ok(service) => _ = service.waiting().await,
-                Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {}
+                Err(
+                    ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled,
+                ) => {}
                 Err(error) => return Err(Error::Serve(format!("the handshake failed: {error}"))),
             }
             Ok(())
@@ -115,7 +123,11 @@ impl Server {
 
     /// Serves the routes of `docs/routes.md`. It returns when `stop` has come and the
     /// running requests have ended. Off loopback, it fails unless there is a token.
-    pub async fn http(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), Error> {
+    pub async fn http(
+        self,
+        listener: TcpListener,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
         let failed = |error| Error::Serve(format!("cannot listen: {error}"));
         let address = listener.local_addr().map_err(failed)?;
         let loopback = address.ip().to_canonical().is_loopback();
@@ -135,7 +147,9 @@ impl Server {
     /// The tasks end when their set is dropped.
     async fn start(self, transport: Transport) -> Result<(Arc<State>, JoinSet<()>), Error> {
         let state = Arc::new(State {
-            session: self.session.map_or_else(|| self.host.session("default"), Ok)?,
+            session: self
+                .session
+                .map_or_else(|| self.host.session("default"), Ok)?,
             host: self.host,
             log: self.log,
             transport,
@@ -199,7 +213,11 @@ impl State {
             details: T,
         }
         let time_ms = milliseconds(SystemTime::now());
-        if let Ok(line) = serde_json::to_string(&Line { time_ms, event, details }) {
+        if let Ok(line) = serde_json::to_string(&Line {
+            time_ms,
+            event,
+            details,
+        }) {
             (self.log)(&line);
         }
     }

@@ -66,24 +66,35 @@ impl State {
         kept.bytes += record.size();
         kept.latest_first.push_front(Arc::new(record));
         while kept.latest_first.len() > MAX_KEPT || kept.bytes > MAX_BYTES {
-            kept.bytes -= kept.latest_first.pop_back().map_or(0, |record| record.size());
+            kept.bytes -= kept
+                .latest_first
+                .pop_back()
+                .map_or(0, |record| record.size());
         }
     }
 }
 
 impl Record {
     fn size(&self) -> usize {
-        let Some(report) = &self.report else { return self.args.len() };
+        let Some(report) = &self.report else {
+            return self.args.len();
+        };
         let size = |content: &Content| match content {
             Content::Text(text) => text.len(),
             Content::Image(image) => image.data.len(),
         };
         let outcome = match &report.outcome {
-            Outcome::Ok(answer) => answer.value.as_str().len() + answer.content.iter().map(size).sum::<usize>(),
+            Outcome::Ok(answer) => {
+                answer.value.as_str().len() + answer.content.iter().map(size).sum::<usize>()
+            }
             Outcome::Error(message) | Outcome::Refused(message) => message.len(),
             Outcome::Crash(crash) => crash.message.len() + crash.stderr.len(),
         };
-        let logs: usize = report.logs.iter().map(|log| size_of_val(log) + log.message.len()).sum();
+        let logs: usize = report
+            .logs
+            .iter()
+            .map(|log| size_of_val(log) + log.message.len())
+            .sum();
         self.args.len() + outcome + logs
     }
 }

@@ -42,7 +42,12 @@ struct Marks {
 impl Reloader {
     /// Fails on a bad configuration, and leaves the packages loading.
     pub(super) async fn start(state: Arc<State>, configure: Arc<Configure>) -> Result<Self, Error> {
-        let mut reloader = Reloader { state, configure, applied: None, tasks: JoinSet::new() };
+        let mut reloader = Reloader {
+            state,
+            configure,
+            applied: None,
+            tasks: JoinSet::new(),
+        };
         let (config, marks) = reloader.read().await?;
         reloader.apply(config, marks);
         Ok(reloader)
@@ -55,7 +60,10 @@ impl Reloader {
             while self.tasks.try_join_next().is_some() {}
             let read = self.read().await.map_err(|error| error.to_string());
             // What is still being written does not look the same twice.
-            let marks = read.as_ref().map(|(_, marks)| marks.clone()).map_err(String::clone);
+            let marks = read
+                .as_ref()
+                .map(|(_, marks)| marks.clone())
+                .map_err(String::clone);
             if mem::replace(&mut previous, marks) != previous {
                 continue;
             }
@@ -67,7 +75,10 @@ impl Reloader {
                     }
                 }
                 Err(message) if reported.as_ref() == Some(&message) => {}
-                Err(message) => self.state.note("config-failed", json!({"message": reported.insert(message)})),
+                Err(message) => self.state.note(
+                    "config-failed",
+                    json!({"message": reported.insert(message)}),
+                ),
             }
         }
     }
@@ -76,7 +87,9 @@ impl Reloader {
         let configure = self.configure.clone();
         let (config, stamps) = unblock(move || {
             let config = configure()?;
-            let stamps = config.packages().map(|(name, package)| (name.into(), package.source.stamp()));
+            let stamps = config
+                .packages()
+                .map(|(name, package)| (name.into(), package.source.stamp()));
             let stamps = stamps.collect();
             Ok::<_, Error>((config, stamps))
         })
@@ -84,11 +97,18 @@ impl Reloader {
         let keys = match self.state.transport {
             Transport::Stdio => Keys::default(),
             Transport::Http { loopback } => {
-                let were_required = self.applied.as_ref().is_some_and(|marks| marks.keys.required);
+                let were_required = self
+                    .applied
+                    .as_ref()
+                    .is_some_and(|marks| marks.keys.required);
                 Keys::new(&config.serve.tokens, loopback, were_required).await?
             }
         };
-        let marks = Marks { file: config.digest, keys: Arc::new(keys), stamps };
+        let marks = Marks {
+            file: config.digest,
+            keys: Arc::new(keys),
+            stamps,
+        };
         Ok((config, marks))
     }
 
@@ -117,17 +137,29 @@ impl Reloader {
                 slot.config = package.clone();
                 if has_changed {
                     (slot.stamp, slot.loading) = (stamp, true);
-                    self.tasks.spawn(load(state.clone(), name.into(), package.source.clone(), stamp));
+                    self.tasks.spawn(load(
+                        state.clone(),
+                        name.into(),
+                        package.source.clone(),
+                        stamp,
+                    ));
                 }
                 catalog.packages.insert(name.into(), slot);
             }
             let mut before = mem::take(&mut catalog.upstreams);
             for upstream in config.upstreams() {
-                let same = before.remove(upstream.name()).filter(|remote| remote.link.upstream == *upstream);
+                let same = before
+                    .remove(upstream.name())
+                    .filter(|remote| remote.link.upstream == *upstream);
                 let remote = same.unwrap_or_else(|| {
                     let link = Link::new(&state.host, upstream);
-                    self.tasks.spawn(watch(state.clone(), Arc::downgrade(&link)));
-                    Remote { link, tools: None, error: None }
+                    self.tasks
+                        .spawn(watch(state.clone(), Arc::downgrade(&link)));
+                    Remote {
+                        link,
+                        tools: None,
+                        error: None,
+                    }
                 });
                 catalog.upstreams.insert(upstream.name().into(), remote);
             }
@@ -145,7 +177,9 @@ async fn load(state: Arc<State>, name: String, source: Source, stamp: u64) {
     let loading = unblock(move || {
         let code = source.read()?;
         let package = Package::load(&host, &code)?;
-        let stored = may_be_kept.then(|| code.store(&host.0.storage)).transpose()?;
+        let stored = may_be_kept
+            .then(|| code.store(&host.0.storage))
+            .transpose()?;
         Ok::<_, Error>((package, stored.map(|stored| (code.version(), stored))))
     });
     let loaded = match loading.await {
@@ -155,7 +189,11 @@ async fn load(state: Arc<State>, name: String, source: Source, stamp: u64) {
     let mut current = None;
     state.change(|catalog| {
         // A later change may have overtaken this one.
-        if let Some(slot) = catalog.packages.get_mut(&name).filter(|slot| slot.stamp == stamp) {
+        if let Some(slot) = catalog
+            .packages
+            .get_mut(&name)
+            .filter(|slot| slot.stamp == stamp)
+        {
             (slot.loading, slot.error) = (false, loaded.as_ref().err().map(Error::to_string));
             slot.offer = loaded.as_ref().ok().cloned().or(slot.offer.take());
             current = Some(slot.config.grant.warnings());
@@ -174,7 +212,10 @@ async fn load(state: Arc<State>, name: String, source: Source, stamp: u64) {
             });
             state.note("loaded", details);
         }
-        (Err(error), _) => state.note("load-failed", json!({"package": name, "message": error.to_string()})),
+        (Err(error), _) => state.note(
+            "load-failed",
+            json!({"package": name, "message": error.to_string()}),
+        ),
     }
 }
 
@@ -196,10 +237,17 @@ async fn watch(state: Arc<State>, link: Weak<Link>) {
         match &error {
             _ if !is_news => {}
             None => state.note("upstream-ready", json!({"upstream": name})),
-            Some(message) => state.note("upstream-failed", json!({"upstream": name, "message": message})),
+            Some(message) => state.note(
+                "upstream-failed",
+                json!({"upstream": name, "message": message}),
+            ),
         }
         drop(link);
         tokio::time::sleep(if error.is_some() { pause } else { RELIST }).await;
-        pause = if error.is_some() { RELIST.min(2 * pause) } else { RETRY };
+        pause = if error.is_some() {
+            RELIST.min(2 * pause)
+        } else {
+            RETRY
+        };
     }
 }

@@ -14,7 +14,11 @@ use crate::host::unblock;
 /// Not `file`, which a client might look for on its own disk.
 const SCHEME: &str = "witling://";
 const PAGE: usize = 1000;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 pub(super) fn template() -> ResourceTemplate {
     ResourceTemplate::new(format!("{SCHEME}/volume/{{+path}}"), "volume")
@@ -22,7 +26,10 @@ pub(super) fn template() -> ResourceTemplate {
 }
 
 /// The cursor is the last path of the page before.
-pub(super) async fn list(session: &Session, cursor: Option<String>) -> Result<ListResourcesResult, ErrorData> {
+pub(super) async fn list(
+    session: &Session,
+    cursor: Option<String>,
+) -> Result<ListResourcesResult, ErrorData> {
     let after = cursor.unwrap_or_default();
     let top = session.list("/volume").await;
     let mut pending = top.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
@@ -33,11 +40,19 @@ pub(super) async fn list(session: &Session, cursor: Option<String>) -> Result<Li
         match entry.size {
             // A running call may have deleted it since.
             None if path > after || after.starts_with(path) => {
-                pending.extend(session.list(&entry.path).await.unwrap_or_default().into_iter().rev());
+                pending.extend(
+                    session
+                        .list(&entry.path)
+                        .await
+                        .unwrap_or_default()
+                        .into_iter()
+                        .rev(),
+                );
             }
             Some(size) if path > after => {
                 let uri = format!("{SCHEME}{}", utf8_percent_encode(&entry.path, ESCAPED));
-                page.resources.push(Resource::new(uri, &entry.path).with_size(size));
+                page.resources
+                    .push(Resource::new(uri, &entry.path).with_size(size));
             }
             _ => {}
         }
@@ -49,28 +64,46 @@ pub(super) async fn list(session: &Session, cursor: Option<String>) -> Result<Li
     Ok(page)
 }
 
-pub(super) async fn read(session: &Session, uri: &str, budget: usize) -> Result<ResourceContents, ErrorData> {
+pub(super) async fn read(
+    session: &Session,
+    uri: &str,
+    budget: usize,
+) -> Result<ResourceContents, ErrorData> {
     let missing = |why: String| ErrorData::resource_not_found(why, None);
-    let path = uri.strip_prefix(SCHEME).map(|path| percent_decode_str(path).decode_utf8_lossy());
-    let path = path.ok_or_else(|| missing(format!("a resource's URI starts with {SCHEME}/volume/")))?;
-    let file = session.open(&path).await.map_err(|error| missing(error.to_string()))?;
+    let path = uri
+        .strip_prefix(SCHEME)
+        .map(|path| percent_decode_str(path).decode_utf8_lossy());
+    let path =
+        path.ok_or_else(|| missing(format!("a resource's URI starts with {SCHEME}/volume/")))?;
+    let file = session
+        .open(&path)
+        .await
+        .map_err(|error| missing(error.to_string()))?;
     // It may have to be sent as base64.
     let most = budget / 4 * 3;
     let bytes = unblock(move || {
         let mut bytes = Vec::new();
-        file.take(most as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        file.take(most as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
     });
-    let bytes = bytes.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+    let bytes = bytes
+        .await
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
     if bytes.len() > most {
-        let message = format!("{path} is larger than the limit of {most} bytes for a resource; download it, or read it with the files package");
+        let message = format!(
+            "{path} is larger than the limit of {most} bytes for a resource; download it, or read it with the files package"
+        );
         return Err(ErrorData::invalid_params(message, None));
     }
     Ok(match String::from_utf8(bytes) {
         Ok(text) => ResourceContents::text(text, uri).with_mime_type("text/plain"),
         Err(binary) => {
             let format = image::guess_format(binary.as_bytes());
-            let mime_type = format.map_or("application/octet-stream", |format| format.to_mime_type());
-            ResourceContents::blob(BASE64_STANDARD.encode(binary.as_bytes()), uri).with_mime_type(mime_type)
+            let mime_type =
+                format.map_or("application/octet-stream", |format| format.to_mime_type());
+            ResourceContents::blob(BASE64_STANDARD.encode(binary.as_bytes()), uri)
+                .with_mime_type(mime_type)
         }
     })
 }

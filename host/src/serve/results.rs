@@ -35,7 +35,9 @@ impl Presenter<'_> {
 
     /// A value is sent twice: as text, and as structured content.
     fn text_budget(&self) -> usize {
-        self.settings.result_text.min(self.settings.result_total / 2)
+        self.settings
+            .result_text
+            .min(self.settings.result_total / 2)
     }
 
     async fn answer(&self, answer: &Answer) -> CallToolResult {
@@ -46,7 +48,11 @@ impl Presenter<'_> {
         let (text, saved) = self.fit(text, self.text_budget(), suffix).await;
         let structured = match saved {
             Some(path) => Some(json!({SAVED: path})),
-            None if self.wraps_output => answer.value.decode::<Value>().ok().map(|value| json!({RESULT: value})),
+            None if self.wraps_output => answer
+                .value
+                .decode::<Value>()
+                .ok()
+                .map(|value| json!({RESULT: value})),
             None => answer.value.decode().ok().map(Value::Object),
         };
         let text_left = self.text_budget().saturating_sub(text.len());
@@ -64,7 +70,9 @@ impl Presenter<'_> {
         let texts_fit = texts.len() <= text_left;
         left = left.saturating_sub(texts.len().min(text_left));
         if !texts_fit {
-            blocks.push(ContentBlock::text(self.fit(texts, text_left, "-text.txt").await.0));
+            blocks.push(ContentBlock::text(
+                self.fit(texts, text_left, "-text.txt").await.0,
+            ));
         }
         for (index, content) in answer.content.iter().enumerate() {
             match content {
@@ -79,10 +87,17 @@ impl Presenter<'_> {
     }
 
     async fn image(&self, image: &Image, index: usize, left: &mut usize) -> ContentBlock {
-        let Image { mime_type, width, height, data } = image;
+        let Image {
+            mime_type,
+            width,
+            height,
+            data,
+        } = image;
         let what = format!("An image ({mime_type}, {width} by {height})");
         if !self.settings.images {
-            return ContentBlock::text(format!("[{what} is not shown: this model does not read images.]"));
+            return ContentBlock::text(format!(
+                "[{what} is not shown: this model does not read images.]"
+            ));
         }
         if let Some(rest) = left.checked_sub(data.len().div_ceil(3) * 4) {
             *left = rest;
@@ -91,7 +106,9 @@ impl Presenter<'_> {
         let suffix = format!("-{index}.{}", mime_type.trim_start_matches("image/"));
         ContentBlock::text(match self.save(&suffix, data.clone()).await {
             Ok(path) => format!("[{what} does not fit in this result. It is saved at {path}]"),
-            Err(why) => format!("[{what} does not fit in this result, and could not be saved: {why}]"),
+            Err(why) => {
+                format!("[{what} does not fit in this result, and could not be saved: {why}]")
+            }
         })
     }
 
@@ -105,7 +122,10 @@ impl Presenter<'_> {
         let note = format!("{start}\n[This is the start of {} bytes", text.len());
         match self.save(suffix, text.into()).await {
             Ok(path) => (format!("{note}. The whole is saved at {path}]"), Some(path)),
-            Err(why) => (format!("{note}. The whole could not be saved: {why}]"), Some(String::new())),
+            Err(why) => (
+                format!("{note}. The whole could not be saved: {why}]"),
+                Some(String::new()),
+            ),
         }
     }
 
@@ -123,13 +143,21 @@ fn stopped(crash: &Crash, abi: Abi) -> String {
     let says_why = matches!(abi, Abi::Reactor | Abi::Command | Abi::CommandVerb);
     let mut text = match crash.kind {
         CrashKind::Memory if !says_why => {
-            format!("The function stopped: {}", message.split(", and then: ").next().unwrap_or_default())
+            format!(
+                "The function stopped: {}",
+                message.split(", and then: ").next().unwrap_or_default()
+            )
         }
-        CrashKind::Trap | CrashKind::Exit | CrashKind::Protocol if !says_why => "The function stopped.".into(),
+        CrashKind::Trap | CrashKind::Exit | CrashKind::Protocol if !says_why => {
+            "The function stopped.".into()
+        }
         _ => format!("The function stopped: {message}"),
     };
     if !crash.stderr.trim().is_empty() {
-        text = format!("{text}\n\nThe end of its stderr:\n{}", crash.stderr.trim_end());
+        text = format!(
+            "{text}\n\nThe end of its stderr:\n{}",
+            crash.stderr.trim_end()
+        );
     }
     text
 }

@@ -33,7 +33,12 @@ impl Older {
 impl State {
     /// The version that `caller` gets, if there is one. The session's own record is
     /// read each time, since another replica may have made or deleted it.
-    pub(super) async fn resolve(&self, caller: &Caller, name: &str, slot: &Slot) -> Result<Option<Arc<Offer>>, Error> {
+    pub(super) async fn resolve(
+        &self,
+        caller: &Caller,
+        name: &str,
+        slot: &Slot,
+    ) -> Result<Option<Arc<Offer>>, Error> {
         let (session, newest) = (&caller.session, slot.offer.clone());
         if !caller.keeps_versions {
             return Ok(newest);
@@ -54,7 +59,12 @@ impl State {
         let Some(kept) = kept.map_err(|cause| session.error(cause))? else {
             return Ok(newest);
         };
-        let is_kept = |offer: &Arc<Offer>| offer.stored.as_ref().is_some_and(|(version, _)| *version == kept);
+        let is_kept = |offer: &Arc<Offer>| {
+            offer
+                .stored
+                .as_ref()
+                .is_some_and(|(version, _)| *version == kept)
+        };
         if newest.as_ref().is_some_and(is_kept) {
             return Ok(newest);
         }

@@ -21,7 +21,10 @@ impl Piped {
         let (mut process, log) = spawn(cli, &[]);
         let out = Lines::follow(process.0.stdout.take().unwrap());
         let piped = Piped { process, log, out };
-        assert_eq!(piped.ask(initialize(version)).await["protocolVersion"], version);
+        assert_eq!(
+            piped.ask(initialize(version)).await["protocolVersion"],
+            version
+        );
         piped.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         piped
     }
@@ -46,12 +49,20 @@ async fn every_handshake_revision_is_served() {
     let served = Served::start(&cli).await;
     for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let mut piped = Piped::start(&cli, version).await;
-        assert_eq!(said(&piped.ask(call(1, "stunts__go", json!({}))).await), "first");
+        assert_eq!(
+            said(&piped.ask(call(1, "stunts__go", json!({}))).await),
+            "first"
+        );
         drop(piped.process.0.stdin.take());
         assert_eq!(piped.process.ended().await, Some(0));
 
-        assert_eq!(answer(served.post(initialize(version))).await.unwrap()["result"]["protocolVersion"], version);
-        let called = served.post(call(1, "stunts__go", json!({}))).header("mcp-protocol-version", version);
+        assert_eq!(
+            answer(served.post(initialize(version))).await.unwrap()["result"]["protocolVersion"],
+            version
+        );
+        let called = served
+            .post(call(1, "stunts__go", json!({})))
+            .header("mcp-protocol-version", version);
         assert_eq!(said(&answer(called).await.unwrap()["result"]), "first");
     }
 }
@@ -59,12 +70,23 @@ async fn every_handshake_revision_is_served() {
 /// A package that is a pipe loads only when we write to it.
 #[tokio::test]
 async fn the_handshake_waits_for_no_load_and_a_listing_only_so_long() {
-    let cli = configured(&format!("{CONFIG}\npackages.slow.source = 'pipe'\nserve.listing_wait_secs = 1"));
+    let cli = configured(&format!(
+        "{CONFIG}\npackages.slow.source = 'pipe'\nserve.listing_wait_secs = 1"
+    ));
     assert!(cli.command("mkfifo", &["pipe"]).status().unwrap().success());
     let piped = Piped::start(&cli, "2025-06-18").await;
-    piped.log.take(json!({"event": "loaded", "package": "stunts"})).await;
-    assert_eq!(names(&piped.ask(request(1, "tools/list", json!({}))).await["tools"]), ["stunts__call"]);
-    failed(&piped.ask(call(2, "slow__go", json!({}))).await, "slow is still loading");
+    piped
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
+    assert_eq!(
+        names(&piped.ask(request(1, "tools/list", json!({}))).await["tools"]),
+        ["stunts__call"]
+    );
+    failed(
+        &piped.ask(call(2, "slow__go", json!({}))).await,
+        "slow is still loading",
+    );
 }
 
 #[tokio::test]
@@ -81,19 +103,35 @@ async fn a_broken_package_is_reported_and_the_rest_serve() {
     let cli = configured(&format!("{CONFIG}\npackages.broken.source = 'broken.wat'"));
     cli.write("broken.wat", "(module (oops))");
     let served = Served::start(&cli).await;
-    served.log.take(json!({"event": "load-failed", "package": "broken"})).await;
+    served
+        .log
+        .take(json!({"event": "load-failed", "package": "broken"}))
+        .await;
     assert_eq!(served.tools().await, ["stunts__call"]);
-    failed(&served.call("broken__go", json!({})).await, "broken could not be loaded");
-    assert_contains(served.json("GET /packages").await[0]["error"].as_str().unwrap(), "broken.wat:1");
+    failed(
+        &served.call("broken__go", json!({})).await,
+        "broken could not be loaded",
+    );
+    assert_contains(
+        served.json("GET /packages").await[0]["error"]
+            .as_str()
+            .unwrap(),
+        "broken.wat:1",
+    );
 
     cli.write("broken.wat", STUNTS);
-    served.log.take(json!({"event": "loaded", "package": "broken"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "broken"}))
+        .await;
     assert_eq!(served.tools().await, ["broken__call", "stunts__call"]);
 }
 
 #[tokio::test]
 async fn a_named_session_keeps_its_version_and_the_rest_follow() {
-    let cli = configured(&format!("{CONFIG}\npackages.wat = {{ source = %reactor-wat , gateway = ['*'] }}"));
+    let cli = configured(&format!(
+        "{CONFIG}\npackages.wat = {{ source = %reactor-wat , gateway = ['*'] }}"
+    ));
     let served = Served::start(&cli).await;
     let version = async |client: &Client| {
         let relay = json!({"function": "t.relay", "args": {"tool": "stunts__go"}});
@@ -102,9 +140,15 @@ async fn a_named_session_keeps_its_version_and_the_rest_follow() {
         said(&direct).to_owned()
     };
     assert_eq!(version(&served.session("old")).await, "first");
-    served.log.take(json!({"event": "loaded", "package": "stunts"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
     cli.write("stunts.wat", STUNTS.replace("first", "later"));
-    served.log.take(json!({"event": "loaded", "package": "stunts"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
     assert_eq!(version(&served).await, "later");
     assert_eq!(version(&served.session("new")).await, "later");
     assert_eq!(version(&served.session("old")).await, "first");
@@ -125,7 +169,10 @@ async fn a_named_session_keeps_its_version_and_the_rest_follow() {
 #[tokio::test]
 async fn clients_are_told_of_a_change_and_running_calls_go_on() {
     let cli = configured(CONFIG);
-    let (served, piped) = (Served::start(&cli).await, Piped::start(&cli, "2025-06-18").await);
+    let (served, piped) = (
+        Served::start(&cli).await,
+        Piped::start(&cli, "2025-06-18").await,
+    );
     piped.ask(request(1, "tools/list", json!({}))).await;
     let shaken = served.request("GET /mcp").header("mcp-session-id", "a");
     let meta = json!({
@@ -133,9 +180,19 @@ async fn clients_are_told_of_a_change_and_running_calls_go_on() {
         "io.modelcontextprotocol/clientCapabilities": {},
         "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "0"},
     });
-    let listen = request(1, "subscriptions/listen", json!({"_meta": meta, "notifications": {"toolsListChanged": true}}));
-    let stateless = served.post(listen).header("mcp-protocol-version", "2026-07-28").header("mcp-method", "subscriptions/listen");
-    let streams = [shaken.send().await.unwrap(), stateless.send().await.unwrap()];
+    let listen = request(
+        1,
+        "subscriptions/listen",
+        json!({"_meta": meta, "notifications": {"toolsListChanged": true}}),
+    );
+    let stateless = served
+        .post(listen)
+        .header("mcp-protocol-version", "2026-07-28")
+        .header("mcp-method", "subscriptions/listen");
+    let streams = [
+        shaken.send().await.unwrap(),
+        stateless.send().await.unwrap(),
+    ];
     let _waiting = tokio::spawn(answer(served.post(call(1, "stunts__wait", json!({})))));
     served.until_running(1).await;
 
@@ -150,12 +207,18 @@ async fn clients_are_told_of_a_change_and_running_calls_go_on() {
         }
     }
     assert_eq!(served.tools().await, ["other__call"]);
-    assert_contains(&served.text("GET /metrics").await, "witling_calls_in_flight 1\n");
+    assert_contains(
+        &served.text("GET /metrics").await,
+        "witling_calls_in_flight 1\n",
+    );
 }
 
 #[tokio::test]
 async fn cancelling_stops_the_guest() {
-    let (cli, cancelled) = (configured(CONFIG), json!({"event": "call", "status": "cancelled"}));
+    let (cli, cancelled) = (
+        configured(CONFIG),
+        json!({"event": "call", "status": "cancelled"}),
+    );
     let piped = Piped::start(&cli, "2025-06-18").await;
     piped.ask(call(1, "stunts__go", json!({}))).await;
     piped.send(call(2, "stunts__spin", json!({})));
@@ -170,20 +233,33 @@ async fn cancelling_stops_the_guest() {
     tokio::spawn(answer(spin().header("mcp-session-id", id)));
     let other = tokio::spawn(answer(spin().header("mcp-session-id", "another client")));
     served.until_running(2).await;
-    served.post(cancellation(7)).header("mcp-session-id", id).send().await.unwrap();
+    served
+        .post(cancellation(7))
+        .header("mcp-session-id", id)
+        .send()
+        .await
+        .unwrap();
     served.log.take(cancelled.clone()).await;
     served.until_running(1).await;
     // Hanging up is how a stateless client cancels.
     other.abort();
     served.log.take(cancelled).await;
-    assert_contains(&served.text("GET /metrics").await, "witling_memory_bytes 0\n");
+    assert_contains(
+        &served.text("GET /metrics").await,
+        "witling_memory_bytes 0\n",
+    );
 }
 
 #[tokio::test]
 async fn sigterm_lets_running_calls_finish() {
     let cli = configured("packages.stunts = { source = 'stunts.wat', timeout_secs = 3 }");
     let mut served = Served::start(&cli).await;
-    let _listening = served.request("GET /mcp").header("mcp-session-id", "a").send().await.unwrap();
+    let _listening = served
+        .request("GET /mcp")
+        .header("mcp-session-id", "a")
+        .send()
+        .await
+        .unwrap();
     let running = tokio::spawn(answer(served.post(call(1, "stunts__wait", json!({})))));
     served.until_running(1).await;
     served.process.signal(Signal::TERM);
@@ -194,16 +270,23 @@ async fn sigterm_lets_running_calls_finish() {
     piped.send(call(1, "stunts__wait", json!({})));
     piped.ask(call(2, "stunts__go", json!({}))).await;
     piped.process.signal(Signal::TERM);
-    failed(&piped.out.take(json!({"id": 1})).await["result"], "within its 3 s");
+    failed(
+        &piped.out.take(json!({"id": 1})).await["result"],
+        "within its 3 s",
+    );
     assert_eq!(piped.process.ended().await, Some(0));
 }
 
 #[tokio::test]
 async fn tmp_expires_by_itself() {
     let cli = configured("");
-    cli.pipe(&["volume", "put", "/volume/tmp/a", "-"], b"old").ok();
+    cli.pipe(&["volume", "put", "/volume/tmp/a", "-"], b"old")
+        .ok();
     age(&cli.path("state/sessions/default"), 25 * 60);
     let served = Served::start(&cli).await;
-    served.log.take(json!({"event": "expired", "session": "default"})).await;
+    served
+        .log
+        .take(json!({"event": "expired", "session": "default"}))
+        .await;
     assert!(!cli.path("state/sessions/default/tmp/a").exists());
 }

@@ -75,14 +75,32 @@ impl Language {
             ],
         };
         files.extend(match self {
-            Language::Rust => [("sdk/wit/tool.wit", witling::WIT), (".gitignore", "/module.wasm\n/target\n")],
-            Language::Python => [("wit/tool.wit", witling::WIT), (".gitignore", "/module.wasm\n/.tools\n__pycache__\n")],
-            Language::Js => [("wit/deps/witling/tool.wit", witling::WIT), (".gitignore", "/module.wasm\n/node_modules\n/wit/deps/wasi-*\n")],
-            Language::Go => [("go.mod", "module local/PACKAGE_NAME\n\ngo 1.24\n"), (".gitignore", "/module.wasm\n")],
+            Language::Rust => [
+                ("sdk/wit/tool.wit", witling::WIT),
+                (".gitignore", "/module.wasm\n/target\n"),
+            ],
+            Language::Python => [
+                ("wit/tool.wit", witling::WIT),
+                (".gitignore", "/module.wasm\n/.tools\n__pycache__\n"),
+            ],
+            Language::Js => [
+                ("wit/deps/witling/tool.wit", witling::WIT),
+                (
+                    ".gitignore",
+                    "/module.wasm\n/node_modules\n/wit/deps/wasi-*\n",
+                ),
+            ],
+            Language::Go => [
+                ("go.mod", "module local/PACKAGE_NAME\n\ngo 1.24\n"),
+                (".gitignore", "/module.wasm\n"),
+            ],
         });
         files.extend(templates!["README.md" <= "README.md"]);
         files.push(("assets/greeting.txt", "Hello, {name}!\n"));
-        files.push(("subako-package.json", "{ \"abi\": 1, \"name\": \"PACKAGE_NAME\", \"description\": \"\" }\n"));
+        files.push((
+            "subako-package.json",
+            "{ \"abi\": 1, \"name\": \"PACKAGE_NAME\", \"description\": \"\" }\n",
+        ));
         files
     }
 }
@@ -92,7 +110,10 @@ pub(crate) fn new(NewArgs { dir, lang }: &NewArgs, output: Output) -> Result {
     let absolute = std::path::absolute(dir).map_err(|error| format!("{path}: {error}"))?;
     let name = absolute.file_name().unwrap_or_default().to_string_lossy();
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-    if name.len() > 40 || !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_plain) {
+    if name.len() > 40
+        || !name.starts_with(|c: char| c.is_ascii_alphabetic())
+        || !name.chars().all(is_plain)
+    {
         let rule = "a letter, and then up to 39 letters, digits, `-` and `_`";
         return Err(format!("{name:?} cannot name a package: use {rule}").into());
     }
@@ -113,5 +134,10 @@ fn create(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.with_file_name(""))?;
     let mode = if text.starts_with("#!") { 0o777 } else { 0o666 };
     let mut options = OpenOptions::new();
-    options.write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
+    options
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?
+        .write_all(text.as_bytes())
 }

@@ -64,8 +64,14 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
         for argument in arguments {
             let source = args::source(argument, &config)?;
             let name = source.find_name();
-            let source = args::configured(argument, &config).is_none().then_some(source);
-            named.push(Named { name, source, served });
+            let source = args::configured(argument, &config)
+                .is_none()
+                .then_some(source);
+            named.push(Named {
+                name,
+                source,
+                served,
+            });
         }
     }
     let listener = args.http.as_deref().map(listen).transpose()?;
@@ -134,7 +140,10 @@ fn listen(address: &str) -> Result<TcpListener> {
 
 /// Ends at the first signal. A second does not wait for calls.
 fn stop() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let mut next = async move || {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -140,8 +140,8 @@ pub(crate) async fn session(command: SessionCommand, output: Output) -> Result {
                 };
                 let (bytes, used) = (usage.bytes, usage.last_used);
                 let mut row = json!(usage);
- row["name"] = name.into();
- json.push(row);
+                row["name"] = name.into();
+                json.push(row);
                 let size = HumanBytes(bytes).to_string();
                 let idle = HumanDuration(used.elapsed().unwrap_or_default());
                 _ = writeln!(text, "{name:24} {size:>11}  idle for {idle}");

@@ -66,20 +66,38 @@ impl Endpoint {
             .disable_allowed_origins();
         Arc::new(Endpoint {
             state: state.clone(),
-            service: StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config),
+            service: StreamableHttpService::new(
+                move || Ok(handler.clone()),
+                Arc::default(),
+                config,
+            ),
             arriving: Semaphore::new(MAX_ARRIVING),
         })
     }
 
     async fn post(&self, caller: Caller, request: Request) -> Result<Response, Refusal> {
         let (mut parts, body) = request.into_parts();
-        let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the request is incomplete, or larger than the limit of 4 MiB");
+        let too_large = || {
+            Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "the request is incomplete, or larger than the limit of 4 MiB",
+            )
+        };
         let arrive = async {
             let _permit = self.arriving.acquire().await;
-            axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| too_large())
+            axum::body::to_bytes(body, MAX_BODY)
+                .await
+                .map_err(|_| too_large())
         };
-        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request did not arrive within 30 s");
-        let body = tokio::time::timeout(BODY_TIMEOUT, arrive).await.map_err(late)??;
+        let late = |_| {
+            Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "the request did not arrive within 30 s",
+            )
+        };
+        let body = tokio::time::timeout(BODY_TIMEOUT, arrive)
+            .await
+            .map_err(late)??;
 
         let glance: Glance = serde_json::from_slice(&body).unwrap_or_default();
         match (&*glance.method, glance.params.request_id) {
@@ -88,7 +106,10 @@ impl Endpoint {
             _ => {}
         }
         parts.extensions.insert(caller);
-        let mut response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
+        let mut response = self
+            .service
+            .handle(Request::from_parts(parts, Body::from(body)))
+            .await;
         if glance.method == "initialize" {
             let id = HeaderValue::try_from(new_id()).expect("it is hexadecimal");
             response.headers_mut().insert(SESSION_ID, id);
@@ -107,10 +128,15 @@ impl Endpoint {
         self.admit_stream()?;
         let next = async |(state, mut listed): (Arc<State>, _)| {
             let event = Ok::<_, Infallible>(Event::default().data(LIST_CHANGED));
-            state.tools_changed(&mut listed).await.then_some((event, (state, listed)))
+            state
+                .tools_changed(&mut listed)
+                .await
+                .then_some((event, (state, listed)))
         };
         let events = stream::unfold((self.state.clone(), self.state.listed.subscribe()), next);
-        Ok(Sse::new(events).keep_alive(KeepAlive::new()).into_response())
+        Ok(Sse::new(events)
+            .keep_alive(KeepAlive::new())
+            .into_response())
     }
 }
 
@@ -121,7 +147,10 @@ pub(super) async fn handle(
     request: Request,
 ) -> Result<Response, Refusal> {
     let state = &endpoint.state;
-    let client = request.headers().get(SESSION_ID).and_then(|id| id.to_str().ok());
+    let client = request
+        .headers()
+        .get(SESSION_ID)
+        .and_then(|id| id.to_str().ok());
     let caller = Caller {
         session: match &name {
             Some(name) => access.session(&state.host, name)?,
@@ -137,7 +166,10 @@ pub(super) async fn handle(
         // There is nothing to end, and the session's files stay.
         Method::DELETE => Ok(StatusCode::NO_CONTENT.into_response()),
         _ => {
-            let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this is for an MCP client; the page is at /");
+            let refusal = Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this is for an MCP client; the page is at /",
+            );
             Ok(([(header::ALLOW, "POST")], refusal).into_response())
         }
     }

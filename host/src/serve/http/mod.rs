@@ -23,9 +23,21 @@ pub(super) use access::Keys;
 const BACKLOG: i32 = 4096;
 
 const PAGE: [(&str, &str, &str); 3] = [
-    ("/", "text/html; charset=utf-8", include_str!("../page/index.html")),
-    ("/page.js", "text/javascript; charset=utf-8", include_str!("../page/page.js")),
-    ("/page.css", "text/css; charset=utf-8", include_str!("../page/page.css")),
+    (
+        "/",
+        "text/html; charset=utf-8",
+        include_str!("../page/index.html"),
+    ),
+    (
+        "/page.js",
+        "text/javascript; charset=utf-8",
+        include_str!("../page/page.js"),
+    ),
+    (
+        "/page.css",
+        "text/css; charset=utf-8",
+        include_str!("../page/page.css"),
+    ),
 ];
 
 type Shared = axum::extract::State<Arc<State>>;
@@ -36,7 +48,9 @@ pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) ->
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let draining = state.draining.clone().cancelled_owned();
-    axum::serve(listener, routes(state)).with_graceful_shutdown(draining).await
+    axum::serve(listener, routes(state))
+        .with_graceful_shutdown(draining)
+        .await
 }
 
 fn routes(state: Arc<State>) -> Router {
@@ -58,7 +72,12 @@ fn routes(state: Arc<State>) -> Router {
         routes = routes.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
     }
     routes
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route; MCP is at /mcp and /sessions/NAME/mcp"))
+        .fallback(async || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "there is no such route; MCP is at /mcp and /sessions/NAME/mcp",
+            )
+        })
         .layer(middleware::from_fn_with_state(state.clone(), access::check))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(status::ready))
@@ -89,8 +108,12 @@ impl From<Error> for Refusal {
         };
         let status = match kind {
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
-            ErrorKind::InvalidInput | ErrorKind::InvalidFilename | ErrorKind::UnexpectedEof => StatusCode::BAD_REQUEST,
-            ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::DirectoryNotEmpty => StatusCode::CONFLICT,
+            ErrorKind::InvalidInput | ErrorKind::InvalidFilename | ErrorKind::UnexpectedEof => {
+                StatusCode::BAD_REQUEST
+            }
+            ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::DirectoryNotEmpty => {
+                StatusCode::CONFLICT
+            }
             ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT,
             ErrorKind::StorageFull => StatusCode::INSUFFICIENT_STORAGE,
             ErrorKind::ResourceBusy => StatusCode::SERVICE_UNAVAILABLE,
@@ -103,8 +126,16 @@ impl From<Error> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Refusal(status, message) = self;
-        let mut response = (status, Json(json!({"status": "refused", "message": message}))).into_response();
-        let mut add = |name, value| response.headers_mut().append(name, http::HeaderValue::from_static(value));
+        let mut response = (
+            status,
+            Json(json!({"status": "refused", "message": message})),
+        )
+            .into_response();
+        let mut add = |name, value| {
+            response
+                .headers_mut()
+                .append(name, http::HeaderValue::from_static(value))
+        };
         if status == StatusCode::UNAUTHORIZED {
             add(header::WWW_AUTHENTICATE, r#"Bearer realm="witling""#);
             // So that a browser asks for the token.

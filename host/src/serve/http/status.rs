@@ -27,9 +27,15 @@ pub(super) async fn ready(state: Shared) -> (StatusCode, &'static str) {
     }
 }
 
-pub(super) async fn metrics(state: Shared, access: Extension<Arc<Access>>) -> Result<Response, Refusal> {
+pub(super) async fn metrics(
+    state: Shared,
+    access: Extension<Arc<Access>>,
+) -> Result<Response, Refusal> {
     if access.is_limited() {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "metrics need a token for every session"));
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "metrics need a token for every session",
+        ));
     }
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], state.metrics_text()).into_response())
 }
@@ -37,7 +43,10 @@ pub(super) async fn metrics(state: Shared, access: Extension<Arc<Access>>) -> Re
 /// A token for some sessions is shown what its clients would be.
 pub(super) async fn packages(state: Shared, access: Extension<Arc<Access>>) -> Json<Vec<Value>> {
     let (catalog, is_operator) = (state.catalog(), !access.is_limited());
-    let shown = catalog.packages.iter().filter(|(_, slot)| is_operator || slot.config.served);
+    let shown = catalog
+        .packages
+        .iter()
+        .filter(|(_, slot)| is_operator || slot.config.served);
     let packages = shown.map(|(name, slot)| {
         let package = slot.offer.as_ref().map(|offer| &offer.package);
         json!({
@@ -60,7 +69,11 @@ pub(super) async fn calls(state: Shared, access: Extension<Arc<Access>>) -> Json
     Json(records)
 }
 
-pub(super) async fn call(state: Shared, access: Extension<Arc<Access>>, id: Path<String>) -> Result<Response, Refusal> {
+pub(super) async fn call(
+    state: Shared,
+    access: Extension<Arc<Access>>,
+    id: Path<String>,
+) -> Result<Response, Refusal> {
     #[derive(Serialize)]
     struct Whole<'a> {
         #[serde(flatten)]
@@ -70,6 +83,16 @@ pub(super) async fn call(state: Shared, access: Extension<Arc<Access>>, id: Path
     }
     let Json(records) = calls(state, access).await;
     let record = records.iter().find(|record| record.id == *id);
-    let record = record.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "that is not one of this server's latest calls"))?;
-    Ok(Json(Whole { record, args: &record.args, report: &record.report }).into_response())
+    let record = record.ok_or_else(|| {
+        Refusal::new(
+            StatusCode::NOT_FOUND,
+            "that is not one of this server's latest calls",
+        )
+    })?;
+    Ok(Json(Whole {
+        record,
+        args: &record.args,
+        report: &record.report,
+    })
+    .into_response())
 }

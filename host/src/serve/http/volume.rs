@@ -39,7 +39,10 @@ pub(super) struct Target {
 
 impl Target {
     fn open(&self, state: &Shared, access: &Who) -> Result<(Session, String), Refusal> {
-        Ok((access.session(&state.host, &self.session)?, format!("/volume/{}", self.path)))
+        Ok((
+            access.session(&state.host, &self.session)?,
+            format!("/volume/{}", self.path),
+        ))
     }
 }
 
@@ -48,9 +51,15 @@ pub(super) struct Page {
     after: Option<String>,
 }
 
-pub(super) async fn sessions(state: Shared, access: Who, page: Query<Page>) -> Result<Json<Vec<Value>>, Refusal> {
+pub(super) async fn sessions(
+    state: Shared,
+    access: Who,
+    page: Query<Page>,
+) -> Result<Json<Vec<Value>>, Refusal> {
     let (all, mut rows) = (state.host.sessions().await?, Vec::new());
-    let is_shown = |session: &&Session| access.allows(session.name()) && session.name() > page.after.as_deref();
+    let is_shown = |session: &&Session| {
+        access.allows(session.name()) && session.name() > page.after.as_deref()
+    };
     for session in all.iter().filter(is_shown).take(PAGE) {
         if let Some(usage) = session.usage().await? {
             let mut row = json!(usage);
@@ -61,18 +70,29 @@ pub(super) async fn sessions(state: Shared, access: Who, page: Query<Page>) -> R
     Ok(Json(rows))
 }
 
-pub(super) async fn delete_session(state: Shared, access: Who, name: Path<String>) -> Result<StatusCode, Refusal> {
+pub(super) async fn delete_session(
+    state: Shared,
+    access: Who,
+    name: Path<String>,
+) -> Result<StatusCode, Refusal> {
     match access.session(&state.host, &name)?.delete().await {
         Ok(()) => Ok(StatusCode::NO_CONTENT),
-        Err(error @ Error::Session { kind: io::ErrorKind::ResourceBusy, .. }) => {
-            Err(Refusal::new(StatusCode::CONFLICT, error.to_string()))
-        }
+        Err(
+            error @ Error::Session {
+                kind: io::ErrorKind::ResourceBusy,
+                ..
+            },
+        ) => Err(Refusal::new(StatusCode::CONFLICT, error.to_string())),
         Err(error) => Err(error.into()),
     }
 }
 
 /// Lists a directory, or downloads a file.
-pub(super) async fn get(state: Shared, access: Who, target: Path<Target>) -> Result<Response, Refusal> {
+pub(super) async fn get(
+    state: Shared,
+    access: Who,
+    target: Path<Target>,
+) -> Result<Response, Refusal> {
     let (session, path) = target.open(&state, &access)?;
     match &*session.list(&path).await? {
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
@@ -94,31 +114,57 @@ fn download(mut file: VolumeFile, path: &str) -> io::Result<Response> {
             io::Result::Ok((read > 0).then_some((chunk, file)))
         })
     });
-    let name = utf8_percent_encode(path.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
+    let name = utf8_percent_encode(
+        path.rsplit('/').next().unwrap_or_default(),
+        NON_ALPHANUMERIC,
+    );
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
-        (header::CONTENT_SECURITY_POLICY, "sandbox allow-downloads".into()),
+        (
+            header::CONTENT_DISPOSITION,
+            format!("attachment; filename*=UTF-8''{name}"),
+        ),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "sandbox allow-downloads".into(),
+        ),
         (header::CONTENT_LENGTH, len.to_string()),
     ];
     Ok((headers, Body::from_stream(chunks)).into_response())
 }
 
-pub(super) async fn put(state: Shared, access: Who, target: Path<Target>, body: Body) -> Result<Json<Value>, Refusal> {
+pub(super) async fn put(
+    state: Shared,
+    access: Who,
+    target: Path<Target>,
+    body: Body,
+) -> Result<Json<Value>, Refusal> {
     let (session, path) = target.open(&state, &access)?;
-    let permit = UPLOADS.try_acquire().map_err(|_| Refusal::busy(&state, "uploads"))?;
+    let permit = UPLOADS
+        .try_acquire()
+        .map_err(|_| Refusal::busy(&state, "uploads"))?;
     // The permit goes with the body, which is read until it fails even if we are dropped.
-    let chunks = stream::try_unfold((body.into_data_stream(), permit), async |(mut body, permit)| {
-        let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next()).await?.transpose();
-        let chunk = chunk.map_err(|error| io::Error::new(io::ErrorKind::UnexpectedEof, error))?;
-        io::Result::Ok(chunk.map(|chunk| (chunk, (body, permit))))
-    });
+    let chunks = stream::try_unfold(
+        (body.into_data_stream(), permit),
+        async |(mut body, permit)| {
+            let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next())
+                .await?
+                .transpose();
+            let chunk =
+                chunk.map_err(|error| io::Error::new(io::ErrorKind::UnexpectedEof, error))?;
+            io::Result::Ok(chunk.map(|chunk| (chunk, (body, permit))))
+        },
+    );
     let reader = SyncIoBridge::new(StreamReader::new(chunks.fuse().boxed()));
     let bytes = session.write(&path, reader).await?;
     Ok(Json(json!({"status": "ok", "path": path, "bytes": bytes})))
 }
 
-pub(super) async fn remove(state: Shared, access: Who, target: Path<Target>) -> Result<StatusCode, Refusal> {
+pub(super) async fn remove(
+    state: Shared,
+    access: Who,
+    target: Path<Target>,
+) -> Result<StatusCode, Refusal> {
     let (session, path) = target.open(&state, &access)?;
     session.remove(&path).await?;
     Ok(StatusCode::NO_CONTENT)
