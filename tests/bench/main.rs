@@ -6,7 +6,9 @@ mod calls;
 mod download;
 mod files;
 mod measure;
+mod native;
 mod plain;
+mod serve;
 #[path = "../e2e/support/server.rs"]
 mod server;
 
@@ -14,8 +16,12 @@ use std::path::{Path, PathBuf};
 
 use witling::{Host, Outcome, Report};
 
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
 fn guest_path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../target/guests/{name}.wasm"))
+    repository().join(format!("target/guests/{name}.wasm"))
 }
 
 fn answer(report: &Report) -> &str {
@@ -25,8 +31,15 @@ fn answer(report: &Report) -> &str {
     }
 }
 
+fn main() -> wasmtime::Result<()> {
+    match std::env::args().skip_while(|arg| arg != native::FLAG).nth(1) {
+        Some(port) => native::serve(port.parse()?),
+        None => measure_all(),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> wasmtime::Result<()> {
+async fn measure_all() -> wasmtime::Result<()> {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let builder = Host::builder().state_dir(dir.path().join("state"));
     let builder = builder.ca_cert(server::AUTHORITY.save(dir.path()));
@@ -35,5 +48,6 @@ async fn main() -> wasmtime::Result<()> {
     measure::heading();
     calls::run(&host).await?;
     files::run(&host, dir.path()).await?;
-    download::run(&host, dir.path()).await
+    download::run(&host, dir.path()).await?;
+    serve::run(dir.path()).await
 }

@@ -17,7 +17,7 @@ pub(crate) fn wanted(name: &str) -> bool {
 pub(crate) fn heading() {
     println!(
         "{:32} {:>10} {:>10} {:>6}",
-        "median of one call", "witling", "baseline", "ratio"
+        "", "witling", "baseline", "ratio"
     );
 }
 
@@ -31,7 +31,10 @@ pub(crate) async fn compare(
         round(&mut ours, &mut our_times).await;
         round(&mut baseline, &mut their_times).await;
     }
-    let (ours, baseline) = (median(our_times), median(their_times));
+    row(name, median(our_times), median(their_times));
+}
+
+pub(crate) fn row(name: &str, ours: Duration, baseline: Duration) {
     let ratio = ours.div_duration_f64(baseline);
     println!("{name:32} {ours:>10.1?} {baseline:>10.1?} {ratio:>6.2}");
 }

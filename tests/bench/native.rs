@@ -1,0 +1,38 @@
+//! The server's baseline: rmcp and axum, set up as witling has them, with a tool in Rust.
+
+use std::sync::Arc;
+
+use axum::serve::ListenerExt;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use wasmtime::Result;
+
+/// Followed by a port, it makes this program the server.
+pub(crate) const FLAG: &str = "--native-server";
+
+struct NoOp;
+
+impl ServerHandler for NoOp {
+    async fn call_tool(
+        &self,
+        _: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result = CallToolResult::success(vec![ContentBlock::text("first")]);
+        Ok(CallToolResponse::Complete(result))
+    }
+}
+
+#[tokio::main]
+pub(crate) async fn serve(port: u16) -> Result<()> {
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
+    let service = StreamableHttpService::new(|| Ok(NoOp), Arc::<NeverSessionManager>::default(), config);
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    Ok(axum::serve(listener, axum::Router::new().route_service("/mcp", service)).await?)
+}
