@@ -6,6 +6,8 @@ use super::docs::TypeDocs;
 
 /// A few bytes of WIT can name a type that unfolds into billions of parts.
 const MAX_PARTS: usize = 50_000;
+/// Counts the parts of types that were given up on, too.
+const MAX_VISITS: usize = 20 * MAX_PARTS;
 const MAX_DEPTH: usize = 40;
 
 #[derive(Debug)]
@@ -60,6 +62,7 @@ pub(super) fn range(signed: bool, bits: u32) -> (i64, u64) {
 pub(super) struct Shaper<'a> {
     documented: Vec<(Type, TypeDocs<'a>)>,
     parts: usize,
+    visits: usize,
 }
 
 impl<'a> Shaper<'a> {
@@ -71,12 +74,14 @@ impl<'a> Shaper<'a> {
 
     /// An error reads on from the name of what has this type.
     pub(super) fn shape(&mut self, type_: &Type) -> Result<Shape, &'static str> {
-        self.at_depth(type_, 0)
+        let before = self.parts;
+        self.at_depth(type_, 0).inspect_err(|_| self.parts = before)
     }
 
     fn at_depth(&mut self, type_: &Type, depth: usize) -> Result<Shape, &'static str> {
         self.parts += 1;
-        if self.parts > MAX_PARTS || depth > MAX_DEPTH {
+        self.visits += 1;
+        if self.parts > MAX_PARTS || self.visits > MAX_VISITS || depth > MAX_DEPTH {
             return Err("is too large a type: a component's may have 50,000 parts, 40 deep");
         }
         let integer = |signed, bits| Shape::Integer { signed, bits };
