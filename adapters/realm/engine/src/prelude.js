@@ -1,0 +1,112 @@
+// What a handler sees: its globals, and its context.
+
+/**
+ * @typedef {object} Natives
+ * @property {(tool: string, args: string) => string} call
+ * @property {(level: string, message: string) => void} log
+ * @property {() => number} random
+ * @property {(stack: string) => string[]} frames
+ */
+
+/** @param {Natives} natives */
+export function start(natives) {
+  // A handler may replace the global ones.
+  const { parse, stringify } = JSON;
+  /** @type {Map<string, (input: unknown, context: object) => unknown>} */
+  const handlers = new Map();
+  /** @type {string[][]} */
+  const schedules = [];
+
+  /** @type {(name: unknown, handler: any) => void} */
+  function defineHandler(name, handler) {
+    if (typeof name !== "string" || typeof handler !== "function") {
+      throw new TypeError("defineHandler takes a name and a function");
+    }
+    if (handlers.has(name)) throw new Error(`two handlers are named ${name}`);
+    handlers.set(name, handler);
+  }
+
+  /** @type {(name: unknown, cron: unknown) => void} */
+  function defineSchedule(name, cron) {
+    schedules.push([show(name), show(cron)]);
+  }
+
+  /** @type {(value: unknown) => string} */
+  function show(value) {
+    if (value instanceof Error) return [value, ...natives.frames(value.stack ?? "")].join("\n");
+    if (typeof value !== "object") return String(value);
+    try {
+      return stringify(value, (_, part) => {
+        if (part instanceof Map || part instanceof Set) return [...part];
+        return typeof part === "bigint" || part instanceof Error ? String(part) : part;
+      });
+    } catch {
+      return Object.prototype.toString.call(value);
+    }
+  }
+
+  /** @type {(level: string) => (...values: unknown[]) => void} */
+  const logger =
+    (level) =>
+    (first = "", ...rest) => {
+      const fill = (/** @type {string} */ mark) => (rest.length ? show(rest.shift()) : mark);
+      const start = typeof first === "string" ? first.replace(/%[sdifoOj]/g, fill) : show(first);
+      natives.log(level, [start, ...rest.map(show)].join(" ").toWellFormed());
+    };
+
+  /**
+   * An object with every member, but not the two that `await` and JSON look for.
+   * @param {(name: string) => unknown} member
+   */
+  const anyName = (member) =>
+    new Proxy({}, { get: (_, name) => (typeof name === "symbol" || name === "then" || name === "toJSON" ? undefined : member(name)) });
+
+  const context = {
+    gateway: anyName((namespace) =>
+      anyName((method) => (args = {}) => parse(natives.call(`${namespace}_${method}`, stringify(args)))),
+    ),
+    log: logger("info"),
+    reply: () => ({ status: "NOT_REPLYABLE" }),
+  };
+
+  const [debug, info, warn, error] = ["debug", "info", "warn", "error"].map(logger);
+  const console = { debug, trace: debug, info, log: info, dir: info, table: info, warn, error };
+  Object.assign(globalThis, { defineHandler, defineSchedule, console: new Proxy(console, { get: (known, name) => Reflect.get(known, name) ?? debug }) });
+  Math.random = natives.random;
+
+  /** @type {(value: any) => boolean} */
+  const isHandler = (value) =>
+    // Only a class has a prototype that cannot be replaced.
+    typeof value === "function" && Object.getOwnPropertyDescriptor(value, "prototype")?.writable !== false;
+
+  async function load() {
+    // Whatever the prelude imports is the realm's first file.
+    const { default: object, ...named } = await import(String("handlers"));
+    for (const [name, value] of Object.entries(named)) {
+      if (isHandler(value)) defineHandler(name, value);
+    }
+    if (typeof object !== "object" || object === null) return;
+    const methods = new Set();
+    for (let owner = object; owner && owner !== Object.prototype; owner = Object.getPrototypeOf(owner)) {
+      for (const name of Object.getOwnPropertyNames(owner)) methods.add(name);
+    }
+    for (const name of methods) {
+      if (name !== "constructor" && isHandler(object[name])) defineHandler(name, object[name].bind(object));
+    }
+  }
+
+  return {
+    async survey() {
+      await load();
+      return [[...handlers.keys()], schedules];
+    },
+
+    /** @type {(name: string, args: string) => Promise<string>} */
+    async call(name, args) {
+      await load();
+      const handler = handlers.get(name);
+      if (!handler) throw new Error(`the handler ${name} was not defined this time`);
+      return stringify(await handler(parse(args), context)) ?? "null";
+    },
+  };
+}

@@ -1,0 +1,86 @@
+//! A new QuickJS runtime, with the host's functions.
+
+use rquickjs::function::{Func, IntoArgs};
+use rquickjs::loader::{Loader, Resolver};
+use rquickjs::{Context, Ctx, Error, Exception, FromJs, Function, Object, Promise, Result, Runtime};
+
+use crate::program::{self, Program};
+use crate::stack::{self, Thrown};
+use crate::witling::tool::dispatch;
+use crate::{Failure, Level, log};
+
+pub const UNSETTLED: &str = "a promise never settled, and nothing was left to run; a realm has no timers";
+pub const OUT_OF_MEMORY: &str = "JavaScript ran out of memory";
+
+/// Low enough that QuickJS throws before the host's own stack runs out, which would
+/// be a trap with no position.
+const STACK: usize = 256 << 10;
+
+pub enum Stop {
+    Threw(Thrown),
+    Unsettled,
+    OutOfMemory,
+}
+
+pub fn context(modules: impl Resolver + Loader + Copy + 'static) -> Context {
+    let runtime = Runtime::new().expect(OUT_OF_MEMORY);
+    runtime.set_max_stack_size(STACK);
+    runtime.set_loader(modules, modules);
+    Context::full(&runtime).expect(OUT_OF_MEMORY)
+}
+
+/// Calls a function of the prelude, and runs jobs until its promise settles.
+pub fn run<T: for<'js> FromJs<'js>>(
+    program: &'static Program<'static>,
+    function: &str,
+    args: impl for<'js> IntoArgs<'js>,
+) -> std::result::Result<T, Stop> {
+    context(program).with(|ctx| {
+        let run = || {
+            let (prelude, evaluated) = program::load(&ctx, program.prelude)?.eval()?;
+            evaluated.finish::<()>()?;
+            let functions: Object = prelude.get::<_, Function>("start")?.call((natives(&ctx, program)?,))?;
+            functions.get::<_, Function>(function)?.call::<_, Promise>(args)?.finish()
+        };
+        run().map_err(|error| match error {
+            Error::WouldBlock => Stop::Unsettled,
+            error => match Thrown::catch(&ctx, error, |path| Some(program.unit(path)?.positions)) {
+                thrown if thrown.is_out_of_memory() => Stop::OutOfMemory,
+                thrown => Stop::Threw(thrown),
+            },
+        })
+    })
+}
+
+fn natives<'js>(ctx: &Ctx<'js>, program: &'static Program<'static>) -> Result<Object<'js>> {
+    let natives = Object::new(ctx.clone())?;
+    natives.set("call", Func::from(call))?;
+    natives.set("log", Func::from(|level: String, message: String| log(level_named(&level), &message)))?;
+    natives.set("random", Func::from(random))?;
+    let frames = |text: String| stack::frames(&text, |path| Some(program.unit(path)?.positions));
+    natives.set("frames", Func::from(frames))?;
+    Ok(natives)
+}
+
+fn call(ctx: Ctx<'_>, tool: String, args: String) -> Result<String> {
+    let message = match dispatch::call(&tool, &args) {
+        Ok(answer) => return Ok(answer.value),
+        Err(Failure::Error(message) | Failure::Refused(message)) => message,
+        Err(Failure::Crash(crash)) => format!("{tool} stopped: {}", crash.message),
+    };
+    Err(Exception::from_message(ctx, &message)?.throw())
+}
+
+fn level_named(name: &str) -> Level {
+    match name {
+        "debug" => Level::Debug,
+        "warn" => Level::Warn,
+        "error" => Level::Error,
+        _ => Level::Info,
+    }
+}
+
+/// QuickJS seeds its own from the clock, which two calls can share.
+fn random() -> f64 {
+    (wasip2::random::insecure::get_insecure_random_u64() >> 11) as f64 / (1_u64 << 53) as f64
+}
