@@ -53,6 +53,12 @@ use_zig() {
   export ZIG_LOCAL_CACHE_DIR=$ZIG_GLOBAL_CACHE_DIR
 }
 
+# What QuickJS is compiled with. Call it at the top of the repository.
+use_wasm_cc() {
+  use_zig
+  export CC_wasm32_unknown_unknown=$PWD/adapters/realm/engine/cc AR_wasm32_unknown_unknown="zig ar"
+}
+
 use_assemblyscript() {
   from_npm assemblyscript "$ASSEMBLYSCRIPT_VERSION"
   export PATH=$INSTALLED/node_modules/.bin:$PATH

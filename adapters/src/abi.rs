@@ -23,16 +23,19 @@ pub enum Abi {
     Subako,
     /// Any WASI command, as the one tool `run`. It has files.
     Cli,
+    /// A realm's JavaScript or TypeScript, which is not WebAssembly at all.
+    Script,
 }
 
 impl Abi {
-    const ALL: [Abi; 6] = [
+    const ALL: [Abi; 7] = [
         Abi::Native,
         Abi::Reactor,
         Abi::Command,
         Abi::CommandVerb,
         Abi::Subako,
         Abi::Cli,
+        Abi::Script,
     ];
 
     /// Tells the convention from a module's imports and exports, without
@@ -68,6 +71,7 @@ impl Abi {
             Abi::CommandVerb => "command-verb",
             Abi::Subako => "subako",
             Abi::Cli => "cli",
+            Abi::Script => "script",
         }
     }
 

@@ -84,6 +84,7 @@ impl Adapter {
                 validate(FEATURES | WasmFeatures::COMPONENT_MODEL).map_err(Error::invalid)?;
                 return fetch::plug(wasm.into());
             }
+            (Abi::Script, _) => return Err(mismatch("it is not a realm's source".into())),
             (Abi::Native, false) => return Err(mismatch("it is not a component".into())),
             (_, true) => return Err(mismatch("it is already a component".into())),
             (Abi::Reactor, _) => (REACTOR, ""),

@@ -21,18 +21,35 @@
 
 mod abi;
 mod adapter;
+mod compose;
+mod constant;
 mod error;
 mod fetch;
 mod fuse;
 mod limits;
 mod module;
 mod outline;
+// These two are for the `witling` crate alone, which pins this one's version.
+#[doc(hidden)]
+pub mod realm;
+#[doc(hidden)]
+pub mod typed;
 
 pub use abi::Abi;
 pub use adapter::{Adapter, Mode};
 pub use error::Error;
 pub use limits::MAX_MODULE_BYTES;
 pub use outline::{Origin, Outline};
+
+/// A tool as a catalog lists it. The schemas are JSON.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Signature<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    pub input: &'a str,
+    pub output: Option<&'a str>,
+}
 
 /// Changes whenever the same input could give another output, which makes it
 /// part of the key of a cache of outputs.

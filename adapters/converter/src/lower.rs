@@ -29,7 +29,10 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
             let same = |json| serde_json::from_str::<serde_json::Value>(json).ok();
             let given = same(if json.starts_with('{') { "{}" } else { json });
             let case = values.iter().position(|value| same(value) == given);
-            at.write(tag_size(values.len()), case.ok_or_else(|| expected(&one_of(values), json))? as u64);
+            at.write(
+                tag_size(values.len()),
+                case.ok_or_else(|| expected(&one_of(values), json))? as u64,
+            );
         }
         Type::Nullable(_) if json == "null" => at.write(1, 0),
         Type::Nullable(inner) | Type::Optional(inner) => {
@@ -38,7 +41,11 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
         }
         Type::List(item) => {
             let items: Vec<&RawValue> = parse(json, "an array")?;
-            for (index, (json, at)) in items.iter().zip(list(types, *item, items.len(), at)).enumerate() {
+            for (index, (json, at)) in items
+                .iter()
+                .zip(list(types, *item, items.len(), at))
+                .enumerate()
+            {
                 value(types, *item, json.get(), at).map_err(|misfit| misfit.under(index))?;
             }
         }
@@ -48,11 +55,13 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
                 return Err(expected(&format!("an array of {}", ids.len()), json));
             }
             for (index, offset) in types.offsets(ids.iter().copied(), Form::Memory).enumerate() {
-                value(types, ids[index], items[index].get(), at.plus(offset)).map_err(|misfit| misfit.under(index))?;
+                value(types, ids[index], items[index].get(), at.plus(offset))
+                    .map_err(|misfit| misfit.under(index))?;
             }
         }
         Type::Map(entry) => {
-            let (object, id): (Object<'_>, _) = (parse(json, "an object")?, types.all[*entry].parts()[1]);
+            let (object, id): (Object<'_>, _) =
+                (parse(json, "an object")?, types.all[*entry].parts()[1]);
             for (at, (key, json)) in list(types, *entry, object.len(), at).zip(object) {
                 value(types, id, json.get(), at.plus(8)).map_err(|misfit| misfit.under(&key))?;
                 at.write_text(key);
@@ -60,7 +69,10 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
         }
         Type::Record(fields) => {
             let object: Object<'_> = parse(json, "an object")?;
-            for ((key, id), offset) in fields.iter().zip(types.offsets(fields.iter().map(|field| field.1), Form::Memory)) {
+            for ((key, id), offset) in fields
+                .iter()
+                .zip(types.offsets(fields.iter().map(|field| field.1), Form::Memory))
+            {
                 let lowered = match (object.get(key), &types.all[*id]) {
                     (Some(json), _) => value(types, *id, json.get(), at.plus(offset)),
                     (None, Type::Optional(_)) => {
@@ -77,7 +89,13 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
             at.write(tag_size(cases.len()), case as u64);
             if let (name, Some(id)) = &cases[case] {
                 let lowered = value(types, *id, inner, payload);
-                lowered.map_err(|misfit| if tag.is_some() { misfit } else { misfit.under(name) })?;
+                lowered.map_err(|misfit| {
+                    if tag.is_some() {
+                        misfit
+                    } else {
+                        misfit.under(name)
+                    }
+                })?;
             }
         }
     }
@@ -85,8 +103,16 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
 }
 
 /// Which case this is, and the JSON of its payload.
-fn case<'a>(tag: Option<&str>, cases: &[(String, Option<Id>)], json: &'a str) -> Result<(usize, &'a str)> {
-    let names = || one_of(&Vec::from_iter(cases.iter().map(|(name, _)| format!("{name:?}"))));
+fn case<'a>(
+    tag: Option<&str>,
+    cases: &[(String, Option<Id>)],
+    json: &'a str,
+) -> Result<(usize, &'a str)> {
+    let names = || {
+        one_of(&Vec::from_iter(
+            cases.iter().map(|(name, _)| format!("{name:?}")),
+        ))
+    };
     let find = |json: &str| {
         let name: Option<String> = serde_json::from_str(json).ok();
         cases.iter().position(|case| Some(&case.0) == name.as_ref())
@@ -94,19 +120,32 @@ fn case<'a>(tag: Option<&str>, cases: &[(String, Option<Id>)], json: &'a str) ->
     if let Some(tag) = tag {
         let object: Object<'_> = parse(json, "an object")?;
         let name = object.get(tag).map_or("nothing", |name| name.get());
-        return Ok((find(name).ok_or_else(|| expected(&names(), name).under(tag))?, json));
+        return Ok((
+            find(name).ok_or_else(|| expected(&names(), name).under(tag))?,
+            json,
+        ));
     }
     let bare = find(json).filter(|case| cases[*case].1.is_none());
     let keyed = || {
         let object: Object<'_> = serde_json::from_str(json).ok()?;
-        let mut cases = cases.iter().enumerate().filter(|(_, case)| case.1.is_some());
+        let mut cases = cases
+            .iter()
+            .enumerate()
+            .filter(|(_, case)| case.1.is_some());
         cases.find_map(|(index, (name, _))| Some((index, object.get(name).copied()?.get())))
     };
-    bare.map(|case| (case, json)).or_else(keyed).ok_or_else(|| expected(&names(), json))
+    bare.map(|case| (case, json))
+        .or_else(keyed)
+        .ok_or_else(|| expected(&names(), json))
 }
 
 /// Makes room for a list, and gives the place of each item.
-fn list(types: &Types<'_>, item: Id, len: usize, at: Address) -> impl Iterator<Item = Address> + use<> {
+fn list(
+    types: &Types<'_>,
+    item: Id,
+    len: usize,
+    at: Address,
+) -> impl Iterator<Item = Address> + use<> {
     let (size, align) = types.size_and_align(item);
     let start = Address::allocate(size.saturating_mul(len), align);
     at.write_list(start, len);
@@ -115,10 +154,19 @@ fn list(types: &Types<'_>, item: Id, len: usize, at: Address) -> impl Iterator<I
 
 fn integer(json: &str, bits: usize, signed: bool) -> Result<u64> {
     // To JSON Schema, 1.0 and 1e3 are integers too.
-    let whole = || json.parse::<f64>().ok().filter(|n| n.fract() == 0.0).map(|n| n as i128);
+    let whole = || {
+        json.parse::<f64>()
+            .ok()
+            .filter(|n| n.fract() == 0.0)
+            .map(|n| n as i128)
+    };
     let least = if signed { -1_i128 << (bits - 1) } else { 0 };
     let range = least..=least + (1 << bits) - 1;
-    let number = json.parse().ok().or_else(whole).filter(|number| range.contains(number));
+    let number = json
+        .parse()
+        .ok()
+        .or_else(whole)
+        .filter(|number| range.contains(number));
     let what = || format!("an integer from {} to {}", range.start(), range.end());
     Ok(number.ok_or_else(|| expected(&what(), json))? as u64)
 }

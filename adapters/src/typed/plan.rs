@@ -18,8 +18,13 @@ pub(crate) struct Plan {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Type {
     Bool,
-    Integer { bytes: usize, signed: bool },
-    Float { bytes: usize },
+    Integer {
+        bytes: usize,
+        signed: bool,
+    },
+    Float {
+        bytes: usize,
+    },
     String,
     /// A string in WIT, which holds any JSON.
     Json,
@@ -36,7 +41,10 @@ pub(crate) enum Type {
     Record(Vec<(String, Id)>),
     /// With a tag, a case is an object that has its name there, beside the fields of
     /// its record. Without, it is its name, or an object of its name and its payload.
-    Union { tag: Option<String>, cases: Vec<(String, Option<Id>)> },
+    Union {
+        tag: Option<String>,
+        cases: Vec<(String, Option<Id>)>,
+    },
 }
 
 impl Type {

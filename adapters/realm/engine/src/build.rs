@@ -12,7 +12,11 @@ use crate::{Built, File};
 
 type Surveyed = List<(Vec<String>, Vec<List<(String, String)>>)>;
 
-pub fn build(files: Vec<File>, namespace: &str, tools: Option<Vec<String>>) -> Result<Built, String> {
+pub fn build(
+    files: Vec<File>,
+    namespace: &str,
+    tools: Option<Vec<String>>,
+) -> Result<Built, String> {
     let program: &Program<'_> = Box::leak(Box::new(Program {
         prelude: compile(PRELUDE, include_str!("prelude.js"), &[])?,
         units: files.leak().iter().map(unit).collect(),
@@ -26,7 +30,9 @@ pub fn build(files: Vec<File>, namespace: &str, tools: Option<Vec<String>>) -> R
         Stop::OutOfMemory => format!("{entry}: {}", runtime::OUT_OF_MEMORY),
     })?;
     if handlers.is_empty() {
-        return Err(format!("{entry} has no handlers; export a function, or call defineHandler"));
+        return Err(format!(
+            "{entry} has no handlers; export a function, or call defineHandler"
+        ));
     }
 
     let qualify = |name: &String| match name.contains('.') {
@@ -36,36 +42,57 @@ pub fn build(files: Vec<File>, namespace: &str, tools: Option<Vec<String>>) -> R
     let tools = tools.unwrap_or_else(|| handlers.iter().map(qualify).collect());
     let routes = tools.iter().filter_map(|tool| {
         let names = [&**tool, tool.rsplit('.').next()?];
-        let handler = names.into_iter().find(|name| handlers.iter().any(|handler| handler == name));
+        let handler = names
+            .into_iter()
+            .find(|name| handlers.iter().any(|handler| handler == name));
         Some((&**tool, handler?))
     });
-    let program = Program { routes: routes.collect(), ..program.clone() };
+    let program = Program {
+        routes: routes.collect(),
+        ..program.clone()
+    };
     Ok(Built {
         program: encode(&program),
-        tools: program.routes.iter().map(|(tool, _)| tool.to_string()).collect(),
+        tools: program
+            .routes
+            .iter()
+            .map(|(tool, _)| tool.to_string())
+            .collect(),
         schedules: schedules.into_iter().map(|List(pair)| pair).collect(),
     })
 }
 
 fn unit(file: &'static File) -> Unit<'static> {
-    let positions = file.code.as_ref().map_or(&[][..], |code| &code.positions);
+    let positions = file.code.as_ref().map_or(&[][..], |(_, positions)| positions);
     let positions = encode(&positions).leak();
-    let bytecode = file.code.as_ref().map_err(String::clone).and_then(|code| {
-        let prefix = if file.path.ends_with(".json") { "export default " } else { "" };
-        compile(&file.path, &format!("{prefix}{}", code.text), positions)
+    let bytecode = file.code.as_ref().map_err(String::clone).and_then(|(text, _)| {
+        let prefix = if file.path.ends_with(".json") {
+            "export default "
+        } else {
+            ""
+        };
+        compile(&file.path, &format!("{prefix}{text}"), positions)
     });
     Unit {
         path: &file.path,
         bytecode: bytecode.map_err(|error| &*error.leak()),
-        imports: file.imports.iter().map(|(from, to)| (&**from, &**to)).collect(),
+        imports: file
+            .imports
+            .iter()
+            .map(|(from, to)| (&**from, &**to))
+            .collect(),
         positions,
     }
 }
 
 fn compile(path: &str, text: &str, positions: &[u8]) -> Result<&'static [u8], String> {
-    let options = WriteOptions { strip_source: true, ..WriteOptions::default() };
+    let options = WriteOptions {
+        strip_source: true,
+        ..WriteOptions::default()
+    };
     runtime::context(Nothing).with(|ctx| {
-        let bytecode = Module::declare(ctx.clone(), path, text).and_then(|module| module.write(options));
+        let bytecode =
+            Module::declare(ctx.clone(), path, text).and_then(|module| module.write(options));
         bytecode.map(|bytecode| &*bytecode.leak()).map_err(|error| {
             Thrown::catch(&ctx, error, |file| (file == path).then_some(positions)).in_one_line()
         })
@@ -81,13 +108,24 @@ fn encode(value: &impl serde::Serialize) -> Vec<u8> {
 struct Nothing;
 
 impl Resolver for Nothing {
-    fn resolve<'js>(&mut self, _: &Ctx<'js>, _: &str, _: &str, _: Option<ImportAttributes<'js>>) -> rquickjs::Result<String> {
+    fn resolve<'js>(
+        &mut self,
+        _: &Ctx<'js>,
+        _: &str,
+        _: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> rquickjs::Result<String> {
         Ok("/nothing".into())
     }
 }
 
 impl Loader for Nothing {
-    fn load<'js>(&mut self, ctx: &Ctx<'js>, name: &str, _: Option<ImportAttributes<'js>>) -> rquickjs::Result<Module<'js>> {
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> rquickjs::Result<Module<'js>> {
         Module::declare(ctx.clone(), name, "")
     }
 }

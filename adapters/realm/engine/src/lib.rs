@@ -29,7 +29,11 @@ struct Engine;
 export!(Engine);
 
 impl builder::Guest for Engine {
-    fn build(files: Vec<File>, namespace: String, tools: Option<Vec<String>>) -> Result<Built, Failure> {
+    fn build(
+        files: Vec<File>,
+        namespace: String,
+        tools: Option<Vec<String>>,
+    ) -> Result<Built, Failure> {
         build::build(files, &namespace, tools).map_err(Failure::Error)
     }
 }
@@ -45,7 +49,10 @@ impl dispatch::Guest for Engine {
         let handler = program.handler(&tool).ok_or_else(unknown)?;
         let crash = |kind, message| Failure::Crash(Crash { kind, message });
         match runtime::run(program, "call", (handler, args)) {
-            Ok(value) => Ok(Answer { value, content: Vec::new() }),
+            Ok(value) => Ok(Answer {
+                value,
+                content: Vec::new(),
+            }),
             Err(Stop::Threw(thrown)) => {
                 log(Level::Error, &format!("Uncaught {thrown}"));
                 Err(Failure::Error(thrown.message))

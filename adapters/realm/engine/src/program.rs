@@ -30,7 +30,11 @@ impl Program<'_> {
     /// In a composition, the name comes as the gateway spells it.
     pub fn handler(&self, tool: &str) -> Option<&str> {
         let exact = self.routes.iter().find(|(name, _)| *name == tool);
-        let respelled = || self.routes.iter().find(|(name, _)| name.replace('.', "_") == tool);
+        let respelled = || {
+            self.routes
+                .iter()
+                .find(|(name, _)| name.replace('.', "_") == tool)
+        };
         Some(exact.or_else(respelled)?.1)
     }
 
@@ -40,7 +44,13 @@ impl Program<'_> {
 }
 
 impl Resolver for &Program<'_> {
-    fn resolve<'js>(&mut self, ctx: &Ctx<'js>, base: &str, name: &str, _: Option<ImportAttributes<'js>>) -> Result<String> {
+    fn resolve<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        base: &str,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<String> {
         if base == PRELUDE {
             return Ok(self.units[0].path.into());
         }
@@ -57,10 +67,19 @@ impl Resolver for &Program<'_> {
 }
 
 impl Loader for &'static Program<'static> {
-    fn load<'js>(&mut self, ctx: &Ctx<'js>, path: &str, _: Option<ImportAttributes<'js>>) -> Result<Module<'js>> {
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        path: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<Module<'js>> {
         let program: &'static Program<'static> = self;
         let unit = program.unit(path).expect("it was resolved to this");
-        load(ctx, unit.bytecode.map_err(|error| Exception::throw_message(ctx, error))?)
+        load(
+            ctx,
+            unit.bytecode
+                .map_err(|error| Exception::throw_message(ctx, error))?,
+        )
     }
 }
 

@@ -2,14 +2,17 @@
 
 use rquickjs::function::{Func, IntoArgs};
 use rquickjs::loader::{Loader, Resolver};
-use rquickjs::{Context, Ctx, Error, Exception, FromJs, Function, Object, Promise, Result, Runtime};
+use rquickjs::{
+    Context, Ctx, Error, Exception, FromJs, Function, Object, Promise, Result, Runtime,
+};
 
 use crate::program::{self, Program};
 use crate::stack::{self, Thrown};
 use crate::witling::tool::dispatch;
 use crate::{Failure, Level, log};
 
-pub const UNSETTLED: &str = "a promise never settled, and nothing was left to run; a realm has no timers";
+pub const UNSETTLED: &str =
+    "a promise never settled, and nothing was left to run; a realm has no timers";
 pub const OUT_OF_MEMORY: &str = "JavaScript ran out of memory";
 
 /// Low enough that QuickJS throws before the host's own stack runs out, which would
@@ -39,8 +42,13 @@ pub fn run<T: for<'js> FromJs<'js>>(
         let run = || {
             let (prelude, evaluated) = program::load(&ctx, program.prelude)?.eval()?;
             evaluated.finish::<()>()?;
-            let functions: Object = prelude.get::<_, Function>("start")?.call((natives(&ctx, program)?,))?;
-            functions.get::<_, Function>(function)?.call::<_, Promise>(args)?.finish()
+            let functions: Object = prelude
+                .get::<_, Function>("start")?
+                .call((natives(&ctx, program)?,))?;
+            functions
+                .get::<_, Function>(function)?
+                .call::<_, Promise>(args)?
+                .finish()
         };
         run().map_err(|error| match error {
             Error::WouldBlock => Stop::Unsettled,
@@ -55,7 +63,10 @@ pub fn run<T: for<'js> FromJs<'js>>(
 fn natives<'js>(ctx: &Ctx<'js>, program: &'static Program<'static>) -> Result<Object<'js>> {
     let natives = Object::new(ctx.clone())?;
     natives.set("call", Func::from(call))?;
-    natives.set("log", Func::from(|level: String, message: String| log(level_named(&level), &message)))?;
+    natives.set(
+        "log",
+        Func::from(|level: String, message: String| log(level_named(&level), &message)),
+    )?;
     natives.set("random", Func::from(random))?;
     let frames = |text: String| stack::frames(&text, |path| Some(program.unit(path)?.positions));
     natives.set("frames", Func::from(frames))?;

@@ -12,22 +12,36 @@ pub struct Thrown {
 }
 
 impl Thrown {
-    pub fn catch<'a>(ctx: &Ctx<'_>, error: Error, positions: impl Fn(&str) -> Option<&'a [u8]>) -> Self {
+    pub fn catch<'a>(
+        ctx: &Ctx<'_>,
+        error: Error,
+        positions: impl Fn(&str) -> Option<&'a [u8]>,
+    ) -> Self {
         if !error.is_exception() {
-            return Thrown { name: String::new(), message: error.to_string(), frames: Vec::new() };
+            return Thrown {
+                name: String::new(),
+                message: error.to_string(),
+                frames: Vec::new(),
+            };
         }
         let value = ctx.catch();
         let member = |name| value.as_object()?.get::<_, String>(name).ok();
         Thrown {
             name: member("name").unwrap_or_default(),
-            message: member("message").filter(|message| !message.is_empty()).or_else(|| text(&value)).unwrap_or_default(),
+            message: member("message")
+                .filter(|message| !message.is_empty())
+                .or_else(|| text(&value))
+                .unwrap_or_default(),
             frames: frames(&member("stack").unwrap_or_default(), positions),
         }
     }
 
     /// QuickJS throws `null` when it has no room for the error itself.
     pub fn is_out_of_memory(&self) -> bool {
-        matches!((&*self.name, &*self.message), ("InternalError", "out of memory") | ("", "null"))
+        matches!(
+            (&*self.name, &*self.message),
+            ("InternalError", "out of memory") | ("", "null")
+        )
     }
 
     /// As a compiler would put it.
@@ -49,13 +63,17 @@ impl Thrown {
 impl fmt::Display for Thrown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
-        self.frames.iter().try_for_each(|frame| write!(f, "\n{frame}"))
+        self.frames
+            .iter()
+            .try_for_each(|frame| write!(f, "\n{frame}"))
     }
 }
 
 fn text(value: &Value<'_>) -> Option<String> {
     let json = || value.ctx().json_stringify(value).ok()??.to_string().ok();
-    let json = (value.is_object() && !value.is_error()).then(json).flatten();
+    let json = (value.is_object() && !value.is_error())
+        .then(json)
+        .flatten();
     json.or_else(|| Some(value.get::<Coerced<String>>().ok()?.0))
 }
 
@@ -83,7 +101,10 @@ fn original(positions: &[u8], at: (u32, u32)) -> (u32, u32) {
     let (tokens, _) = positions.as_chunks::<4>();
     // A place in a line's indentation belongs to that line's first token.
     let mut on_line = tokens.iter().filter(|token| token[0] + 1 == at.0);
-    let token = on_line.clone().rfind(|token| token[1] < at.1).or_else(|| on_line.next());
+    let token = on_line
+        .clone()
+        .rfind(|token| token[1] < at.1)
+        .or_else(|| on_line.next());
     let token = token.or_else(|| tokens.iter().rfind(|token| token[0] < at.0));
     token.map_or(at, |token| (token[2] + 1, token[3] + 1))
 }
