@@ -1,0 +1,75 @@
+//! Finds the files that a realm's handlers import.
+//!
+//! The host parses no JavaScript. It takes whatever looks like a relative import, even
+//! in a comment, and a file that is never really imported does no harm.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::folder::Folder;
+
+const MAX_BYTES: usize = 8 << 20;
+const MAX_FILES: usize = 1000;
+const MAX_IMPORTS: usize = 20_000;
+const MAX_SPECIFIER: usize = 1024;
+const EXTENSIONS: [&str; 5] = [".js", ".mjs", ".ts", ".mts", ".json"];
+
+pub(super) struct SourceFile {
+    pub(super) path: String,
+    pub(super) text: String,
+    /// Pairs each specifier with the path that it stands for.
+    pub(super) imports: Vec<(String, String)>,
+}
+
+pub(super) fn gather(folder: &mut Folder, entry: &str) -> Result<Vec<SourceFile>, String> {
+    let (mut pending, mut seen) = (vec![entry.to_owned()], HashSet::from([entry.to_owned()]));
+    let (mut files, mut bytes, mut count) = (Vec::new(), 0, 0);
+    while let Some(path) = pending.pop() {
+        let text = folder.text(&path, MAX_BYTES)?;
+        let specifiers = specifiers(&text);
+        (bytes, count) = (bytes + text.len(), count + specifiers.len());
+        if bytes > MAX_BYTES || seen.len() > MAX_FILES || count > MAX_IMPORTS {
+            return Err("its source is over a limit: 8 MiB, 1,000 files or 20,000 imports".into());
+        }
+        let found = |specifier: &str| {
+            let target = candidates(&join(&path, specifier)?).find(|target| folder.has(target))?;
+            Some((specifier.to_owned(), target))
+        };
+        let imports: Vec<_> = specifiers.into_iter().filter_map(found).collect();
+        let targets = imports.iter().map(|(_, target)| target.clone());
+        pending.extend(targets.filter(|target| seen.insert(target.clone())));
+        files.push(SourceFile { path, text, imports });
+    }
+    Ok(files)
+}
+
+fn specifiers(text: &str) -> BTreeSet<&str> {
+    let keywords = text.match_indices("from").chain(text.match_indices("import"));
+    let quoted = keywords.filter_map(|(at, keyword)| {
+        let rest = text[at + keyword.len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '(');
+        let quote = rest.chars().next().filter(|c| "'\"`".contains(*c))?;
+        Some(rest[1..rest.floor_char_boundary(MAX_SPECIFIER)].split_once(quote)?.0)
+    });
+    quoted.filter(|specifier| matches!(specifier.split('/').next(), Some("." | ".."))).collect()
+}
+
+/// Nothing, if it would leave the realm.
+fn join(importer: &str, specifier: &str) -> Option<String> {
+    let mut parts: Vec<_> = importer.split('/').collect();
+    parts.pop();
+    for part in specifier.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// As bundlers look for them. TypeScript has `./a.js` stand for `./a.ts`.
+fn candidates(path: &str) -> impl Iterator<Item = String> + use<> {
+    let typed = path.strip_suffix("js").map(|stem| format!("{stem}ts"));
+    let completed = [".ts", ".js", "/index.ts", "/index.js"].map(|end| format!("{path}{end}").trim_start_matches('/').to_owned());
+    let all = [path.to_owned()].into_iter().chain(typed).chain(completed);
+    all.filter(|path| EXTENSIONS.iter().any(|extension| path.ends_with(extension)))
+}

@@ -1,0 +1,166 @@
+//! JSON that notices being looked at, and ends a validation that goes on too long or
+//! too deep. jsonschema has no other way to be stopped.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::iter::Map;
+use std::panic::{self, AssertUnwindSafe};
+use std::time::{Duration, Instant};
+use std::{ptr, slice};
+
+use jsonschema::JsonType;
+use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson};
+use serde_json::{Number, Value};
+
+/// Looks, or bytes of strings, between readings of the clock.
+const PERIOD: usize = 1024;
+const MAX_STACK: usize = 768 << 10;
+
+thread_local! {
+    /// The deadline, and where the stack was at the start.
+    static LIMITS: Cell<Option<(Instant, usize)>> = const { Cell::new(None) };
+    static LOOKS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Exhausted;
+
+/// Nothing, if `work` was stopped.
+pub(super) fn within<T>(allowed: Duration, work: impl FnOnce() -> T) -> Option<T> {
+    LIMITS.set(Some((Instant::now() + allowed, stack_position())));
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    LIMITS.set(None);
+    match result {
+        Err(panic) if !panic.is::<Exhausted>() => panic::resume_unwind(panic),
+        result => result.ok(),
+    }
+}
+
+fn stack_position() -> usize {
+    let local = 0_u8;
+    ptr::from_ref(std::hint::black_box(&local)).addr()
+}
+
+fn charge(looks: usize) {
+    let Some((deadline, start)) = LIMITS.get() else {
+        return;
+    };
+    let looks = LOOKS.get() + looks;
+    LOOKS.set(looks % PERIOD);
+    if (looks >= PERIOD && Instant::now() > deadline) || start.abs_diff(stack_position()) > MAX_STACK {
+        // This runs no panic hook, so nothing is printed.
+        panic::resume_unwind(Box::new(Exhausted));
+    }
+}
+
+pub(super) struct Metered;
+
+#[derive(Clone, Copy)]
+pub(super) struct Watched<'a, T: ?Sized = Value>(pub(super) &'a T);
+
+type Members = serde_json::Map<String, Value>;
+
+impl<'a, T: ?Sized> Watched<'a, T> {
+    fn look(&self) -> &'a T {
+        charge(1);
+        self.0
+    }
+}
+
+fn watch(value: &Value) -> Watched<'_> {
+    charge(1);
+    Watched(value)
+}
+
+impl Json for Metered {
+    type Node<'a> = Watched<'a>;
+    type PreparedKey = String;
+    type StringBuffer = ();
+
+    fn prepare_key(key: &str) -> String {
+        key.into()
+    }
+
+    fn with_string_node<T>((): &mut (), string: &str, f: impl FnOnce(Watched<'_>) -> T) -> T {
+        f(watch(&string.into()))
+    }
+}
+
+impl<'a> Node<'a, Metered> for Watched<'a> {
+    type Object = Watched<'a, Members>;
+    type Array = Watched<'a, [Value]>;
+    type Number = &'a Number;
+
+    fn as_object(&self) -> Option<Self::Object> {
+        self.look().as_object().map(Watched)
+    }
+
+    fn as_array(&self) -> Option<Self::Array> {
+        self.look().as_array().map(|items| Watched(&**items))
+    }
+
+    fn as_string(&self) -> Option<Cow<'a, str>> {
+        let string = self.look().as_str()?;
+        charge(string.len());
+        Some(string.into())
+    }
+
+    fn as_number(&self) -> Option<&'a Number> {
+        self.look().as_number()
+    }
+
+    fn as_boolean(&self) -> Option<bool> {
+        self.look().as_bool()
+    }
+
+    fn is_null(&self) -> bool {
+        self.look().is_null()
+    }
+
+    fn json_type(&self) -> JsonType {
+        Node::<SerdeJson>::json_type(&self.look())
+    }
+
+    fn to_value(&self) -> Cow<'a, Value> {
+        // What is done with all of it goes unseen.
+        charge(if self.0.is_array() || self.0.is_object() { PERIOD } else { 1 });
+        Cow::Borrowed(self.0)
+    }
+
+    fn identity(&self) -> Option<NodeIdentity> {
+        Node::<SerdeJson>::identity(&self.look())
+    }
+}
+
+impl<'a> Object<'a, Metered> for Watched<'a, Members> {
+    type Node = Watched<'a>;
+    type MemberName = &'a str;
+    type MembersIter = Map<serde_json::map::Iter<'a>, fn((&'a String, &'a Value)) -> (&'a str, Watched<'a>)>;
+
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn get(&self, key: &String) -> Option<Watched<'a>> {
+        self.look().get(key).map(Watched)
+    }
+
+    fn members(&self) -> Self::MembersIter {
+        self.0.iter().map(|(key, value)| {
+            charge(key.len());
+            (key, watch(value))
+        })
+    }
+}
+
+impl<'a> Array<'a, Metered> for Watched<'a, [Value]> {
+    type Node = Watched<'a>;
+    type ElementsIter = Map<slice::Iter<'a, Value>, fn(&'a Value) -> Watched<'a>>;
+
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn elements(&self) -> Self::ElementsIter {
+        self.0.iter().map(watch)
+    }
+}
