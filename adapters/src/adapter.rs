@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use wasm_encoder::ComponentSection;
 use wasmparser::{Parser, Validator, WasmFeatures};
-use wit_component::ComponentEncoder;
 
+use crate::compose::{componentize, componentize_as, internal_world};
 use crate::fuse::{self, Bridge};
 use crate::module::Module;
 use crate::{Abi, Error, Origin, fetch, limits};
@@ -30,6 +30,9 @@ pub enum Mode {
     /// One, for a host that makes an instance for each call. The guest's code
     /// and data carry nothing extra, and a second call is refused.
     OneCall,
+    /// One, and a reactor that has a start-up also exports a way to run just that.
+    #[doc(hidden)]
+    Snapshot,
 }
 
 /// Makes components. The same input and options always give the same bytes.
@@ -103,12 +106,17 @@ impl Adapter {
         let links = fuse::link(&guest, &bridge.module).map_err(mismatch)?;
         let fused = fuse::fuse(&guest, &bridge, &links, self.mode).map_err(Error::encode)?;
 
+        let has_startup = guest.start.is_some() || guest.export("_initialize").is_some();
+        let mut component = if self.mode == Mode::Snapshot && abi == Abi::Reactor && has_startup {
+            let (resolve, world) = internal_world("snapshot")?;
+            componentize_as(fused, &resolve, world)?
+        } else {
+            componentize(&fused)?
+        };
         // A one-call component goes straight to a compiler, which validates it.
-        let mut component = ComponentEncoder::default()
-            .validate(self.mode == Mode::Reusable)
-            .module(&fused)
-            .and_then(|mut encoder| encoder.encode())
-            .map_err(Error::encode)?;
+        if self.mode == Mode::Reusable {
+            Validator::new_with_features(WasmFeatures::all()).validate_all(&component).map_err(Error::encode)?;
+        }
         Origin::section(abi, wasm).append_to_component(&mut component);
         fetch::plug(component.into())
     }

@@ -67,3 +67,11 @@ pub(crate) fn componentize_as(mut module: Vec<u8>, resolve: &Resolve, world: Wor
     wit_component::embed_component_metadata(&mut module, resolve, world, StringEncoding::UTF8).map_err(Error::encode)?;
     componentize(&module)
 }
+
+pub(crate) fn internal_world(name: &str) -> Result<(Resolve, WorldId), Error> {
+    let mut resolve = Resolve::new();
+    resolve.push_str("tool.wit", include_str!("../wit/tool.wit")).map_err(Error::encode)?;
+    let package = resolve.push_str("internal.wit", include_str!("../internal.wit")).map_err(Error::encode)?;
+    let world = resolve.packages[package].worlds[name];
+    Ok((resolve, world))
+}

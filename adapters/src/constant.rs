@@ -4,12 +4,9 @@ use wasm_encoder::{
     CodeSection, ConstExpr, DataSection, ExportKind, ExportSection, Function, FunctionSection, MemorySection, MemoryType,
     Module, TypeSection, ValType,
 };
-use wit_parser::Resolve;
 
-use crate::compose::{CATALOG, componentize_as};
-use crate::{Error, Signature};
-
-pub(crate) const SCRIPT: &str = "witling:internal/script";
+use crate::compose::{CATALOG, componentize_as, internal_world};
+use crate::{Error, SCRIPT, Signature};
 
 /// The sizes that the canonical ABI gives `tools`'s result, and a `tool`.
 const RESULT_SIZE: usize = 20;
@@ -74,9 +71,7 @@ impl Memory {
             .section(CodeSection::new().function(&body))
             .section(DataSection::new().active(0, &ConstExpr::i32_const(0), self.0));
 
-        let mut resolve = Resolve::new();
-        resolve.push_str("tool.wit", include_str!("../wit/tool.wit")).map_err(Error::encode)?;
-        let package = resolve.push_str("internal.wit", include_str!("../internal.wit")).map_err(Error::encode)?;
-        componentize_as(module.finish(), &resolve, resolve.packages[package].worlds[world])
+        let (resolve, world) = internal_world(world)?;
+        componentize_as(module.finish(), &resolve, world)
     }
 }

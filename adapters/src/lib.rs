@@ -41,6 +41,12 @@ pub use error::Error;
 pub use limits::MAX_MODULE_BYTES;
 pub use outline::{Origin, Outline};
 
+/// The interfaces of `internal.wit` that a host serves or calls.
+#[doc(hidden)]
+pub const SCRIPT: &str = "witling:internal/script";
+#[doc(hidden)]
+pub const STARTUP: &str = "witling:internal/startup";
+
 /// A tool as a catalog lists it. The schemas are JSON.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,7 @@
 //! The components that a realm is made of. `internal.wit` has their interfaces.
 
 use crate::compose::{CATALOG, DISPATCH, componentize, compose};
-use crate::{Error, Signature, constant};
+use crate::{Error, SCRIPT, Signature, constant};
 
 /// QuickJS, which builds a program from source, and runs the one that it imports.
 pub fn engine() -> Result<Vec<u8>, Error> {
@@ -18,7 +18,7 @@ pub fn with_program(program: &[u8]) -> Result<Vec<u8>, Error> {
     compose(|graph| {
         let engine = graph.add("engine", engine()?)?;
         let script = graph.add("script", constant::script(program)?)?;
-        graph.plug(script, engine, constant::SCRIPT)?;
+        graph.plug(script, engine, SCRIPT)?;
         graph.export(engine, |name| name == DISPATCH)
     })
 }

@@ -11,7 +11,7 @@ use crate::gateway::BoxFuture;
 use crate::instance::Instance;
 use crate::scope::{Options, Ran};
 use crate::{
-    CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report, Secret,
+    Answer, CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report, Secret,
     Session, limits,
 };
 
@@ -142,14 +142,7 @@ impl Call {
 
     async fn run(self) -> Report {
         let started = Instant::now();
-        let ran = match check_request(&self.tool, self.args) {
-            Ok(args) => {
-                let call =
-                    async |instance: &mut Instance<'_>| instance.call(&self.tool, &args).await;
-                self.options.run(&self.package, call).await
-            }
-            Err(message) => Ran::refused(message),
-        };
+        let ran = self.admit_and_run().await.unwrap_or_else(Ran::refused);
         let (logs, logs_truncated) = ran.scope.map(|scope| scope.logs.take()).unwrap_or_default();
         Report {
             outcome: ran.result.map_or_else(|outcome| outcome, Outcome::Ok),
@@ -158,6 +151,19 @@ impl Call {
             elapsed: started.elapsed(),
             gateway_calls: ran.gateway_calls,
         }
+    }
+
+    async fn admit_and_run(self) -> Result<Ran<Answer>, String> {
+        let args = check_request(&self.tool, self.args)?;
+        let terms = match &self.package.0.contract {
+            Some(contract) => Some(contract.admit(&self.tool, &args).await?),
+            None => None,
+        };
+        let call = async |instance: &mut Instance<'_>| match terms {
+            Some(terms) => terms.accept(instance.call(&terms.name, &args).await?).await,
+            None => instance.call(&self.tool, &args).await,
+        };
+        Ok(self.options.run(&self.package, call).await)
     }
 }
 

@@ -9,6 +9,7 @@ use wasmtime::component::Linker;
 use crate::engine::{self, Cache, Queue, Ticker};
 use crate::instance::{self, State};
 use crate::net::{self, Clients};
+use crate::realm::Engines;
 use crate::storage::{Name, Storage};
 use crate::total::Total;
 use crate::{Error, Package, Session, Source, limits};
@@ -25,6 +26,7 @@ pub struct Host(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) linker: Linker<State>,
     pub(crate) cache: Option<Cache>,
+    pub(crate) engines: Engines,
     pub(crate) queue: Queue,
     pub(crate) ticker: Ticker,
     pub(crate) storage: Storage,
@@ -55,11 +57,11 @@ impl Host {
         }
     }
 
-    /// Reads, adapts and compiles a package, or takes it from the cache. The
-    /// work is done on a blocking thread, and runs none of the guest's code.
+    /// Reads, adapts and compiles a package, or takes it from the cache. The work is
+    /// done on a blocking thread. A reactor's start-up and a realm's top level may run,
+    /// under a call's limits and with nothing granted.
     pub async fn load(&self, source: impl Into<Source>) -> Result<Package, Error> {
-        let (host, source) = (self.clone(), source.into());
-        unblock(move || Package::load(&host, &source.read()?)).await
+        self.with_code(source.into(), Package::load).await
     }
 
     /// The session with this name, which exists from its first use until it is
@@ -198,6 +200,7 @@ impl HostBuilder {
                 ticker: Ticker::start(&engine)?,
                 storage: Storage::new(state_dir, self.volume_quota),
                 clients: Clients::new(roots),
+                engines: Engines::default(),
                 memory: Arc::default(),
                 queue,
             })

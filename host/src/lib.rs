@@ -36,7 +36,9 @@
 
 mod bundle;
 mod call;
+mod compile;
 mod config;
+mod describe;
 mod document;
 mod engine;
 mod error;
@@ -49,6 +51,7 @@ mod json;
 mod limits;
 mod net;
 mod package;
+mod realm;
 mod reflect;
 mod report;
 mod scope;
@@ -62,6 +65,7 @@ mod total;
 
 pub use call::{Call, Event};
 pub use config::{Config, PackageConfig};
+pub use describe::{Inspection, Typed};
 pub use error::Error;
 pub use gateway::{Gateway, GatewayRequest, Router, Target, Upstream};
 pub use grant::Grant;
@@ -70,10 +74,11 @@ pub use images::Image;
 pub use json::Json;
 pub use net::{CredentialRequest, Secret};
 pub use package::Package;
+pub use realm::Schedule;
 pub use report::{Answer, Content, Crash, CrashKind, Level, Log, Outcome, Report};
 pub use serve::Server;
 pub use session::{Entry, Session, Usage, VolumeFile};
-pub use source::{Inspection, Source};
+pub use source::Source;
 pub use tool::Tool;
 pub use witling_adapters::{Abi, Origin};
 

@@ -5,16 +5,15 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use tokio::sync::OnceCell;
-use wasmtime::component::Component;
-use witling_adapters::Mode;
 
 use crate::engine::{Cache, Weight};
 use crate::host::unblock;
 use crate::instance::{Exports, Linked};
+use crate::realm::{Contract, Script};
 use crate::scope::Options;
 use crate::source::Code;
 use crate::storage::{Hold, Version};
-use crate::{Abi, Call, Error, Grant, Host, Source, Tool, bundle, limits};
+use crate::{Abi, Call, Error, Grant, Host, Source, Tool, bundle, compile, limits};
 
 /// A loaded package. Clones are cheap, and any number of calls may run at once.
 #[derive(Clone)]
@@ -26,6 +25,8 @@ pub(crate) struct Loaded {
     pub(crate) weight: Weight,
     /// Its files in the state directory, if it has assets.
     stored: Option<Hold>,
+    pub(crate) script: Option<Script>,
+    pub(crate) contract: Option<Contract>,
     name: String,
     description: Option<String>,
     abi: Abi,
@@ -34,28 +35,52 @@ pub(crate) struct Loaded {
     tools: OnceCell<Vec<Tool>>,
 }
 
-impl Package {
-    pub(crate) fn load(host: &Host, code: &Code<'_>) -> Result<Self, Error> {
-        let (source, mut warnings) = (code.source, Vec::new());
-        let component = compile(host, code, &mut warnings)?;
-        let linked = Linked::new(&host.0.linker, &component, &code.wasm);
-        let linked = linked.map_err(|error| source.error(error))?;
-        if let Exports::Functions(functions) = &linked.exports {
-            warnings.extend(functions.omissions());
-        }
-        let assets = (code.assets() > 0).then(|| code.store(&host.0.storage));
-        Ok(Package(Arc::new(Loaded {
-            weight: Weight::of(&component).map_err(|error| source.error(error))?,
+impl Loaded {
+    fn new(host: &Host, code: &Code<'_>, linked: Linked) -> Result<Self, Error> {
+        Ok(Loaded {
+            weight: Weight::of(linked.component()).map_err(|error| code.source.error(error))?,
             linked,
             host: host.clone(),
-            stored: assets.transpose()?,
+            stored: None,
+            script: None,
+            contract: None,
             name: code.name.clone(),
             description: code.description().map(String::from),
             abi: code.abi,
             digest: format!("sha256:{}", code.sha256),
-            warnings,
+            warnings: Vec::new(),
             tools: OnceCell::new(),
-        })))
+        })
+    }
+}
+
+impl Package {
+    /// This blocks.
+    pub(crate) fn load(host: &Host, code: &Code<'_>) -> Result<Self, Error> {
+        let (source, mut warnings) = (code.source, Vec::new());
+        let component = compile::package(host, code, &mut warnings)?;
+        let linked = Linked::new(&host.0.linker, &component, &code.wasm);
+        let mut loaded = Loaded::new(host, code, linked.map_err(|error| source.error(error))?)?;
+        if let Exports::Functions(functions) = &loaded.linked.exports {
+            warnings.extend(functions.omissions());
+        }
+        if code.assets() > 0 {
+            loaded.stored = Some(code.store(&host.0.storage)?);
+        }
+        if let Some(realm) = code.realm() {
+            loaded.script = Script::of(host, code)?;
+            warnings.extend(loaded.script.iter().flat_map(|script| realm.warnings(script)));
+            let tools = realm.tools(loaded.script.as_ref());
+            let contract = tools.as_deref().map(Contract::new).transpose();
+            loaded.contract = contract.map_err(|error| source.error(error))?;
+            loaded.tools = OnceCell::new_with(tools);
+        }
+        Ok(Package(Arc::new(Loaded { warnings, ..loaded })))
+    }
+
+    /// One that has `code`'s name, and nothing else of it.
+    pub(crate) fn bare(host: &Host, code: &Code<'_>, linked: Linked) -> Result<Self, Error> {
+        Ok(Package(Arc::new(Loaded::new(host, code, linked)?)))
     }
 
     /// Loads a version that a session keeps.
@@ -72,10 +97,10 @@ impl Package {
         let stored = stored
             .map_err(|cause| storage.error(cause))?
             .ok_or_else(damaged)?;
-        let source = match stored.path().join(bundle::MANIFEST).exists() {
-            true => Source::path(stored.path()),
-            false => Source::path(stored.path().join(bundle::MODULE)),
-        };
+        let module = stored.path().join(bundle::MODULE);
+        let is_bare = module.exists() && !stored.path().join(bundle::MANIFEST).exists();
+        let mut source = Source::path(if is_bare { &module } else { stored.path() });
+        source.preinit = version.preinit;
         let source = (source.name(&version.name)).abi(version.abi.parse().map_err(|_| damaged())?);
         let code = source.read()?;
         if code.sha256 != version.sha256 {
@@ -100,7 +125,8 @@ impl Package {
     /// The package's tools. The first time, it is run for up to 10 seconds to list
     /// them, with its assets and nothing else. The list is cached with its code.
     ///
-    /// A reactor or a command lists none, and can be called by any name.
+    /// Outside a realm with a manifest, a reactor or a command lists none, and can be
+    /// called by any name.
     pub async fn tools(&self) -> Result<&[Tool], Error> {
         Ok(self
             .0
@@ -124,11 +150,7 @@ impl Package {
         if let Some(tools) = unblock(cached).await {
             return Ok(tools);
         }
-        let options = Options {
-            grant: Some(Grant::new().timeout(limits::LISTING_TIMEOUT)),
-            isolated: true,
-            ..Options::default()
-        };
+        let options = Options::isolated(Grant::new().timeout(limits::LISTING_TIMEOUT));
         let listing = options.run(self, async |instance| instance.tools().await);
         let tools = listing.await.result.map_err(|outcome| Error::Listing {
             package: self.name().into(),
@@ -177,32 +199,6 @@ impl Package {
     pub fn warnings(&self) -> &[String] {
         &self.0.warnings
     }
-}
-
-fn compile(host: &Host, code: &Code<'_>, warnings: &mut Vec<String>) -> Result<Component, Error> {
-    let (source, cache) = (code.source, host.0.cache.as_ref());
-    // New assets alone do not make the module compile again.
-    let name = if code.abi.is_named() { &code.name } else { "" };
-    let entry = cache.map(|cache| {
-        (
-            cache,
-            cache.key(&[&code.module_sha256(), code.abi.name(), name]),
-        )
-    });
-    if let Some(component) = entry.as_ref().and_then(|(cache, key)| cache.component(key)) {
-        return Ok(component);
-    }
-    let component = Component::new(host.0.linker.engine(), code.component(Mode::OneCall)?)
-        .map_err(|error| source.error(error))?;
-    if let Some((cache, key)) = entry
-        && let Err(error) = cache.put_component(&key, &component)
-    {
-        let dir = cache.dir().display();
-        warnings.push(format!(
-            "{source} will be compiled again next time, because {dir} cannot be written: {error}"
-        ));
-    }
-    Ok(component)
 }
 
 impl fmt::Debug for Package {

@@ -24,7 +24,6 @@ pub(crate) struct Options {
     pub(crate) credentials: Option<Arc<Provider>>,
     pub(crate) session: Option<Session>,
     pub(crate) parent: Option<Arc<Scope>>,
-    /// Gives it no volume, and nothing of its parent's but a place in the queue.
     pub(crate) isolated: bool,
 }
 
@@ -95,6 +94,11 @@ impl<T> Ran<T> {
 }
 
 impl Options {
+    /// With no volume, and nothing of its parent's but a place in the queue.
+    pub(crate) fn isolated(grant: Grant) -> Self {
+        Options { grant: Some(grant), isolated: true, ..Options::default() }
+    }
+
     fn into_scope(self, host: &Host, outer: Option<&Scope>) -> Result<Scope, String> {
         let parent = outer.filter(|_| !self.isolated);
         let grant = self.grant.or_else(|| Some(parent?.grant.clone()));

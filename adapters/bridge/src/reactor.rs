@@ -1,6 +1,8 @@
 //! The reactor convention: strings pass through the guest's own allocator, and
 //! stdout is only logging.
 
+use std::cell::Cell;
+
 use crate::component::{self, Answer, Failure, Level};
 use crate::guest::{self, Halt, Span};
 use crate::protocol::envelope::Envelope;
@@ -22,17 +24,41 @@ unsafe extern "C" {
     safe fn _initialize();
 }
 
+thread_local! {
+    static IS_STARTED: Cell<bool> = const { Cell::new(false) };
+}
+
 pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
     let response = dispatch(&function_name(tool), args);
-    if let Some(line) = preview1::with_stdio(|stdio| stdio.lines.finish()) {
-        embabel::log_line(&line);
-    }
+    flush_log();
     embabel::answer(response?)
 }
 
-fn dispatch(function: &str, args: &str) -> Result<Envelope, Halt> {
+fn start_up() -> Result<(), Halt> {
     guest::run_start_section()?;
-    guest::enter(|| _initialize())?;
+    guest::enter(|| _initialize())
+}
+
+/// The host takes a snapshot after this. A reactor has no files, so the bridge holds
+/// no handle that the snapshot would outlive.
+#[unsafe(export_name = "witling:internal/startup#run")]
+extern "C" fn start_early() -> bool {
+    IS_STARTED.set(start_up().is_ok());
+    flush_log();
+    preview1::carry_clock_over();
+    IS_STARTED.get()
+}
+
+fn flush_log() {
+    if let Some(line) = preview1::with_stdio(|stdio| stdio.lines.finish()) {
+        embabel::log_line(&line);
+    }
+}
+
+fn dispatch(function: &str, args: &str) -> Result<Envelope, Halt> {
+    if !IS_STARTED.take() {
+        start_up()?;
+    }
     let (function, function_len) = give(function)?;
     let (args, args_len) = give(args)?;
     let packed = guest::enter(|| embabel_dispatch(function, function_len, args, args_len))?;

@@ -81,7 +81,7 @@ pub(crate) fn fuse(
     let layout = Layout::new(guest, segments.len(), &bridge.module, links, &reachable);
     let reset = match mode {
         Mode::Reusable => Reset::plan(guest, &segments, &layout)?,
-        Mode::OneCall => None,
+        Mode::OneCall | Mode::Snapshot => None,
     };
     let fuser = Fuser {
         guest,

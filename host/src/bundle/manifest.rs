@@ -23,10 +23,14 @@ impl Manifest {
         if manifest.abi != 1 {
             return Err(format!("`abi` is {}, and only 1 is known", manifest.abi));
         }
-        let name = &manifest.name;
-        if !(1..=128).contains(&name.len()) || name.contains(char::is_control) {
-            return Err("`name` must be 1 to 128 bytes, with no control characters".into());
-        }
+        check_name(&manifest.name)?;
         Ok(manifest)
     }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    if !(1..=128).contains(&name.len()) || name.contains(char::is_control) {
+        return Err("`name` must be 1 to 128 bytes, with no control characters".into());
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-pub(crate) use manifest::Manifest;
+pub(crate) use manifest::{Manifest, check_name};
 
 pub(crate) const MANIFEST: &str = "subako-package.json";
 pub(crate) const MODULE: &str = "module.wasm";
@@ -27,7 +27,7 @@ const MAX_NAME_BYTES: usize = 255;
 /// so that what is stored is what was checked and hashed.
 pub(crate) struct Bundle {
     pub(crate) manifest: Manifest,
-    files: BTreeMap<String, Vec<u8>>,
+    pub(crate) files: BTreeMap<String, Vec<u8>>,
 }
 
 impl Bundle {
@@ -52,28 +52,19 @@ impl Bundle {
         &self.files[MODULE]
     }
 
-    pub(crate) fn files(&self) -> Vec<(&str, &[u8])> {
-        let files = self.files.iter();
-        files.map(|(path, bytes)| (&**path, &**bytes)).collect()
-    }
-
     pub(crate) fn assets(&self) -> usize {
         self.files.len() - [MANIFEST, MODULE].len()
     }
+}
 
-    /// Sessions store this, so it can never change.
-    pub(crate) fn sha256(&self) -> String {
-        let mut hash = Sha256::new();
-        for field in self
-            .files
-            .iter()
-            .flat_map(|(path, bytes)| [path.as_bytes(), bytes])
-        {
-            hash.update((field.len() as u64).to_le_bytes());
-            hash.update(field);
-        }
-        format!("{:x}", hash.finalize())
+/// The digest of a bundle or a realm. Sessions store this, so it can never change.
+pub(crate) fn sha256(files: &BTreeMap<String, Vec<u8>>) -> String {
+    let mut hash = Sha256::new();
+    for field in files.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]) {
+        hash.update((field.len() as u64).to_le_bytes());
+        hash.update(field);
     }
+    format!("{:x}", hash.finalize())
 }
 
 /// Gathers a bundle's files, within its limits.

@@ -30,6 +30,7 @@ pub(super) struct RawPackage {
     source: PathBuf,
     serve: Option<bool>,
     abi: Option<Spanned<String>>,
+    preinit: Option<bool>,
     timeout_secs: Option<Spanned<f64>>,
     #[serde(default)]
     gateway: Vec<Spanned<String>>,
@@ -69,6 +70,7 @@ impl ConfigFile<'_> {
         if let Some(abi) = raw.abi {
             source = source.abi(self.check(&abi, |abi| abi.parse())?);
         }
+        source.preinit = raw.preinit;
         let mut grant = Grant::new();
         if let Some(seconds) = raw.timeout_secs {
             let timeout = |seconds: &f64| match (1.0..=300.0).contains(seconds) {

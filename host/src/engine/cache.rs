@@ -1,4 +1,4 @@
-//! Compiled components and lists of tools on disk, so that a package is adapted,
+//! Compiled components, lists of tools and realms' programs on disk, so that a package is adapted,
 //! compiled and checked once.
 //!
 //! An entry ends in a checksum of its name and its contents. It
@@ -72,7 +72,7 @@ impl Cache {
         self.put(&format!("{key}.tools"), &serde_json::to_vec(tools)?)
     }
 
-    fn get(&self, key: &str) -> Option<Vec<u8>> {
+    pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {
         let mut file = File::open(self.dir.join(key)).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
@@ -90,7 +90,7 @@ impl Cache {
         Some(bytes)
     }
 
-    fn put(&self, key: &str, contents: &[u8]) -> io::Result<()> {
+    pub(crate) fn put(&self, key: &str, contents: &[u8]) -> io::Result<()> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)

@@ -55,6 +55,30 @@ impl Linked {
             exports,
         })
     }
+
+    /// For a component that helps to load a package, and offers no tools.
+    pub(crate) fn helper(linker: &Linker<State>, component: &Component) -> wasmtime::Result<Self> {
+        Ok(Linked {
+            pre: linker.instantiate_pre(component)?,
+            exports: Exports::Functions(Functions::default()),
+            uses_files: false,
+        })
+    }
+
+    /// A helper that traps if it calls any import.
+    pub(crate) fn sealed(component: &Component) -> wasmtime::Result<Self> {
+        let mut linker = Linker::new(component.engine());
+        linker.define_unknown_imports_as_traps(component)?;
+        Self::helper(&linker, component)
+    }
+
+    pub(crate) fn component(&self) -> &Component {
+        self.pre.component()
+    }
+
+    pub(crate) fn has_dispatch(&self) -> bool {
+        matches!(self.exports, Exports::Dispatch { .. })
+    }
 }
 
 /// Finds and checks a function, unless its whole interface is missing.

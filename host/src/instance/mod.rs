@@ -7,6 +7,7 @@ mod linked;
 mod logs;
 mod memory;
 mod proposals;
+mod snapshot;
 mod values;
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use wasmtime::component::{
     ComponentExportIndex, ComponentNamedList, HasSelf, Lift, Linker, Lower, ResourceTable,
 };
-use wasmtime::{Engine, Store, UpdateDeadline};
+use wasmtime::{Engine, Store, StoreContextMut, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
@@ -39,7 +40,7 @@ mod bindings {
 }
 use bindings::witling::tool::{catalog, dispatch, log, types as wit};
 
-type Reply<T> = (Result<T, wit::Failure>,);
+pub(crate) type Reply<T> = (Result<T, wit::Failure>,);
 
 /// All of WASI 0.2 is linked, since runtimes import more than they use. What is
 /// not granted is empty or denied.
@@ -53,6 +54,11 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     dispatch::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     catalog::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    let program = |store: StoreContextMut<'_, State>, (): ()| {
+        let script = store.data().package.0.script.as_ref();
+        Ok((script.map(|script| script.program.clone()).unwrap_or_default(),))
+    };
+    (linker.instance(witling_adapters::SCRIPT)?).func_wrap("program", program)?;
     Ok(linker)
 }
 
@@ -172,6 +178,17 @@ impl<'a> Instance<'a> {
             return Ok(Vec::new());
         };
         values::tools(self.invoke(export, ()).await?).map_err(Outcome::Crash)
+    }
+
+    /// Calls a function of one of our own components, given as its interface and name.
+    pub(crate) async fn help<P, T>(&mut self, (interface, name): (&str, &str), params: P) -> Result<T, Outcome>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let component = self.linked.component();
+        let export = component.get_export_index(component.get_export_index(None, interface).as_ref(), name);
+        self.invoke(export.expect("the prebuilt has it"), params).await
     }
 
     async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {

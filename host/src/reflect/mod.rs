@@ -17,6 +17,7 @@ use crate::{Answer, Crash, CrashKind, Json, Outcome, Tool, limits};
 use docs::Docs;
 use shape::{Member, Shape, Shaper};
 
+#[derive(Default)]
 pub(crate) struct Functions {
     /// With the reason, for one that cannot be offered.
     by_name: BTreeMap<String, Result<Function, String>>,

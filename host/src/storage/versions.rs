@@ -18,6 +18,8 @@ pub(crate) struct Version {
     pub(crate) name: String,
     pub(crate) sha256: String,
     pub(crate) abi: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) preinit: Option<bool>,
 }
 
 impl Storage {

@@ -1,8 +1,21 @@
 //! Clocks, in nanoseconds.
 
+use std::cell::Cell;
+
 use wasip2::clocks::{monotonic_clock, wall_clock};
 
 use super::{Errno, Result, store_u64};
+
+thread_local! {
+    /// What is added to the host's monotonic clock, and the sum when it was last read.
+    static ELAPSED: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+}
+
+/// After a snapshot the host's clock starts again, and the guest's must not go back.
+#[cfg(feature = "reactor")]
+pub fn carry_clock_over() {
+    ELAPSED.set((ELAPSED.get().1, 0));
+}
 
 #[derive(Clone, Copy)]
 pub enum Clock {
@@ -24,7 +37,14 @@ impl Clock {
     pub fn now(self) -> u64 {
         match self {
             Clock::Wall => nanoseconds(wall_clock::now()),
-            Clock::Monotonic => monotonic_clock::now(),
+            Clock::Monotonic => {
+                let (before, _) = ELAPSED.get();
+                let now = before.wrapping_add(monotonic_clock::now());
+                if cfg!(feature = "reactor") {
+                    ELAPSED.set((before, now));
+                }
+                now
+            }
         }
     }
 }

@@ -17,6 +17,8 @@ use std::cell::RefCell;
 
 use crate::abi;
 use crate::guest::{self, Fault, Halt};
+#[cfg(feature = "reactor")]
+pub use clocks::carry_clock_over;
 use errno::Errno;
 #[cfg(feature = "files")]
 pub use process::set_args;

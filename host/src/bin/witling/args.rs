@@ -14,7 +14,12 @@ use crate::sessions::{SessionCommand, VolumeArgs};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 an answer, 1 the tool's error, 2 refused, 3 a crash."
+    after_help = "Examples:
+  witling new greeter --lang realm
+  witling call greeter greeter.greet '{\"name\":\"Ada\"}'
+  witling serve greeter files
+
+Exit codes: 0 an answer, 1 the tool's error, 2 refused, 3 a crash."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -45,29 +50,56 @@ pub(crate) enum Command {
     /// Show a package's ABI and imports, and what it would need granted
     Inspect(PackageArgs),
     /// Write a package as a component that other runtimes can run
+    #[command(after_help = "Examples:
+  witling adapt tools.wasm -o component.wasm
+  witling adapt my-realm --typed -o typed.wasm")]
     Adapt(AdaptArgs),
-    /// Start a package in Rust, Python, JavaScript or Go
+    /// Start a package in Rust, Python, JavaScript or Go, or a realm that needs no build
+    #[command(after_help = "Examples:
+  witling new greeter --lang realm
+  witling new orders --lang python")]
     New(NewArgs),
     /// Bundle a package's folder as a .tar.gz
     Pack(PackArgs),
     /// List, read, write and delete a session's files
+    #[command(after_help = "Examples:
+  witling volume ls
+  witling volume put report.csv /volume/tmp/report.csv --session s1")]
     Volume(VolumeArgs),
     /// List and delete sessions, and clear what has expired
     #[command(subcommand)]
     Session(SessionCommand),
-    /// Print the WIT that packages implement
-    Wit,
+    /// Print the WIT that packages implement, or the typed WIT of one package
+    #[command(after_help = "Examples:
+  witling wit > tool.wit
+  witling wit my-realm > my-realm.wit")]
+    Wit(WitArgs),
+    /// Print a script that completes this command's arguments
+    #[command(after_help = "Example:
+  source <(witling completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+#[command(mut_arg("package", |package| package.required(false)))]
+pub(crate) struct WitArgs {
+    #[command(flatten)]
+    pub(crate) package: Option<PackageArgs>,
 }
 
 #[derive(Args)]
 pub(crate) struct PackageArgs {
-    /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), `files`, or a name in --config
+    /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), a realm's folder, `files`, or a name in --config
     package: PathBuf,
 
     /// Use this convention in place of the one that the module suggests:
     /// reactor, command, command-verb, subako or cli
     #[arg(long)]
     abi: Option<Abi>,
+
+    /// Run a reactor's start-up once, and not in every call; this freezes its random seeds
+    #[arg(long)]
+    preinit: bool,
 
     /// Read packages and their grants from this TOML file
     #[arg(long, value_name = "FILE")]
@@ -85,6 +117,7 @@ impl PackageArgs {
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
         let source = source(&self.package, config)?;
+        let source = if self.preinit { source.preinit(true) } else { source };
         Ok(match self.abi {
             Some(abi) => source.abi(abi),
             None => source,
@@ -166,6 +199,10 @@ pub(crate) struct CallArgs {
 pub(crate) struct AdaptArgs {
     #[command(flatten)]
     pub(crate) package: PackageArgs,
+
+    /// Also export a WIT function for each tool, with types made from its schemas
+    #[arg(long)]
+    pub(crate) typed: bool,
 
     /// Where to write the component
     #[arg(short, long, value_name = "FILE")]

@@ -1,4 +1,4 @@
-//! The commands that make no call: `tools`, `check`, `inspect`, `adapt` and `pack`.
+//! The commands that make no call: `tools`, `check`, `inspect`, `wit`, `adapt` and `pack`.
 
 use std::fmt::Write;
 use std::fs;
@@ -6,15 +6,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde_json::json;
-use witling::{Host, Inspection, Package, Source};
+use witling::{Host, Inspection, Package, Source, Typed};
 
 use crate::args::{AdaptArgs, PackArgs, PackageArgs};
 use crate::output::{self, Output, escape};
 use crate::{Result, load};
 
+fn host_and_source(args: &PackageArgs) -> Result<(Host, Source)> {
+    Ok((load::host(Host::builder())?, args.source(&args.config()?)?))
+}
+
 async fn loaded(args: &PackageArgs) -> Result<Package> {
-    let source = args.source(&args.config()?)?;
-    Ok(load::package(&load::host(Host::builder())?, source).await?)
+    let (host, source) = host_and_source(args)?;
+    Ok(load::package(&host, source).await?)
 }
 
 pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
@@ -51,8 +55,9 @@ pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
     })
 }
 
-pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
-    let package = args.source(&args.config()?)?.inspect()?;
+pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
+    let (host, source) = host_and_source(args)?;
+    let package = load::patiently(&source, host.inspect(source.clone())).await?;
     let origins = package.origins.iter();
     let origins: Vec<_> = origins
         .map(|origin| json!({"abi": origin.abi.name(), "digest": origin.digest}))
@@ -66,6 +71,7 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
         "imports": package.imports,
         "exports": package.exports,
         "interfaces": package.interfaces,
+        "schedules": package.schedules,
         "needs": needs(&package).map(|(need, _)| need).collect::<Vec<_>>(),
     });
     output.value(&value, || {
@@ -77,6 +83,8 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
         if needs.is_empty() {
             needs.push("nothing granted".into());
         }
+        let schedules = package.schedules.iter();
+        let schedules = schedules.map(|at| format!("{}: {} (witling does not run it)", at.name, at.cron));
         let mut text = String::new();
         for (label, lines) in [
             ("name", vec![package.name.clone()]),
@@ -92,6 +100,7 @@ pub(crate) fn inspect(args: &PackageArgs, output: Output) -> Result {
             ("adapted", origins.collect()),
             ("imports", package.imports.clone()),
             ("exports", package.exports.clone()),
+            ("schedule", schedules.collect()),
             ("needs", needs),
         ] {
             let labels = std::iter::once(label).chain(std::iter::repeat(""));
@@ -127,10 +136,29 @@ fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static s
         .filter_map(|(used, need, how)| used.then_some((need, how)))
 }
 
-pub(crate) fn adapt(args: &AdaptArgs, output: Output) -> Result {
-    let source = args.package.source(&args.package.config()?)?;
-    let component = source.adapt()?;
-    if source.inspect()?.assets > 0 {
+async fn typed(host: &Host, source: &Source) -> Result<Typed> {
+    let typed = load::patiently(source, host.adapt_typed(source.clone())).await?;
+    for fallback in &typed.fallbacks {
+        output::note(&format!("witling: {fallback}"));
+    }
+    Ok(typed)
+}
+
+pub(crate) async fn wit(args: Option<&PackageArgs>, output: Output) -> Result {
+    let wit = match args.map(host_and_source).transpose()? {
+        Some((host, source)) => typed(&host, &source).await?.wit,
+        None => witling::WIT.into(),
+    };
+    output.value(&wit, || wit.clone())
+}
+
+pub(crate) async fn adapt(args: &AdaptArgs, output: Output) -> Result {
+    let (host, source) = host_and_source(&args.package)?;
+    let component = match args.typed {
+        true => typed(&host, &source).await?.component,
+        false => load::patiently(&source, host.adapt(source.clone())).await?,
+    };
+    if host.inspect(source).await?.assets > 0 {
         output::note(
             "witling: a component holds no assets; whoever runs it must mount them at /package",
         );
@@ -150,11 +178,10 @@ pub(crate) fn pack(args: &PackArgs, output: Output) -> Result {
 fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
     let path = to.display();
     let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
-    let own = [
-        package.into(),
-        package.join("module.wasm"),
-        package.join("subako-package.json"),
+    let parts = [
+        "module.wasm", "subako-package.json", "realm.yml", "dist/handlers.wasm", "dist/manifest.json", "wasm/handlers.js", "wasm/handlers.ts",
     ];
+    let own = Vec::from_iter(parts.map(|part| package.join(part)).into_iter().chain([package.into()]));
     if identity(to).is_some_and(|file| own.iter().any(|own| identity(own) == Some(file))) {
         return Err(format!("{path} is the package itself; write to another file").into());
     }

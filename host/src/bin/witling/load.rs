@@ -26,23 +26,26 @@ pub(crate) fn allow_more_files() {
 }
 
 pub(crate) async fn package(host: &Host, source: Source) -> Result<Package, Error> {
-    let message = output::escape(&format!("compiling {source}; this happens once"));
-    let mut load = pin!(host.load(source));
-    let package = match tokio::time::timeout(PATIENCE, &mut load).await {
-        Ok(package) => package,
-        Err(_) => {
-            // It draws nothing unless stderr is a terminal.
-            let spinner = ProgressBar::new_spinner().with_message(message);
-            let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
-            spinner.set_style(style.expect("the template is valid"));
-            spinner.enable_steady_tick(Duration::from_millis(100));
-            let package = load.await;
-            spinner.finish_and_clear();
-            package
-        }
-    }?;
+    let package = patiently(&source, host.load(source.clone())).await?;
     for warning in package.warnings() {
         output::note(&format!("witling: {warning}"));
     }
     Ok(package)
+}
+
+/// Shows a spinner if `work` on `source` is slow.
+pub(crate) async fn patiently<T>(source: &Source, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    if let Ok(done) = tokio::time::timeout(PATIENCE, &mut work).await {
+        return done;
+    }
+    // It draws nothing unless stderr is a terminal.
+    let message = output::escape(&format!("compiling {source}; this happens once"));
+    let spinner = ProgressBar::new_spinner().with_message(message);
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
+    spinner.set_style(style.expect("the template is valid"));
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let done = work.await;
+    spinner.finish_and_clear();
+    done
 }

@@ -15,7 +15,7 @@ mod trace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tokio::runtime;
 use witling::Outcome;
 
@@ -85,12 +85,18 @@ async fn run(command: Command, output: Output) -> Result {
         Command::Call(args) => call::call(args, output).await,
         Command::Tools(args) => describe::tools(&args, output).await,
         Command::Check(args) => describe::check(&args, output).await,
-        Command::Inspect(args) => describe::inspect(&args, output),
-        Command::Adapt(args) => describe::adapt(&args, output),
+        Command::Inspect(args) => describe::inspect(&args, output).await,
+        Command::Adapt(args) => describe::adapt(&args, output).await,
         Command::New(args) => new::new(&args, output),
         Command::Pack(args) => describe::pack(&args, output),
         Command::Volume(args) => sessions::volume(args, output).await,
         Command::Session(command) => sessions::session(command, output).await,
-        Command::Wit => output.value(witling::WIT, || witling::WIT.into()),
+        Command::Wit(args) => describe::wit(args.package.as_ref(), output).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "witling", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            output.value(&script, || script.to_string())
+        }
     }
 }

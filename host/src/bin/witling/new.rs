@@ -27,6 +27,8 @@ enum Language {
     Python,
     Js,
     Go,
+    /// TypeScript that runs as it is
+    Realm,
 }
 
 /// Pairs each path in a project with the text of its template.
@@ -39,6 +41,12 @@ macro_rules! templates {
 impl Language {
     fn files(self) -> Vec<(&'static str, &'static str)> {
         let mut files = match self {
+            Language::Realm => templates![
+                "README.md" <= "realm/README.md",
+                "realm.yml" <= "realm/realm.yml",
+                "dist/manifest.json" <= "realm/manifest.json",
+                "wasm/handlers.ts" <= "realm/handlers.ts",
+            ],
             // The SDK is not on crates.io, so the project carries a copy.
             Language::Rust => templates![
                 "build" <= "rust/build",
@@ -75,6 +83,7 @@ impl Language {
             ],
         };
         files.extend(match self {
+            Language::Realm => return files,
             Language::Rust => [
                 ("sdk/wit/tool.wit", witling::WIT),
                 (".gitignore", "/module.wasm\n/target\n"),
@@ -120,13 +129,19 @@ pub(crate) fn new(NewArgs { dir, lang }: &NewArgs, output: Output) -> Result {
     if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(format!("{path} is not empty").into());
     }
+    let namespace = name.replace('-', "_");
     for (file, template) in lang.files() {
-        let created = create(&dir.join(file), &template.replace("PACKAGE_NAME", &name));
+        let text = template.replace("PACKAGE_NAMESPACE", &namespace);
+        let created = create(&dir.join(file), &text.replace("PACKAGE_NAME", &name));
         created.map_err(|error| format!("{path}/{file}: {error}"))?;
     }
     output.value(&json!({"status": "ok", "path": path.to_string()}), || {
         let path = escape(&path.to_string());
-        format!("Created {path}. In there, run:\n\n  ./build\n  witling call . greet '{{\"name\":\"Ada\"}}'\n")
+        let start = match lang {
+            Language::Realm => format!("witling call . {namespace}.greet"),
+            _ => "./build\n  witling call . greet".into(),
+        };
+        format!("Created {path}. In there, run:\n\n  {start} '{{\"name\":\"Ada\"}}'\n")
     })
 }
 

@@ -1,4 +1,6 @@
-//! Where a package comes from, and what can be learnt without compiling it.
+//! Where a package comes from.
+
+mod code;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,56 +11,32 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use witling_adapters::{Adapter, MAX_MODULE_BYTES, Mode, Outline};
+use witling_adapters::{MAX_MODULE_BYTES, Mode};
 
 use crate::bundle::{self, Bundle};
-use crate::storage::{Hold, Storage, Version};
-use crate::{Abi, Error, Origin, stamp};
+use crate::realm::Realm;
+use crate::{Abi, Error, stamp};
+pub(crate) use code::Code;
+use code::Container;
 
 /// The parser holds all of its syntax tree, which is many times this.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// What [`Host::load`](crate::Host::load) takes: a module or component, in binary
-/// or text, or a bundle, as a folder or a `.tar.gz`. A path converts into one.
+/// or text, a bundle, as a folder or a `.tar.gz`, or a realm's folder. A path converts
+/// into one.
 #[derive(Clone)]
 pub struct Source {
     location: Location,
     name: Option<String>,
     abi: Option<Abi>,
+    pub(crate) preinit: Option<bool>,
 }
 
 #[derive(Clone)]
 enum Location {
     Path(PathBuf),
     Bytes(Arc<[u8]>),
-}
-
-/// What a package is, and what it would need.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Inspection {
-    /// The name that it would be loaded under.
-    pub name: String,
-    /// How it is called.
-    pub abi: Abi,
-    /// As in [`Package::digest`](crate::Package::digest).
-    pub digest: String,
-    /// What the file itself imports.
-    pub imports: Vec<String>,
-    /// What the file itself exports.
-    pub exports: Vec<String>,
-    /// The interfaces that it imports as a component, adapted if need be.
-    pub interfaces: Vec<String>,
-    /// The modules that a component says it was adapted from.
-    pub origins: Vec<Origin>,
-    /// Whether it can call the gateway, for which it needs tools granted.
-    pub uses_gateway: bool,
-    /// Whether it can open files, and so has use for a data area and skills.
-    pub uses_files: bool,
-    /// Whether it can make HTTP requests, for which it needs hosts granted.
-    pub uses_network: bool,
-    /// How many files it has under `/package`.
-    pub assets: usize,
 }
 
 impl Source {
@@ -68,6 +46,7 @@ impl Source {
             location: Location::Path(path.into()),
             name: None,
             abi: None,
+            preinit: None,
         }
     }
 
@@ -77,13 +56,14 @@ impl Source {
             location: Location::Bytes(bytes.into().into()),
             name: Some(name.into()),
             abi: None,
+            preinit: None,
         }
     }
 
     /// The built-in package `files`, with which a model can list, read, search, write
     /// and delete what is on its session's volume, and view images there.
     pub fn files() -> Self {
-        Self::bytes("files", include_bytes!("../prebuilt/files.wasm"))
+        Self::bytes("files", include_bytes!("../../prebuilt/files.wasm"))
     }
 
     /// Gives the package this name.
@@ -98,43 +78,24 @@ impl Source {
         self
     }
 
-    /// The package as a component that needs no witling, and that can be called
-    /// many times in one instance. This blocks.
-    pub fn adapt(&self) -> Result<Vec<u8>, Error> {
-        Ok(self.read()?.component(Mode::Reusable)?.into_owned())
+    /// Chooses whether a reactor's start-up runs once, when it is compiled, and not in
+    /// every call. By default it does if it uses no import. With `true` it does in any
+    /// case, and whatever it took from the clock or as a random seed is then frozen.
+    pub fn preinit(mut self, preinit: bool) -> Self {
+        self.preinit = Some(preinit);
+        self
     }
 
     /// A bundle as a `.tar.gz`, once its module has been validated. The same files
     /// always give the same bytes. This blocks.
     pub fn pack(&self) -> Result<Vec<u8>, Error> {
         let code = self.read()?;
-        code.component(Mode::OneCall)?;
         let only_bundles = "only a folder with subako-package.json and module.wasm can be packed";
-        let bundle = code.bundle.ok_or_else(|| self.error(only_bundles))?;
+        let Container::Bundle(bundle) = &code.container else {
+            return Err(self.error(only_bundles));
+        };
+        code.component(Mode::OneCall)?;
         bundle.pack().map_err(|error| self.error(error))
-    }
-
-    /// Validates and describes the package, without compiling it. This blocks.
-    pub fn inspect(&self) -> Result<Inspection, Error> {
-        let code = self.read()?;
-        let outline = |wasm: &[u8]| Outline::read(wasm).map_err(|error| self.error(error));
-        let mut interfaces = outline(&code.component(Mode::OneCall)?)?.imports;
-        interfaces.sort();
-        let own = outline(&code.wasm)?;
-        let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
-        Ok(Inspection {
-            assets: code.assets(),
-            uses_network: imports("wasi:http/outgoing-handler@"),
-            uses_files: imports("wasi:filesystem/preopens@"),
-            name: code.name,
-            abi: code.abi,
-            digest: format!("sha256:{}", code.sha256),
-            imports: own.imports,
-            exports: own.exports,
-            origins: own.origins,
-            uses_gateway: imports("witling:tool/dispatch@"),
-            interfaces,
-        })
     }
 
     /// The name that it would be loaded under, or the stem of its path if it cannot
@@ -156,11 +117,16 @@ impl Source {
         .unwrap_or_default()
     }
 
-    /// Changes when what would be read does, and takes no reading. This blocks.
+    /// Changes when what would be read does, and reads no module or asset. This blocks.
     pub(crate) fn stamp(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (self.to_string(), self.abi.map(Abi::name)).hash(&mut hasher);
+        (self.to_string(), self.abi, self.preinit).hash(&mut hasher);
         match &self.location {
+            Location::Path(dir) if Realm::is_at(dir) => {
+                for part in Realm::watched(dir) {
+                    stamp::tree(&dir.join(part), &mut hasher);
+                }
+            }
             Location::Path(dir) if dir.is_dir() => {
                 for part in [bundle::MANIFEST, bundle::MODULE, bundle::ASSETS] {
                     stamp::tree(&dir.join(part), &mut hasher);
@@ -174,6 +140,13 @@ impl Source {
 
     pub(crate) fn read(&self) -> Result<Code<'_>, Error> {
         let (bytes, stem) = match &self.location {
+            Location::Path(path) if Realm::is_at(path) => return self.read_realm(path),
+            Location::Path(path) if path.is_dir() && !path.join(bundle::MANIFEST).exists() => {
+                return Err(self.error("subako-package.json is missing, and so is a realm's realm.yml"));
+            }
+            Location::Path(path) if path.extension().is_some_and(|end| end == "js" || end == "ts") && path.is_file() => {
+                return Err(self.error("source runs as part of a realm; name the folder that has realm.yml"));
+            }
             Location::Path(path) if path.is_dir() => {
                 return self.unbundle(Bundle::from_folder(path));
             }
@@ -196,7 +169,7 @@ impl Source {
             name: self.name.clone().unwrap_or_else(|| stem.into()),
             abi: self.abi.unwrap_or(probed),
             sha256: format!("{:x}", Sha256::digest(&wasm)),
-            bundle: None,
+            container: Container::None,
             wasm,
         })
     }
@@ -213,8 +186,29 @@ impl Source {
             source: self,
             name: (self.name.as_ref().unwrap_or(&bundle.manifest.name)).clone(),
             abi: self.abi.unwrap_or(probed),
-            sha256: bundle.sha256(),
-            bundle: Some(bundle),
+            sha256: bundle::sha256(&bundle.files),
+            container: Container::Bundle(bundle),
+            wasm: wasm.into(),
+        })
+    }
+
+    fn read_realm(&self, dir: &Path) -> Result<Code<'_>, Error> {
+        let realm = Realm::read(dir).map_err(|error| self.error(error))?;
+        let (abi, wasm) = match (realm.module(), self.abi) {
+            (Some(module), abi) => {
+                let wasm = self.assemble(module.into())?.into_owned();
+                let probed = Abi::probe(&wasm).map_err(|error| self.error(format!("{}: {error}", crate::realm::MODULE)))?;
+                (abi.unwrap_or(probed), wasm)
+            }
+            (None, None | Some(Abi::Script)) => (Abi::Script, Vec::new()),
+            (None, Some(abi)) => return Err(self.error(format!("its handlers are source, and cannot run as a {abi}"))),
+        };
+        Ok(Code {
+            source: self,
+            name: (self.name.as_ref().unwrap_or(&realm.name)).clone(),
+            abi,
+            sha256: bundle::sha256(&realm.files),
+            container: Container::Realm(realm),
             wasm: wasm.into(),
         })
     }
@@ -252,57 +246,6 @@ fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
         file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
     };
     File::open(path).and_then(read).map_err(Error::io(path))
-}
-
-/// A source that has been read.
-pub(crate) struct Code<'a> {
-    pub(crate) source: &'a Source,
-    pub(crate) name: String,
-    pub(crate) abi: Abi,
-    /// Of the whole bundle, if it is one.
-    pub(crate) sha256: String,
-    bundle: Option<Bundle>,
-    pub(crate) wasm: Cow<'a, [u8]>,
-}
-
-impl Code<'_> {
-    pub(crate) fn component(&self, mode: Mode) -> Result<Cow<'_, [u8]>, Error> {
-        let adapter = Adapter::new().abi(self.abi).name(&self.name).mode(mode);
-        let component = adapter.adapt(&self.wasm);
-        component.map_err(|error| self.source.error(error))
-    }
-
-    pub(crate) fn module_sha256(&self) -> String {
-        match self.bundle {
-            Some(_) => format!("{:x}", Sha256::digest(&self.wasm)),
-            None => self.sha256.clone(),
-        }
-    }
-
-    pub(crate) fn description(&self) -> Option<&str> {
-        self.bundle.as_ref()?.manifest.description.as_deref()
-    }
-
-    pub(crate) fn assets(&self) -> usize {
-        self.bundle.as_ref().map_or(0, Bundle::assets)
-    }
-
-    pub(crate) fn version(&self) -> Version {
-        Version {
-            name: self.name.clone(),
-            sha256: self.sha256.clone(),
-            abi: self.abi.name().into(),
-        }
-    }
-
-    /// Copies it to the state directory, where it cannot change under a call.
-    pub(crate) fn store(&self, storage: &Storage) -> Result<Hold, Error> {
-        let files = match &self.bundle {
-            Some(bundle) => bundle.files(),
-            None => vec![(bundle::MODULE, &*self.wasm)],
-        };
-        (storage.store(&self.sha256, &files)).map_err(|cause| storage.error(cause))
-    }
 }
 
 impl<P: AsRef<Path>> From<P> for Source {

@@ -1,0 +1,3 @@
+name: "PACKAGE_NAME"
+description: Greets people, and converts money.
+host: wasm
