@@ -72,7 +72,10 @@ fn preinitialised(host: &Host, code: &Code<'_>, wasm: &[u8]) -> Result<(Componen
     }
     let (context, instrumented) = match Wizer::new().instrument_component(wasm) {
         Ok(instrumented) => instrumented,
-        Err(error) => return Ok((component(host, code, wasm)?, Some(format!("{error:#}")))),
+        Err(error) => {
+            let plain = component(host, code, &code.component(Mode::OneCall)?)?;
+            return Ok((plain, Some(format!("{error:#}"))));
+        }
     };
     // It serves calls as well as the original would, so a refusal costs no second compile.
     let instrumented = component(host, code, &instrumented)?;
@@ -87,6 +90,12 @@ fn preinitialised(host: &Host, code: &Code<'_>, wasm: &[u8]) -> Result<(Componen
         Ok(snapshot) => Ok((snapshot, None)),
         Err(why) => Ok((instrumented, Some(why))),
     }
+}
+
+/// Until the snapshot is taken, wizer's own interface is exported too.
+pub(crate) fn is_snapshot(component: &Component) -> bool {
+    let exports = |name| component.get_export_index(None, name).is_some();
+    exports(STARTUP) && !exports("wasmtime:wizer/access")
 }
 
 /// A guest that runs while a package loads. It has a call's limits, and nothing granted.

@@ -195,6 +195,11 @@ impl Package {
         &self.0.digest
     }
 
+    /// Whether its start-up has [already run](Source::preinit).
+    pub fn is_preinitialised(&self) -> bool {
+        self.abi() == Abi::Reactor && compile::is_snapshot(self.0.linked.component())
+    }
+
     /// What the operator should know of loading it, though that succeeded.
     pub fn warnings(&self) -> &[String] {
         &self.0.warnings

@@ -13,7 +13,7 @@ use witling::{Host, Source};
 
 use crate::support::cli::{Cli, Run};
 use crate::support::files::{Runner, World, age};
-use crate::support::{MIB, assert_contains, guest_path, load_error};
+use crate::support::{Blocking, MIB, assert_contains, guest_path, load_error};
 
 const MANIFEST: &str = r#"{"abi": 1, "name": "demo", "description": "Shows things."}"#;
 

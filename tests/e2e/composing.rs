@@ -7,7 +7,7 @@ use witling::{CrashKind, Source};
 
 use crate::support::files::World;
 use crate::support::wat::{NULL, reactor, repeat};
-use crate::support::{Expect, any_tool, echo, guest_path, load};
+use crate::support::{Blocking, Expect, any_tool, echo, guest_path, load};
 
 fn adapted(name: &str) -> Vec<u8> {
     Source::path(guest_path(name)).adapt().unwrap()
@@ -18,14 +18,18 @@ fn register(graph: &mut CompositionGraph, name: &str, bytes: &[u8]) -> PackageId
     graph.register_package(package.unwrap()).unwrap()
 }
 
-fn wac_plug(socket: &[u8], plug: &[u8]) -> Source {
+pub(crate) fn wac_plug_all(socket: &[u8], plugs: &[Vec<u8>]) -> Vec<u8> {
     let mut graph = CompositionGraph::new();
-    let (socket, plug) = (
-        register(&mut graph, "a:socket", socket),
-        register(&mut graph, "a:plug", plug),
-    );
-    wac_graph::plug(&mut graph, vec![plug], socket).unwrap();
-    Source::bytes("composed", graph.encode(Default::default()).unwrap())
+    let socket = register(&mut graph, "a:socket", socket);
+    let plugs = plugs.iter().enumerate();
+    let plugs = plugs.map(|(n, plug)| register(&mut graph, &format!("a:plug{n}"), plug));
+    let plugs = plugs.collect();
+    wac_graph::plug(&mut graph, plugs, socket).unwrap();
+    graph.encode(Default::default()).unwrap()
+}
+
+fn wac_plug(socket: &[u8], plug: &[u8]) -> Source {
+    Source::bytes("composed", wac_plug_all(socket, &[plug.into()]))
 }
 
 fn wasm_tools_compose(socket: &[u8], plug: &[u8]) -> Source {

@@ -6,7 +6,7 @@ use witling::{Abi, Content, CrashKind, Grant, Outcome, Report, Source};
 use crate::support::bare::Bare;
 use crate::support::files::World;
 use crate::support::wat::{command, repeat};
-use crate::support::{Expect, assert_contains, guest, guest_path, load, run};
+use crate::support::{Blocking, Expect, assert_contains, guest, guest_path, load, run};
 
 const PACKAGES: [&str; 2] = ["subako-rust", "subako-go"];
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::support::cli::{Cli, Run};
-use crate::support::repository;
+use crate::support::{assert_contains, repository};
 use crate::support::server::{Protocol, Server};
 
 /// Creates the project `demo`, runs `script` in it, and tries its first tool.
@@ -86,6 +86,18 @@ async fn javascript() {
 #[test]
 fn go() {
     create("go", "use_go; ./build");
+}
+
+#[test]
+fn realm() {
+    let cli = Cli::new();
+    cli.run(&["new", "my-demo", "--lang", "realm"]).ok();
+    let call = |tool, args| cli.run(&["call", "my-demo", tool, args, "--reply=rates_get=0.5"]);
+    assert_eq!(call("my_demo.greet", r#"{"name": "Zoë"}"#).json(0), json!({"text": "Hello, Zoë!"}));
+    assert_eq!(call("my_demo.convert", r#"{"amount": 5, "currency": "USD"}"#).ok(), "2.5");
+    call("my_demo.greet", "{}").failed(2, r#""name" is a required property"#);
+    let greet = "greet: func(input: greet-input) -> result<greeting, failure>";
+    assert_contains(cli.run(&["wit", "my-demo"]).ok(), greet);
 }
 
 #[test]

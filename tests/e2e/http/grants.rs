@@ -7,7 +7,7 @@ use super::{Client, allow, brief, setting};
 use crate::support::cli::Cli;
 use crate::support::files::World;
 use crate::support::server::{AUTHORITY, Protocol, Server};
-use crate::support::{Expect, assert_contains, guest_path};
+use crate::support::{Blocking, Expect, assert_contains, guest_path};
 
 #[tokio::test]
 async fn every_kind_of_guest_meets_the_same_grant() {

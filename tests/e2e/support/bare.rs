@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use wasmtime::component::{Component, HasSelf, Linker, ResourceTable};
+use wasmtime::component::{Component, Func, HasSelf, Instance, Linker, ResourceTable, Type, Val};
 use wasmtime::{Engine, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -46,7 +46,7 @@ impl log::Host for State {
 /// One instance, for any number of calls.
 pub(crate) struct Bare {
     store: Store<State>,
-    tools: Tools,
+    instance: Instance,
 }
 
 impl Bare {
@@ -64,8 +64,8 @@ impl Bare {
             ..State::default()
         };
         let mut store = Store::new(&ENGINE, state);
-        let tools = Tools::instantiate(&mut store, &Component::new(&ENGINE, component)?, &linker)?;
-        Ok(Bare { store, tools })
+        let instance = linker.instantiate(&mut store, &Component::new(&ENGINE, component)?)?;
+        Ok(Bare { store, instance })
     }
 
     /// The value, or the failure's message. The outer error is a trap.
@@ -74,7 +74,8 @@ impl Bare {
         tool: &str,
         args: &str,
     ) -> wasmtime::Result<Result<String, String>> {
-        let dispatch = self.tools.witling_tool_dispatch();
+        let tools = Tools::new(&mut self.store, &self.instance)?;
+        let dispatch = tools.witling_tool_dispatch();
         Ok(
             match dispatch.call_call(&mut self.store, tool, &args.into())? {
                 Ok(answer) => Ok(answer.value),
@@ -82,6 +83,24 @@ impl Bare {
                 Err(Failure::Crash(crash)) => Err(crash.message),
             },
         )
+    }
+
+    fn function(&mut self, interface: Option<&str>, name: &str) -> Func {
+        let (store, instance) = (&mut self.store, self.instance);
+        let parent = interface.map(|name| instance.get_export_index(&mut *store, None, name).unwrap());
+        let export = instance.get_export_index(&mut *store, parent.as_ref(), name).unwrap();
+        instance.get_func(store, export).unwrap()
+    }
+
+    pub(crate) fn first_parameter(&mut self, interface: Option<&str>, name: &str) -> Type {
+        let type_ = self.function(interface, name).ty(&self.store);
+        type_.params().next().unwrap().1
+    }
+
+    pub(crate) fn call_function(&mut self, interface: Option<&str>, name: &str, params: &[Val]) -> Val {
+        let (function, mut results) = (self.function(interface, name), [Val::Bool(false)]);
+        function.call(&mut self.store, params, &mut results).unwrap();
+        results[0].clone()
     }
 
     pub(crate) fn logs(&mut self) -> Vec<String> {

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::Value;
-use witling::{Crash, CrashKind, GatewayRequest, Grant, Host, Outcome, Package, Report, Source};
+use witling::{Crash, CrashKind, Error, GatewayRequest, Grant, Host, Inspection, Outcome, Package, Report, Source};
 
 pub(crate) const MIB: usize = 1 << 20;
 
@@ -43,7 +43,7 @@ pub(crate) fn repository() -> &'static Path {
 pub(crate) fn guest_path(name: &str) -> PathBuf {
     let path = match name {
         "reactor-wat" => repository().join("guests/reactors/wat/tools.wat"),
-        "subako-rust" | "subako-go" => repository().join("target/guests").join(name),
+        "subako-rust" | "subako-go" | "realm-shop" => repository().join("target/guests").join(name),
         _ => repository().join(format!("target/guests/{name}.wasm")),
     };
     assert!(path.exists(), "{name} is not built; run guests/build");
@@ -60,6 +60,28 @@ pub(crate) async fn load(source: impl Into<Source>) -> Package {
 
 pub(crate) async fn load_error(source: impl Into<Source>) -> String {
     host().load(source).await.unwrap_err().to_string()
+}
+
+/// The host's methods, for tests that are not async.
+pub(crate) trait Blocking {
+    fn adapt(&self) -> Result<Vec<u8>, Error>;
+    fn inspect(&self) -> Result<Inspection, Error>;
+}
+
+impl Blocking for Source {
+    fn adapt(&self) -> Result<Vec<u8>, Error> {
+        block_on(host().adapt(self.clone()))
+    }
+
+    fn inspect(&self) -> Result<Inspection, Error> {
+        block_on(host().inspect(self.clone()))
+    }
+}
+
+/// On another thread, since this one may be a runtime's.
+fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
+    let run = || tokio::runtime::Runtime::new().unwrap().block_on(work);
+    std::thread::scope(|scope| scope.spawn(run).join().unwrap())
 }
 
 /// Calls a module that does the same whatever it is asked, with [`echo`] behind

@@ -63,16 +63,23 @@ pub fn build(
 }
 
 fn unit(file: &'static File) -> Unit<'static> {
-    let positions = file.code.as_ref().map_or(&[][..], |(_, positions)| positions);
+    let positions = file
+        .code
+        .as_ref()
+        .map_or(&[][..], |(_, positions)| positions);
     let positions = encode(&positions).leak();
-    let bytecode = file.code.as_ref().map_err(String::clone).and_then(|(text, _)| {
-        let prefix = if file.path.ends_with(".json") {
-            "export default "
-        } else {
-            ""
-        };
-        compile(&file.path, &format!("{prefix}{text}"), positions)
-    });
+    let bytecode = file
+        .code
+        .as_ref()
+        .map_err(String::clone)
+        .and_then(|(text, _)| {
+            let prefix = if file.path.ends_with(".json") {
+                "export default "
+            } else {
+                ""
+            };
+            compile(&file.path, &format!("{prefix}{text}"), positions)
+        });
     Unit {
         path: &file.path,
         bytecode: bytecode.map_err(|error| &*error.leak()),

@@ -64,7 +64,7 @@ pub(crate) enum Command {
     /// List, read, write and delete a session's files
     #[command(after_help = "Examples:
   witling volume ls
-  witling volume put report.csv /volume/tmp/report.csv --session s1")]
+  witling volume put /volume/tmp/report.csv report.csv --session s1")]
     Volume(VolumeArgs),
     /// List and delete sessions, and clear what has expired
     #[command(subcommand)]

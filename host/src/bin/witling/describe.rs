@@ -47,7 +47,7 @@ pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
     let package = loaded(args).await?;
     let tools = package.tools().await?;
     let (name, abi, digest) = (package.name(), package.abi().name(), package.digest());
-    let value = json!({"status": "ok", "name": name, "abi": abi, "digest": digest, "tools": tools});
+    let value = json!({"status": "ok", "name": name, "abi": abi, "digest": digest, "preinitialised": package.is_preinitialised(), "tools": tools});
     output.value(&value, || {
         let (name, count) = (escape(name), tools.len());
         let tools = if count == 1 { "tool" } else { "tools" };

@@ -1,0 +1,4 @@
+/** @param {{name: string}} input */
+export function greet({ name }) {
+  return `Hello, ${name}!`;
+}

@@ -1,0 +1,3 @@
+name: shop
+description: Prices orders.
+host: wasm
