@@ -11,6 +11,7 @@ use wasmparser::{ValType, Validator};
 use wasmtime::{Instance, Module, Store, Trap};
 use witling::{Host, Outcome, Source};
 
+use crate::support::Blocking;
 use crate::support::bare::{Bare, ENGINE};
 
 const SEEDS: u64 = 120;

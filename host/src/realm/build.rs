@@ -11,7 +11,7 @@ use witling_adapters::realm;
 use super::{Realm, Schedule};
 use crate::instance::Linked;
 use crate::source::Code;
-use crate::{Error, Host, Outcome, compile};
+use crate::{CrashKind, Error, Host, Outcome, compile};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Of tools, and of schedules.
@@ -105,6 +105,9 @@ impl Script {
 fn build(host: &Host, code: &Code<'_>, realm: &Realm) -> Result<Script, Error> {
     let failed = |path: &str, outcome| match outcome {
         Outcome::Error(message) => message,
+        Outcome::Crash(crash) if crash.kind == CrashKind::Trap => {
+            format!("{path} could not be built, and may be nested too deeply: {}", crash.message)
+        }
         Outcome::Crash(crash) => format!("{path} could not be built: {}", crash.message),
         other => format!("{path} could not be built: {other}"),
     };

@@ -183,9 +183,9 @@ async fn a_runaway_ends_with_a_clear_message() {
     call(&package, "shout", "{}").await.crashed(CrashKind::Output, "1 MiB");
     assert_eq!(call(&package, "nothing", "{}").await.error(), "null");
 
-    for entry in [JS, TS] {
+    for (entry, expected) in [(JS, "Maximum call stack size"), (TS, "nested too deeply")] {
         let error = Realm::new(&[(entry, &"[".repeat(1 << 20))]).error().await;
-        assert_contains(&error, "nested too deeply");
+        assert_contains(&error, expected);
     }
     let large = Realm::new(&[(JS, &" ".repeat(9 << 20))]);
     assert_contains(&large.error().await, "larger than the limit");

@@ -6,7 +6,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use wasmtime::component::Val;
-use wasmtime_wasi::{DirPerms, FilePerms, WasiCtx};
+use wasmtime_wasi::{FsPerms, WasiCtx};
 use witling::{Source, Typed};
 
 use crate::composing::wac_plug_all;
@@ -54,7 +54,7 @@ async fn an_application_calls_a_reactor_and_a_subako_module_through_their_wit() 
     let application = wac_plug_all(&fs::read(guest_path("compose-checkout")).unwrap(), &plugs);
 
     let (volume, mut wasi) = (tempfile::tempdir().unwrap(), WasiCtx::builder());
-    wasi.preopened_dir(&volume, "/volume/tmp", DirPerms::all(), FilePerms::all()).unwrap();
+    wasi.preopened_dir(&volume, "/volume/tmp", FsPerms::ReadWrite).unwrap();
     let mut bare = Bare::with_wasi(&application, wasi.build()).unwrap();
     let mut buy = |sku, quantity| bare.call_function(None, "buy", &[text(sku), Val::U32(quantity)]);
     assert_eq!(buy("tea", 2), ok(Some(text("1100 cents, Currency::Eur"))));

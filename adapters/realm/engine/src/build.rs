@@ -27,7 +27,6 @@ pub fn build(
     let List((handlers, schedules)) = surveyed.map_err(|stop| match stop {
         Stop::Threw(thrown) => thrown.in_one_line(),
         Stop::Unsettled => format!("{entry}: {}", runtime::UNSETTLED),
-        Stop::OutOfMemory => format!("{entry}: {}", runtime::OUT_OF_MEMORY),
     })?;
     if handlers.is_empty() {
         return Err(format!(

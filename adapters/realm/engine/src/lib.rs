@@ -4,6 +4,7 @@
 //! it in a new runtime, so one compiled engine serves every realm and no call parses
 //! any source. `prelude.js` has what a handler sees.
 
+mod allocator;
 mod build;
 mod program;
 mod runtime;
@@ -58,7 +59,6 @@ impl dispatch::Guest for Engine {
                 Err(Failure::Error(thrown.message))
             }
             Err(Stop::Unsettled) => Err(crash(CrashKind::Protocol, runtime::UNSETTLED.into())),
-            Err(Stop::OutOfMemory) => Err(crash(CrashKind::Abort, runtime::OUT_OF_MEMORY.into())),
         }
     }
 }

@@ -13,7 +13,6 @@ use crate::{Failure, Level, log};
 
 pub const UNSETTLED: &str =
     "a promise never settled, and nothing was left to run; a realm has no timers";
-pub const OUT_OF_MEMORY: &str = "JavaScript ran out of memory";
 
 /// Low enough that QuickJS throws before the host's own stack runs out, which would
 /// be a trap with no position.
@@ -22,14 +21,13 @@ const STACK: usize = 256 << 10;
 pub enum Stop {
     Threw(Thrown),
     Unsettled,
-    OutOfMemory,
 }
 
 pub fn context(modules: impl Resolver + Loader + Copy + 'static) -> Context {
-    let runtime = Runtime::new().expect(OUT_OF_MEMORY);
+    let runtime = Runtime::new().expect("allocation cannot fail");
     runtime.set_max_stack_size(STACK);
     runtime.set_loader(modules, modules);
-    Context::full(&runtime).expect(OUT_OF_MEMORY)
+    Context::full(&runtime).expect("allocation cannot fail")
 }
 
 /// Calls a function of the prelude, and runs jobs until its promise settles.
@@ -52,10 +50,9 @@ pub fn run<T: for<'js> FromJs<'js>>(
         };
         run().map_err(|error| match error {
             Error::WouldBlock => Stop::Unsettled,
-            error => match Thrown::catch(&ctx, error, |path| Some(program.unit(path)?.positions)) {
-                thrown if thrown.is_out_of_memory() => Stop::OutOfMemory,
-                thrown => Stop::Threw(thrown),
-            },
+            error => Stop::Threw(Thrown::catch(&ctx, error, |path| {
+                Some(program.unit(path)?.positions)
+            })),
         })
     })
 }

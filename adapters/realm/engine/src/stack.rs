@@ -36,14 +36,6 @@ impl Thrown {
         }
     }
 
-    /// QuickJS throws `null` when it has no room for the error itself.
-    pub fn is_out_of_memory(&self) -> bool {
-        matches!(
-            (&*self.name, &*self.message),
-            ("InternalError", "out of memory") | ("", "null")
-        )
-    }
-
     /// As a compiler would put it.
     pub fn in_one_line(&self) -> String {
         match self.frames.first() {
