@@ -115,7 +115,9 @@ impl Adapter {
         };
         // A one-call component goes straight to a compiler, which validates it.
         if self.mode == Mode::Reusable {
-            Validator::new_with_features(WasmFeatures::all()).validate_all(&component).map_err(Error::encode)?;
+            Validator::new_with_features(WasmFeatures::all())
+                .validate_all(&component)
+                .map_err(Error::encode)?;
         }
         Origin::section(abi, wasm).append_to_component(&mut component);
         fetch::plug(component.into())

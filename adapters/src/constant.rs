@@ -1,8 +1,8 @@
 //! Components with one function, whose result is laid out in a data segment.
 
 use wasm_encoder::{
-    CodeSection, ConstExpr, DataSection, ExportKind, ExportSection, Function, FunctionSection, MemorySection, MemoryType,
-    Module, TypeSection, ValType,
+    CodeSection, ConstExpr, DataSection, ExportKind, ExportSection, Function, FunctionSection,
+    MemorySection, MemoryType, Module, TypeSection, ValType,
 };
 
 use crate::compose::{CATALOG, componentize_as, internal_world};
@@ -67,7 +67,11 @@ impl Memory {
             .section(&types)
             .section(FunctionSection::new().function(0))
             .section(MemorySection::new().memory(memory))
-            .section(ExportSection::new().export("memory", ExportKind::Memory, 0).export(export, ExportKind::Func, 0))
+            .section(
+                ExportSection::new()
+                    .export("memory", ExportKind::Memory, 0)
+                    .export(export, ExportKind::Func, 0),
+            )
             .section(CodeSection::new().function(&body))
             .section(DataSection::new().active(0, &ConstExpr::i32_const(0), self.0));
 

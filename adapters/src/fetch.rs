@@ -9,14 +9,19 @@ const FETCH: &[u8] = include_bytes!("../prebuilt/fetch.wasm");
 
 pub(crate) fn plug(component: Cow<'_, [u8]>) -> Result<Cow<'_, [u8]>, Error> {
     let imports = Outline::read(&component)?.imports;
-    let Some(import) = imports.iter().find(|name| name.starts_with("witling:tool/fetch@")) else {
+    let Some(import) = imports
+        .iter()
+        .find(|name| name.starts_with("witling:tool/fetch@"))
+    else {
         return Ok(component);
     };
     let composed = compose(|graph| {
         let package = graph.add("package", component.into())?;
         let fetch = graph.add("fetch", componentize(FETCH)?)?;
         graph.plug(fetch, package, import).map_err(|_| {
-            Error::encode("its import `witling:tool/fetch` is not the one that `witling wit` prints")
+            Error::encode(
+                "its import `witling:tool/fetch` is not the one that `witling wit` prints",
+            )
         })?;
         graph.export(package, |_| true)
     });

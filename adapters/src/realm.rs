@@ -10,7 +10,7 @@ pub fn engine() -> Result<Vec<u8>, Error> {
 
 /// What turns TypeScript into JavaScript.
 pub fn stripper() -> Result<Vec<u8>, Error> {
-    componentize(include_bytes!("../prebuilt/strip.wasm"))
+    Ok(include_bytes!("../prebuilt/strip.wasm").into())
 }
 
 /// The engine, with `program` plugged in.

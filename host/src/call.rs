@@ -11,8 +11,8 @@ use crate::gateway::BoxFuture;
 use crate::instance::Instance;
 use crate::scope::{Options, Ran};
 use crate::{
-    Answer, CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report, Secret,
-    Session, limits,
+    Answer, CredentialRequest, Gateway, GatewayRequest, Grant, Json, Outcome, Package, Report,
+    Secret, Session, limits,
 };
 
 /// A call that has not started. Await it for its [`Report`]; dropping that future

@@ -17,21 +17,33 @@ use crate::{Abi, Error, Grant, Host, Outcome, Package, limits};
 const UNASKED: Duration = Duration::from_secs(1);
 
 /// This blocks.
-pub(crate) fn package(host: &Host, code: &Code<'_>, warnings: &mut Vec<String>) -> Result<Component, Error> {
+pub(crate) fn package(
+    host: &Host,
+    code: &Code<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<Component, Error> {
     if code.abi == Abi::Script {
         return Engines::quickjs(host, code, warnings);
     }
     // New assets alone do not make the module compile again.
     let name = if code.abi.is_named() { &code.name } else { "" };
     let preinit = code.source.preinit;
-    let key: [&str; 4] = [&code.module_sha256(), code.abi.name(), name, &format!("{preinit:?}")];
+    let key: [&str; 4] = [
+        &code.module_sha256(),
+        code.abi.name(),
+        name,
+        &format!("{preinit:?}"),
+    ];
     cached(host, code, &key, warnings, |warnings| {
         if code.abi != Abi::Reactor || preinit == Some(false) {
             return component(host, code, &code.component(Mode::OneCall)?);
         }
         let (component, refusal) = preinitialised(host, code, &code.component(Mode::Snapshot)?)?;
         if let (Some(true), Some(why)) = (preinit, refusal) {
-            warnings.push(format!("{} is not pre-initialised: {why:.300}", code.source));
+            warnings.push(format!(
+                "{} is not pre-initialised: {why:.300}",
+                code.source
+            ));
         }
         Ok(component)
     })
@@ -59,13 +71,19 @@ pub(crate) fn cached(
     let component = make(warnings)?;
     if let Err(error) = cache.put_component(&key, &component) {
         let (source, dir) = (code.source, cache.dir().display());
-        warnings.push(format!("{source} will be compiled again next time, because {dir} cannot be written: {error}"));
+        warnings.push(format!(
+            "{source} will be compiled again next time, because {dir} cannot be written: {error}"
+        ));
     }
     Ok(component)
 }
 
 /// A reactor as it is after its start-up, or else as it was, with the reason.
-fn preinitialised(host: &Host, code: &Code<'_>, wasm: &[u8]) -> Result<(Component, Option<String>), Error> {
+fn preinitialised(
+    host: &Host,
+    code: &Code<'_>,
+    wasm: &[u8],
+) -> Result<(Component, Option<String>), Error> {
     let outline = Outline::read(wasm).map_err(|error| code.source.error(error))?;
     if !outline.exports.iter().any(|name| name == STARTUP) {
         return Ok((component(host, code, wasm)?, None));
@@ -80,13 +98,21 @@ fn preinitialised(host: &Host, code: &Code<'_>, wasm: &[u8]) -> Result<(Componen
     // It serves calls as well as the original would, so a refusal costs no second compile.
     let instrumented = component(host, code, &instrumented)?;
     let (linked, timeout) = match code.source.preinit {
-        Some(true) => (Linked::helper(&host.0.linker, &instrumented), limits::LISTING_TIMEOUT),
+        Some(true) => (
+            Linked::helper(&host.0.linker, &instrumented),
+            limits::LISTING_TIMEOUT,
+        ),
         _ => (Linked::sealed(&instrumented), UNASKED),
     };
-    let helper = Helper::new(host, code, linked.map_err(|error| code.source.error(error))?)?;
+    let helper = Helper::new(
+        host,
+        code,
+        linked.map_err(|error| code.source.error(error))?,
+    )?;
     let snapshot = helper.run(timeout, async |instance| instance.snapshot(&context).await);
     let snapshot = snapshot.map_err(|outcome| outcome.to_string());
-    match snapshot.and_then(|wasm| component(host, code, &wasm).map_err(|error| error.to_string())) {
+    match snapshot.and_then(|wasm| component(host, code, &wasm).map_err(|error| error.to_string()))
+    {
         Ok(snapshot) => Ok((snapshot, None)),
         Err(why) => Ok((instrumented, Some(why))),
     }

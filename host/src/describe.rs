@@ -60,7 +60,9 @@ impl Host {
     /// A package as a component that needs no witling, and that can be called many
     /// times in one instance.
     pub async fn adapt(&self, source: impl Into<Source>) -> Result<Vec<u8>, Error> {
-        let adapt = |host: &Host, code: &Code<'_>| component(code, Script::of(host, code)?.as_ref(), Mode::Reusable);
+        let adapt = |host: &Host, code: &Code<'_>| {
+            component(code, Script::of(host, code)?.as_ref(), Mode::Reusable)
+        };
         self.with_code(source.into(), adapt).await
     }
 
@@ -96,7 +98,11 @@ fn inspect(host: &Host, code: &Code<'_>) -> Result<Inspection, Error> {
     let outline = |wasm: &[u8]| Outline::read(wasm).map_err(|error| code.source.error(error));
     let mut interfaces = outline(&component(code, script.as_ref(), Mode::OneCall)?)?.imports;
     interfaces.sort();
-    let own = if script.is_some() { Outline::default() } else { outline(&code.wasm)? };
+    let own = if script.is_some() {
+        Outline::default()
+    } else {
+        outline(&code.wasm)?
+    };
     let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
     Ok(Inspection {
         name: code.name.clone(),
@@ -117,12 +123,16 @@ fn inspect(host: &Host, code: &Code<'_>) -> Result<Inspection, Error> {
 fn typed(host: &Host, code: &Code<'_>) -> Result<Typed, Error> {
     let package = Package::load(host, code)?;
     if !package.0.linked.has_dispatch() {
-        return Err(code.source.error("it has WIT types of its own, and no `dispatch` to put others over"));
+        return Err(code
+            .source
+            .error("it has WIT types of its own, and no `dispatch` to put others over"));
     }
     let tools = Handle::current().block_on(package.tools())?;
     if tools.is_empty() {
         let remedy = "a reactor or command gets them from a realm's dist/manifest.json";
-        return Err(code.source.error(format!("it lists no tools, and so has no schemas; {remedy}")));
+        return Err(code.source.error(format!(
+            "it lists no tools, and so has no schemas; {remedy}"
+        )));
     }
     let failed = |error| code.source.error(error);
     let bindings = Bindings::new(&code.name, &signatures(tools)).map_err(failed)?;

@@ -11,6 +11,8 @@ pub(crate) const MEMORY: usize = 512 << 20;
 /// Comes on top of `MEMORY`, so that a guest can have all of that and its bridge
 /// can still copy a payload or two.
 pub(crate) const BRIDGE_MEMORY: usize = 8 << 20;
+/// Twice Wasmtime's default, since an interpreter's frames are large.
+pub(crate) const STACK: usize = 1 << 20;
 pub(crate) const TABLE_ELEMENTS: usize = 1_000_000;
 
 /// Arguments, the text of an answer, and a gateway's request or reply.

@@ -69,7 +69,12 @@ impl Package {
         }
         if let Some(realm) = code.realm() {
             loaded.script = Script::of(host, code)?;
-            warnings.extend(loaded.script.iter().flat_map(|script| realm.warnings(script)));
+            warnings.extend(
+                loaded
+                    .script
+                    .iter()
+                    .flat_map(|script| realm.warnings(script)),
+            );
             let tools = realm.tools(loaded.script.as_ref());
             let contract = tools.as_deref().map(Contract::new).transpose();
             loaded.contract = contract.map_err(|error| source.error(error))?;

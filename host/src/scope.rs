@@ -96,7 +96,11 @@ impl<T> Ran<T> {
 impl Options {
     /// With no volume, and nothing of its parent's but a place in the queue.
     pub(crate) fn isolated(grant: Grant) -> Self {
-        Options { grant: Some(grant), isolated: true, ..Options::default() }
+        Options {
+            grant: Some(grant),
+            isolated: true,
+            ..Options::default()
+        }
     }
 
     fn into_scope(self, host: &Host, outer: Option<&Scope>) -> Result<Scope, String> {

@@ -32,7 +32,10 @@ fn answer(report: &Report) -> &str {
 }
 
 fn main() -> wasmtime::Result<()> {
-    match std::env::args().skip_while(|arg| arg != native::FLAG).nth(1) {
+    match std::env::args()
+        .skip_while(|arg| arg != native::FLAG)
+        .nth(1)
+    {
         Some(port) => native::serve(port.parse()?),
         None => measure_all(),
     }

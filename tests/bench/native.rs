@@ -31,7 +31,8 @@ pub(crate) async fn serve(port: u16) -> Result<()> {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true);
-    let service = StreamableHttpService::new(|| Ok(NoOp), Arc::<NeverSessionManager>::default(), config);
+    let service =
+        StreamableHttpService::new(|| Ok(NoOp), Arc::<NeverSessionManager>::default(), config);
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     Ok(axum::serve(listener, axum::Router::new().route_service("/mcp", service)).await?)

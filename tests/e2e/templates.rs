@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::support::cli::{Cli, Run};
-use crate::support::{assert_contains, repository};
 use crate::support::server::{Protocol, Server};
+use crate::support::{assert_contains, repository};
 
 /// Creates the project `demo`, runs `script` in it, and tries its first tool.
 fn create(lang: &str, script: &str) -> Cli {
@@ -93,8 +93,14 @@ fn realm() {
     let cli = Cli::new();
     cli.run(&["new", "my-demo", "--lang", "realm"]).ok();
     let call = |tool, args| cli.run(&["call", "my-demo", tool, args, "--reply=rates_get=0.5"]);
-    assert_eq!(call("my_demo.greet", r#"{"name": "Zoë"}"#).json(0), json!({"text": "Hello, Zoë!"}));
-    assert_eq!(call("my_demo.convert", r#"{"amount": 5, "currency": "USD"}"#).ok(), "2.5");
+    assert_eq!(
+        call("my_demo.greet", r#"{"name": "Zoë"}"#).json(0),
+        json!({"text": "Hello, Zoë!"})
+    );
+    assert_eq!(
+        call("my_demo.convert", r#"{"amount": 5, "currency": "USD"}"#).ok(),
+        "2.5"
+    );
     call("my_demo.greet", "{}").failed(2, r#""name" is a required property"#);
     let greet = "greet: func(input: greet-input) -> result<greeting, failure>";
     assert_contains(cli.run(&["wit", "my-demo"]).ok(), greet);

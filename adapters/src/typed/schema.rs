@@ -34,16 +34,36 @@ pub(super) struct Converter<'a> {
     depth: usize,
 }
 
-pub(super) fn convert(interface: &mut Interface, schema: &str, (tool, function): (&str, &str), side: &str) -> Id {
+pub(super) fn convert(
+    interface: &mut Interface,
+    schema: &str,
+    (tool, function): (&str, &str),
+    side: &str,
+) -> Id {
     let root = &serde_json::from_str(schema).unwrap_or(Value::Bool(true));
-    let mut converter = Converter { interface, root, tool, seen: HashMap::new(), depth: 0 };
-    converter.convert(root, Place { path: side.into(), title: format!("{function}-{side}") })
+    let mut converter = Converter {
+        interface,
+        root,
+        tool,
+        seen: HashMap::new(),
+        depth: 0,
+    };
+    converter.convert(
+        root,
+        Place {
+            path: side.into(),
+            title: format!("{function}-{side}"),
+        },
+    )
 }
 
 impl Place {
     pub(super) fn child(&self, step: &str, word: &str) -> Place {
         let step = step.replace('~', "~0").replace('/', "~1");
-        Place { path: format!("{}/{step:.100}", self.path), title: format!("{}-{word:.100}", self.title) }
+        Place {
+            path: format!("{}/{step:.100}", self.path),
+            title: format!("{}-{word:.100}", self.title),
+        }
     }
 }
 
@@ -57,11 +77,24 @@ pub(super) fn has_any(schema: &Value, keywords: &[&str]) -> bool {
 
 /// Whether an object says that it has members beyond its `properties`.
 pub(super) fn is_open(schema: &Value) -> bool {
-    has_any(schema, &["patternProperties"]) || !matches!(schema["additionalProperties"], Value::Null | Value::Bool(false))
+    has_any(schema, &["patternProperties"])
+        || !matches!(
+            schema["additionalProperties"],
+            Value::Null | Value::Bool(false)
+        )
 }
 
 /// The keywords that give a schema a shape.
-pub(super) const SHAPING: [&str; 8] = ["$ref", "allOf", "anyOf", "oneOf", "properties", "items", "enum", "const"];
+pub(super) const SHAPING: [&str; 8] = [
+    "$ref",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "properties",
+    "items",
+    "enum",
+    "const",
+];
 
 impl<'a> Converter<'a> {
     pub(super) fn convert(&mut self, schema: &'a Value, mut place: Place) -> Id {
@@ -79,7 +112,9 @@ impl<'a> Converter<'a> {
             }
         };
         let bounded = converted.and_then(|id| match &self.interface.nodes[id] {
-            node if node.weight > MAX_WEIGHT || node.depth > MAX_DEPTH => Err("its type is too large"),
+            node if node.weight > MAX_WEIGHT || node.depth > MAX_DEPTH => {
+                Err("its type is too large")
+            }
             _ => Ok(id),
         });
         let id = bounded.unwrap_or_else(|why| self.fall_back(&place, why));
@@ -88,7 +123,10 @@ impl<'a> Converter<'a> {
     }
 
     fn fall_back(&mut self, place: &Place, why: &str) -> Id {
-        let note = format!("{}: {} stays JSON text, because {why}", self.tool, place.path);
+        let note = format!(
+            "{}: {} stays JSON text, because {why}",
+            self.tool, place.path
+        );
         self.interface.fallbacks.push(note);
         self.plain(Type::Json)
     }
@@ -97,9 +135,23 @@ impl<'a> Converter<'a> {
         self.interface.intern(type_, None)
     }
 
-    pub(super) fn declare(&mut self, type_: Type, members: Vec<(String, String)>, schema: &Value, place: &Place) -> Id {
+    pub(super) fn declare(
+        &mut self,
+        type_: Type,
+        members: Vec<(String, String)>,
+        schema: &Value,
+        place: &Place,
+    ) -> Id {
         let (title, origin) = (place.title.clone(), format!("{} {}", self.tool, place.path));
-        self.interface.intern(type_, Some(Declaration { title, origin, docs: description(schema), members }))
+        self.interface.intern(
+            type_,
+            Some(Declaration {
+                title,
+                origin,
+                docs: description(schema),
+                members,
+            }),
+        )
     }
 
     pub(super) fn nullable(&mut self, id: Id) -> Id {
@@ -111,14 +163,29 @@ impl<'a> Converter<'a> {
 
     /// The schema that this one merely stands for, and the name that it has there.
     pub(super) fn target(&self, schema: &'a Value) -> Result<Option<(&'a Value, Option<&'a str>)>> {
-        let is_alone = SHAPING.iter().filter(|keyword| schema.get(keyword).is_some()).count() == 1;
-        match (schema["$ref"].as_str(), schema["allOf"].as_array().map(Vec::as_slice)) {
+        let is_alone = SHAPING
+            .iter()
+            .filter(|keyword| schema.get(keyword).is_some())
+            .count()
+            == 1;
+        match (
+            schema["$ref"].as_str(),
+            schema["allOf"].as_array().map(Vec::as_slice),
+        ) {
             (None, None) => Ok(None),
             (Some(reference), _) if is_alone => {
-                let pointer = reference.strip_prefix('#').ok_or("it refers to another document")?;
+                let pointer = reference
+                    .strip_prefix('#')
+                    .ok_or("it refers to another document")?;
                 let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
-                let target = self.root.pointer(&pointer).ok_or("its reference is not a pointer into the schema")?;
-                Ok(Some((target, reference.rsplit_once('/').map(|(_, name)| name))))
+                let target = self
+                    .root
+                    .pointer(&pointer)
+                    .ok_or("its reference is not a pointer into the schema")?;
+                Ok(Some((
+                    target,
+                    reference.rsplit_once('/').map(|(_, name)| name),
+                )))
             }
             (_, Some([only])) if is_alone => Ok(Some((only, None))),
             _ => Err("it combines schemas"),
@@ -131,12 +198,19 @@ impl<'a> Converter<'a> {
             kind => kind.as_str().into_iter().collect(),
         };
         // OpenAPI has the second way to say it.
-        let is_nullable = (kinds.len() > 1 && kinds.contains(&"null")) || schema["nullable"] == true;
+        let is_nullable =
+            (kinds.len() > 1 && kinds.contains(&"null")) || schema["nullable"] == true;
         kinds.retain(|kind| !is_nullable || *kind != "null");
 
         let id = if let Some((target, name)) = self.target(schema)? {
             let title = name.map_or(place.title.clone(), String::from);
-            self.convert(target, Place { title, ..place.clone() })
+            self.convert(
+                target,
+                Place {
+                    title,
+                    ..place.clone()
+                },
+            )
         } else if let Some(id) = self.choice(schema, place)? {
             id
         } else {
@@ -145,7 +219,9 @@ impl<'a> Converter<'a> {
                 ["string"] => self.plain(Type::String),
                 ["integer"] => self.plain(integer(schema)),
                 ["number"] if schema["format"] == "float" => self.plain(Type::Float { bytes: 4 }),
-                ["number"] | ["integer", "number"] | ["number", "integer"] => self.plain(Type::Float { bytes: 8 }),
+                ["number"] | ["integer", "number"] | ["number", "integer"] => {
+                    self.plain(Type::Float { bytes: 8 })
+                }
                 ["null"] => self.only("null", "null", schema, place),
                 ["array"] => self.array(schema, place)?,
                 ["object"] => self.object(schema, place)?,
@@ -159,32 +235,53 @@ impl<'a> Converter<'a> {
 
     /// WIT has no empty record and no unit, but an enum of one case says as little.
     fn only(&mut self, json: &str, name: &str, schema: &Value, place: &Place) -> Id {
-        self.declare(Type::Enum(vec![json.into()]), vec![(name.into(), String::new())], schema, place)
+        self.declare(
+            Type::Enum(vec![json.into()]),
+            vec![(name.into(), String::new())],
+            schema,
+            place,
+        )
     }
 
     fn array(&mut self, schema: &'a Value, place: &Place) -> Result {
-        let Some(items) = schema["prefixItems"].as_array().or(schema["items"].as_array()) else {
+        let Some(items) = schema["prefixItems"]
+            .as_array()
+            .or(schema["items"].as_array())
+        else {
             let items = schema.get("items").ok_or("its items have no schema")?;
             let item = self.convert(items, place.child("*", "item"));
             return Ok(self.plain(Type::List(item)));
         };
-        let is_closed = schema["maxItems"] == items.len() || schema["items"] == false || schema["additionalItems"] == false;
-        let is_bare = !has_any(schema, &["minItems", "maxItems", "additionalItems"]) && !schema["items"].is_object();
+        let is_closed = schema["maxItems"] == items.len()
+            || schema["items"] == false
+            || schema["additionalItems"] == false;
+        let is_bare = !has_any(schema, &["minItems", "maxItems", "additionalItems"])
+            && !schema["items"].is_object();
         if !(is_closed || is_bare) || !(1..=MAX_TUPLE).contains(&items.len()) {
             return Err("it is a tuple that is too long, or of no fixed length");
         }
         let items = items.iter().enumerate();
-        let items = items.map(|(index, item)| self.convert(item, place.child(&index.to_string(), &format!("item{index}"))));
+        let items = items.map(|(index, item)| {
+            self.convert(
+                item,
+                place.child(&index.to_string(), &format!("item{index}")),
+            )
+        });
         let tuple = Type::Tuple(items.collect());
         Ok(self.plain(tuple))
     }
 
     fn object(&mut self, schema: &'a Value, place: &Place) -> Result {
         let values = &schema["additionalProperties"];
-        let is_unlisted = schema["properties"].as_object().is_none_or(|listed| listed.is_empty());
+        let is_unlisted = schema["properties"]
+            .as_object()
+            .is_none_or(|listed| listed.is_empty());
         let is_map = is_unlisted && (has_any(values, &SHAPING) || has_any(values, &["type"]));
         if is_map && !has_any(schema, &["patternProperties"]) {
-            let entry = vec![self.plain(Type::String), self.convert(values, place.child("*", "value"))];
+            let entry = vec![
+                self.plain(Type::String),
+                self.convert(values, place.child("*", "value")),
+            ];
             let entry = self.plain(Type::Tuple(entry));
             return Ok(self.plain(Type::Map(entry)));
         }
@@ -196,11 +293,23 @@ impl<'a> Converter<'a> {
     }
 
     /// An object's fields, but for its tag, if it has any.
-    pub(super) fn record(&mut self, schema: &'a Value, tag: Option<&str>, place: &Place) -> Option<Id> {
+    pub(super) fn record(
+        &mut self,
+        schema: &'a Value,
+        tag: Option<&str>,
+        place: &Place,
+    ) -> Option<Id> {
         let required = schema["required"].as_array().into_iter().flatten();
         let required: BTreeSet<_> = required.filter_map(Value::as_str).collect();
-        let listed = schema["properties"].as_object().into_iter().flatten().map(|(key, _)| &**key);
-        let keys: BTreeSet<_> = listed.chain(required.iter().copied()).filter(|key| Some(*key) != tag).collect();
+        let listed = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| &**key);
+        let keys: BTreeSet<_> = listed
+            .chain(required.iter().copied())
+            .filter(|key| Some(*key) != tag)
+            .collect();
 
         let (mut fields, mut members) = (Vec::new(), Vec::new());
         for key in keys {
@@ -226,5 +335,8 @@ fn integer(schema: &Value) -> Type {
         "int32" => 4,
         _ => 8,
     };
-    Type::Integer { bytes, signed: !format.starts_with("uint") }
+    Type::Integer {
+        bytes,
+        signed: !format.starts_with("uint"),
+    }
 }

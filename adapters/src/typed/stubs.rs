@@ -2,8 +2,8 @@
 
 use wasm_encoder::reencode::{self, Reencode, utils};
 use wasm_encoder::{
-    CodeSection, ConstExpr, DataSection, ExportKind, ExportSection, Function, FunctionSection, MemArg, MemoryType,
-    TypeSection, ValType,
+    CodeSection, ConstExpr, DataSection, ExportKind, ExportSection, Function, FunctionSection,
+    MemArg, MemoryType, TypeSection, ValType,
 };
 use wasmparser::Parser;
 use wit_parser::abi::{AbiVariant, WasmType};
@@ -36,24 +36,40 @@ struct Appender<'a> {
 
 pub(super) fn converter(bindings: &Bindings) -> std::result::Result<Vec<u8>, Error> {
     let module = Module::parse(CONVERTER).map_err(Error::encode)?;
-    let mut appender = Appender { module, stubs: Vec::new(), plans: Vec::new() };
+    let mut appender = Appender {
+        module,
+        stubs: Vec::new(),
+        plans: Vec::new(),
+    };
     let resolve = &bindings.resolve;
     for interface in &bindings.interfaces {
         let id = resolve.packages[bindings.package].interfaces[&interface.name];
         for function in &interface.functions {
-            let signature = resolve.wasm_signature(AbiVariant::GuestExport, &resolve.interfaces[id].functions[&function.name]);
+            let signature = resolve.wasm_signature(
+                AbiVariant::GuestExport,
+                &resolve.interfaces[id].functions[&function.name],
+            );
             let plan = serde_json::to_vec(&interface.plan(function)).map_err(Error::encode)?;
             appender.stubs.push(Stub {
-                export: format!("{}#{}", resolve.id_of(id).unwrap_or_default(), function.name),
+                export: format!(
+                    "{}#{}",
+                    resolve.id_of(id).unwrap_or_default(),
+                    function.name
+                ),
                 params: signature.params.iter().map(core_type).collect(),
                 is_flat: !signature.indirect_params,
-                plan: (appender.plans_start() + appender.plans.len() as i32, plan.len() as i32),
+                plan: (
+                    appender.plans_start() + appender.plans.len() as i32,
+                    plan.len() as i32,
+                ),
             });
             appender.plans.extend(plan);
         }
     }
     let mut module = wasm_encoder::Module::new();
-    appender.parse_core_module(&mut module, Parser::new(0), CONVERTER).map_err(Error::encode)?;
+    appender
+        .parse_core_module(&mut module, Parser::new(0), CONVERTER)
+        .map_err(Error::encode)?;
     Ok(module.finish())
 }
 
@@ -72,17 +88,28 @@ impl Appender<'_> {
     }
 
     fn function(&self, name: &str) -> u32 {
-        self.module.export(name).expect("the converter exports it").index
+        self.module
+            .export(name)
+            .expect("the converter exports it")
+            .index
     }
 
     fn body(&self, stub: &Stub) -> Function {
         let mut function = Function::new([(1, ValType::I32)]);
         let sink = &mut function.instructions();
-        let input = if stub.is_flat { stub.params.len() as u32 } else { 0 };
+        let input = if stub.is_flat {
+            stub.params.len() as u32
+        } else {
+            0
+        };
         if stub.is_flat {
             sink.call(self.function("spill_area")).local_set(input);
             for (index, type_) in (0..).zip(&stub.params) {
-                let slot = MemArg { offset: 8 * u64::from(index), align: 2, memory_index: 0 };
+                let slot = MemArg {
+                    offset: 8 * u64::from(index),
+                    align: 2,
+                    memory_index: 0,
+                };
                 sink.local_get(input).local_get(index);
                 match type_ {
                     ValType::I32 => sink.i32_store(slot),
@@ -92,7 +119,10 @@ impl Appender<'_> {
                 };
             }
         }
-        sink.i32_const(stub.plan.0).i32_const(stub.plan.1).local_get(input).i32_const(stub.is_flat.into());
+        sink.i32_const(stub.plan.0)
+            .i32_const(stub.plan.1)
+            .local_get(input)
+            .i32_const(stub.is_flat.into());
         sink.call(self.function("invoke")).end();
         function
     }
@@ -101,16 +131,26 @@ impl Appender<'_> {
 impl Reencode for Appender<'_> {
     type Error = std::convert::Infallible;
 
-    fn parse_type_section(&mut self, types: &mut TypeSection, section: wasmparser::TypeSectionReader<'_>) -> Result {
+    fn parse_type_section(
+        &mut self,
+        types: &mut TypeSection,
+        section: wasmparser::TypeSectionReader<'_>,
+    ) -> Result {
         utils::parse_type_section(self, types, section)?;
         for stub in &self.stubs {
-            types.ty().function(stub.params.iter().copied(), [ValType::I32]);
+            types
+                .ty()
+                .function(stub.params.iter().copied(), [ValType::I32]);
         }
         types.ty().function([ValType::I32], []);
         Ok(())
     }
 
-    fn parse_function_section(&mut self, functions: &mut FunctionSection, section: wasmparser::FunctionSectionReader<'_>) -> Result {
+    fn parse_function_section(
+        &mut self,
+        functions: &mut FunctionSection,
+        section: wasmparser::FunctionSectionReader<'_>,
+    ) -> Result {
         utils::parse_function_section(self, functions, section)?;
         for index in 0..=self.stubs.len() {
             functions.function((self.module.signatures.len() + index) as u32);
@@ -120,26 +160,44 @@ impl Reencode for Appender<'_> {
 
     fn memory_type(&mut self, memory: wasmparser::MemoryType) -> Result<MemoryType> {
         let minimum = memory.initial + (self.plans.len() as u64).div_ceil(PAGE);
-        Ok(MemoryType { minimum, ..utils::memory_type(self, memory) })
+        Ok(MemoryType {
+            minimum,
+            ..utils::memory_type(self, memory)
+        })
     }
 
-    fn parse_export_section(&mut self, exports: &mut ExportSection, section: wasmparser::ExportSectionReader<'_>) -> Result {
+    fn parse_export_section(
+        &mut self,
+        exports: &mut ExportSection,
+        section: wasmparser::ExportSectionReader<'_>,
+    ) -> Result {
         utils::parse_export_section(self, exports, section)?;
         let first = self.module.functions.len() as u32;
         for (index, stub) in (first..).zip(&self.stubs) {
             exports.export(&stub.export, ExportKind::Func, index);
-            exports.export(&format!("cabi_post_{}", stub.export), ExportKind::Func, first + self.stubs.len() as u32);
+            exports.export(
+                &format!("cabi_post_{}", stub.export),
+                ExportKind::Func,
+                first + self.stubs.len() as u32,
+            );
         }
         Ok(())
     }
 
-    fn parse_code_section(&mut self, code: &mut CodeSection, section: wasmparser::CodeSectionReader<'_>) -> Result {
+    fn parse_code_section(
+        &mut self,
+        code: &mut CodeSection,
+        section: wasmparser::CodeSectionReader<'_>,
+    ) -> Result {
         utils::parse_code_section(self, code, section)?;
         for stub in &self.stubs {
             code.function(&self.body(stub));
         }
         let mut post_return = Function::new([]);
-        post_return.instructions().call(self.function("release")).end();
+        post_return
+            .instructions()
+            .call(self.function("release"))
+            .end();
         code.function(&post_return);
         Ok(())
     }
@@ -148,9 +206,17 @@ impl Reencode for Appender<'_> {
         Ok(count + 1)
     }
 
-    fn parse_data_section(&mut self, data: &mut DataSection, section: wasmparser::DataSectionReader<'_>) -> Result {
+    fn parse_data_section(
+        &mut self,
+        data: &mut DataSection,
+        section: wasmparser::DataSectionReader<'_>,
+    ) -> Result {
         utils::parse_data_section(self, data, section)?;
-        data.active(0, &ConstExpr::i32_const(self.plans_start()), self.plans.iter().copied());
+        data.active(
+            0,
+            &ConstExpr::i32_const(self.plans_start()),
+            self.plans.iter().copied(),
+        );
         Ok(())
     }
 }

@@ -60,7 +60,10 @@ impl Bundle {
 /// The digest of a bundle or a realm. Sessions store this, so it can never change.
 pub(crate) fn sha256(files: &BTreeMap<String, Vec<u8>>) -> String {
     let mut hash = Sha256::new();
-    for field in files.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]) {
+    for field in files
+        .iter()
+        .flat_map(|(path, bytes)| [path.as_bytes(), bytes])
+    {
         hash.update((field.len() as u64).to_le_bytes());
         hash.update(field);
     }

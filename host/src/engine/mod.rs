@@ -22,6 +22,9 @@ fn common() -> Config {
     config
         .epoch_interruption(true)
         .memory_init_cow(true)
+        .max_wasm_stack(limits::STACK)
+        // Our imports run on what the guest leaves of this.
+        .async_stack_size(limits::STACK + (3 << 19))
         // A backtrace has only names, and these two would slow every load.
         .generate_address_map(false)
         .native_unwind_info(false)

@@ -56,7 +56,9 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     let program = |store: StoreContextMut<'_, State>, (): ()| {
         let script = store.data().package.0.script.as_ref();
-        Ok((script.map(|script| script.program.clone()).unwrap_or_default(),))
+        Ok((script
+            .map(|script| script.program.clone())
+            .unwrap_or_default(),))
     };
     (linker.instance(witling_adapters::SCRIPT)?).func_wrap("program", program)?;
     Ok(linker)
@@ -181,14 +183,20 @@ impl<'a> Instance<'a> {
     }
 
     /// Calls a function of one of our own components, given as its interface and name.
-    pub(crate) async fn help<P, T>(&mut self, (interface, name): (&str, &str), params: P) -> Result<T, Outcome>
+    pub(crate) async fn help<P, T>(
+        &mut self,
+        (interface, name): (&str, &str),
+        params: P,
+    ) -> Result<T, Outcome>
     where
         P: ComponentNamedList + Lower + Send + Sync,
         Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
     {
         let component = self.linked.component();
-        let export = component.get_export_index(component.get_export_index(None, interface).as_ref(), name);
-        self.invoke(export.expect("the prebuilt has it"), params).await
+        let export =
+            component.get_export_index(component.get_export_index(None, interface).as_ref(), name);
+        self.invoke(export.expect("the prebuilt has it"), params)
+            .await
     }
 
     async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {

@@ -10,11 +10,22 @@ use crate::Outcome;
 
 impl Instance<'_> {
     /// The component that `context` was made from, as it is after its start-up.
-    pub(crate) async fn snapshot(&mut self, context: &ComponentContext<'_>) -> Result<Vec<u8>, Outcome> {
+    pub(crate) async fn snapshot(
+        &mut self,
+        context: &ComponentContext<'_>,
+    ) -> Result<Vec<u8>, Outcome> {
         let take = async {
             let instance = self.linked.pre.instantiate_async(&mut self.store).await?;
-            let mut reader = Reader { store: &mut self.store, instance, room: MAX_MODULE_BYTES, failure: None };
-            wasmtime::ensure!(reader.call::<bool>(STARTUP, "run").await?, "its start-up exited or threw");
+            let mut reader = Reader {
+                store: &mut self.store,
+                instance,
+                room: MAX_MODULE_BYTES,
+                failure: None,
+            };
+            wasmtime::ensure!(
+                reader.call::<bool>(STARTUP, "run").await?,
+                "its start-up exited or threw"
+            );
             let snapshot = Wizer::new().snapshot_component(context, &mut reader).await;
             reader.failure.map_or(snapshot, Err)
         };
@@ -31,16 +42,25 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    async fn call<T: Lift + Send + Sync + 'static>(&mut self, interface: &str, name: &str) -> wasmtime::Result<T> {
+    async fn call<T: Lift + Send + Sync + 'static>(
+        &mut self,
+        interface: &str,
+        name: &str,
+    ) -> wasmtime::Result<T> {
         let (store, instance) = (&mut *self.store, self.instance);
         let parent = instance.get_export_index(&mut *store, None, interface);
         let export = instance.get_export_index(&mut *store, parent.as_ref(), name);
-        let export = export.ok_or_else(|| wasmtime::format_err!("there is no {interface}#{name}"))?;
+        let export =
+            export.ok_or_else(|| wasmtime::format_err!("there is no {interface}#{name}"))?;
         let func = instance.get_typed_func::<(), (T,)>(&mut *store, export)?;
         Ok(func.call_async(store, ()).await?.0)
     }
 
-    async fn read<T: Lift + Default + Send + Sync + 'static>(&mut self, interface: &str, name: &str) -> T {
+    async fn read<T: Lift + Default + Send + Sync + 'static>(
+        &mut self,
+        interface: &str,
+        name: &str,
+    ) -> T {
         self.call(interface, name).await.unwrap_or_else(|error| {
             self.failure.get_or_insert(error);
             T::default()
@@ -49,7 +69,12 @@ impl Reader<'_> {
 }
 
 impl ComponentInstanceState for Reader<'_> {
-    async fn call_func_ret_list_u8(&mut self, instance: &str, func: &str, contents: impl FnOnce(&[u8]) + Send) {
+    async fn call_func_ret_list_u8(
+        &mut self,
+        instance: &str,
+        func: &str,
+        contents: impl FnOnce(&[u8]) + Send,
+    ) {
         let memory: Vec<u8> = self.read(instance, func).await;
         let Some(room) = self.room.checked_sub(memory.len()) else {
             self.failure = Some(wasmtime::format_err!("its start-up takes more than 64 MiB"));

@@ -18,12 +18,22 @@ impl Contract {
             let terms = tools.iter().map(|tool| {
                 let mut compile = |side, schema| {
                     let compiled = compiler.compile(schema);
-                    compiled.map_err(|why| format!("{}: the {side} schema of {}: {why:.500}", super::MANIFEST, tool.name))
+                    compiled.map_err(|why| {
+                        format!(
+                            "{}: the {side} schema of {}: {why:.500}",
+                            super::MANIFEST,
+                            tool.name
+                        )
+                    })
                 };
                 Ok(Terms {
                     name: tool.name.clone(),
                     input: compile("input", &tool.input_schema)?,
-                    output: tool.output_schema.as_ref().map(|schema| compile("output", schema)).transpose()?,
+                    output: tool
+                        .output_schema
+                        .as_ref()
+                        .map(|schema| compile("output", schema))
+                        .transpose()?,
                 })
             });
             terms.collect::<Result<_, _>>().map(Contract)
@@ -33,12 +43,23 @@ impl Contract {
     /// `tool` may be spelled as the gateway spells it.
     pub(crate) async fn admit(&self, tool: &str, args: &Json) -> Result<&Terms, String> {
         let exact = self.0.iter().find(|terms| terms.name == tool);
-        let respelled = || self.0.iter().find(|terms| terms.name.replace('.', "_") == tool);
+        let respelled = || {
+            self.0
+                .iter()
+                .find(|terms| terms.name.replace('.', "_") == tool)
+        };
         let terms = exact.or_else(respelled).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|terms| &*terms.name).take(50).collect();
-            format!("there is no tool named {tool}; there are {}", names.join(", "))
+            format!(
+                "there is no tool named {tool}; there are {}",
+                names.join(", ")
+            )
         })?;
-        terms.input.check(args).await.map_err(|misfit| format!("args{misfit}"))?;
+        terms
+            .input
+            .check(args)
+            .await
+            .map_err(|misfit| format!("args{misfit}"))?;
         Ok(terms)
     }
 }

@@ -37,19 +37,32 @@ pub(super) fn gather(folder: &mut Folder, entry: &str) -> Result<Vec<SourceFile>
         let imports: Vec<_> = specifiers.into_iter().filter_map(found).collect();
         let targets = imports.iter().map(|(_, target)| target.clone());
         pending.extend(targets.filter(|target| seen.insert(target.clone())));
-        files.push(SourceFile { path, text, imports });
+        files.push(SourceFile {
+            path,
+            text,
+            imports,
+        });
     }
     Ok(files)
 }
 
 fn specifiers(text: &str) -> BTreeSet<&str> {
-    let keywords = text.match_indices("from").chain(text.match_indices("import"));
+    let keywords = text
+        .match_indices("from")
+        .chain(text.match_indices("import"));
     let quoted = keywords.filter_map(|(at, keyword)| {
-        let rest = text[at + keyword.len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '(');
+        let rest =
+            text[at + keyword.len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '(');
         let quote = rest.chars().next().filter(|c| "'\"`".contains(*c))?;
-        Some(rest[1..rest.floor_char_boundary(MAX_SPECIFIER)].split_once(quote)?.0)
+        Some(
+            rest[1..rest.floor_char_boundary(MAX_SPECIFIER)]
+                .split_once(quote)?
+                .0,
+        )
     });
-    quoted.filter(|specifier| matches!(specifier.split('/').next(), Some("." | ".."))).collect()
+    quoted
+        .filter(|specifier| matches!(specifier.split('/').next(), Some("." | "..")))
+        .collect()
 }
 
 /// Nothing, if it would leave the realm.
@@ -69,7 +82,8 @@ fn join(importer: &str, specifier: &str) -> Option<String> {
 /// As bundlers look for them. TypeScript has `./a.js` stand for `./a.ts`.
 fn candidates(path: &str) -> impl Iterator<Item = String> + use<> {
     let typed = path.strip_suffix("js").map(|stem| format!("{stem}ts"));
-    let completed = [".ts", ".js", "/index.ts", "/index.js"].map(|end| format!("{path}{end}").trim_start_matches('/').to_owned());
+    let completed = [".ts", ".js", "/index.ts", "/index.js"]
+        .map(|end| format!("{path}{end}").trim_start_matches('/').to_owned());
     let all = [path.to_owned()].into_iter().chain(typed).chain(completed);
     all.filter(|path| EXTENSIONS.iter().any(|extension| path.ends_with(extension)))
 }

@@ -22,7 +22,10 @@ struct Document {
 
 /// Other members, such as `onType`, are for other hosts.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with `namespace` and `name`")]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "an object with `namespace` and `name`"
+)]
 struct Entry {
     namespace: String,
     name: String,
@@ -37,7 +40,8 @@ pub(super) fn any_object() -> Json {
 }
 
 pub(super) fn parse(text: &str) -> Result<Manifest, String> {
-    let Document { version, entries } = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let Document { version, entries } =
+        serde_json::from_str(text).map_err(|error| error.to_string())?;
     if version != 1 {
         return Err(format!("`version` is {version}, and only 1 is known"));
     }
@@ -45,13 +49,20 @@ pub(super) fn parse(text: &str) -> Result<Manifest, String> {
     for entry in entries {
         let name = format!("{}.{}", entry.namespace, entry.name);
         if entry.namespace.is_empty() || entry.name.is_empty() || name.len() > limits::TOOL_NAME {
-            return Err(format!("{name:.100} needs a namespace and a name, of 1024 bytes at most"));
+            return Err(format!(
+                "{name:.100} needs a namespace and a name, of 1024 bytes at most"
+            ));
         }
         if !names.insert(name.clone()) {
             return Err(format!("two entries are named {name}"));
         }
-        let cron = entry.schedule.map(|cron| cron.decode().unwrap_or_else(|_| cron.into()));
-        schedules.extend(cron.map(|cron| Schedule { name: name.clone(), cron }));
+        let cron = entry
+            .schedule
+            .map(|cron| cron.decode().unwrap_or_else(|_| cron.into()));
+        schedules.extend(cron.map(|cron| Schedule {
+            name: name.clone(),
+            cron,
+        }));
         let input = entry.input_schema.map_or_else(any_object, on_one_line);
         let mut tool = Tool::new(name, entry.description.unwrap_or_default(), input);
         tool.output_schema = entry.output_schema.map(on_one_line);

@@ -46,7 +46,9 @@ fn charge(looks: usize) {
     };
     let looks = LOOKS.get() + looks;
     LOOKS.set(looks % PERIOD);
-    if (looks >= PERIOD && Instant::now() > deadline) || start.abs_diff(stack_position()) > MAX_STACK {
+    if (looks >= PERIOD && Instant::now() > deadline)
+        || start.abs_diff(stack_position()) > MAX_STACK
+    {
         // This runs no panic hook, so nothing is printed.
         panic::resume_unwind(Box::new(Exhausted));
     }
@@ -122,7 +124,11 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
 
     fn to_value(&self) -> Cow<'a, Value> {
         // What is done with all of it goes unseen.
-        charge(if self.0.is_array() || self.0.is_object() { PERIOD } else { 1 });
+        charge(if self.0.is_array() || self.0.is_object() {
+            PERIOD
+        } else {
+            1
+        });
         Cow::Borrowed(self.0)
     }
 
@@ -134,7 +140,8 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
 impl<'a> Object<'a, Metered> for Watched<'a, Members> {
     type Node = Watched<'a>;
     type MemberName = &'a str;
-    type MembersIter = Map<serde_json::map::Iter<'a>, fn((&'a String, &'a Value)) -> (&'a str, Watched<'a>)>;
+    type MembersIter =
+        Map<serde_json::map::Iter<'a>, fn((&'a String, &'a Value)) -> (&'a str, Watched<'a>)>;
 
     fn len(&self) -> usize {
         self.0.len()

@@ -64,9 +64,14 @@ impl Realm {
     pub(crate) fn read(dir: &Path) -> Result<Self, String> {
         let mut folder = Folder::open(dir)?;
         let descriptor = descriptor(&folder.text(DESCRIPTOR, 256 << 10)?);
-        let Descriptor { name, description, .. } = descriptor.map_err(|why| format!("{DESCRIPTOR}: {why}"))?;
+        let Descriptor {
+            name, description, ..
+        } = descriptor.map_err(|why| format!("{DESCRIPTOR}: {why}"))?;
         let manifest = match folder.has(MANIFEST) {
-            true => Some(manifest::parse(&folder.text(MANIFEST, 1 << 20)?).map_err(|why| format!("{MANIFEST}: {why}"))?),
+            true => Some(
+                manifest::parse(&folder.text(MANIFEST, 1 << 20)?)
+                    .map_err(|why| format!("{MANIFEST}: {why}"))?,
+            ),
             false => None,
         };
         let [js, ts] = ENTRIES;
@@ -74,15 +79,24 @@ impl Realm {
             [true, true] => return Err(format!("it has both {js} and {ts}; keep one")),
             [true, false] => imports::gather(&mut folder, js)?,
             [false, true] => imports::gather(&mut folder, ts)?,
-            [false, false] if folder.has(MODULE) => folder.take(MODULE, witling_adapters::MAX_MODULE_BYTES).map(|_| Vec::new())?,
+            [false, false] if folder.has(MODULE) => folder
+                .take(MODULE, witling_adapters::MAX_MODULE_BYTES)
+                .map(|_| Vec::new())?,
             [false, false] => return Err(format!("it has none of {js}, {ts} and {MODULE}")),
         };
-        Ok(Realm { name, description, files: folder.files, manifest, sources })
+        Ok(Realm {
+            name,
+            description,
+            files: folder.files,
+            manifest,
+            sources,
+        })
     }
 
     /// The files that a change to the realm at `dir` could be in, even if it is broken.
     pub(crate) fn watched(dir: &Path) -> Vec<String> {
-        let mut paths = Vec::from([DESCRIPTOR, MANIFEST, MODULE, ENTRIES[0], ENTRIES[1]].map(String::from));
+        let mut paths =
+            Vec::from([DESCRIPTOR, MANIFEST, MODULE, ENTRIES[0], ENTRIES[1]].map(String::from));
         if let Ok(mut folder) = Folder::open(dir) {
             for entry in ENTRIES {
                 _ = imports::gather(&mut folder, entry);
@@ -100,23 +114,41 @@ impl Realm {
     pub(crate) fn tools(&self, script: Option<&Script>) -> Option<Vec<Tool>> {
         match (&self.manifest, script) {
             (Some(manifest), _) => {
-                let has_handler = |tool: &&Tool| script.is_none_or(|script| script.tools.contains(&tool.name));
+                let has_handler =
+                    |tool: &&Tool| script.is_none_or(|script| script.tools.contains(&tool.name));
                 Some(manifest.tools.iter().filter(has_handler).cloned().collect())
             }
-            (None, script) => Some(script?.tools.iter().map(|name| Tool::new(name, "", manifest::any_object())).collect()),
+            (None, script) => Some(
+                script?
+                    .tools
+                    .iter()
+                    .map(|name| Tool::new(name, "", manifest::any_object()))
+                    .collect(),
+            ),
         }
     }
 
     pub(crate) fn warnings(&self, script: &Script) -> impl Iterator<Item = String> {
         let listed = self.manifest.iter().flat_map(|manifest| &manifest.tools);
         let missing = listed.filter(|tool| !script.tools.contains(&tool.name));
-        missing.map(|tool| format!("{} is not offered as a tool: it is in {MANIFEST}, but has no handler", tool.name))
+        missing.map(|tool| {
+            format!(
+                "{} is not offered as a tool: it is in {MANIFEST}, but has no handler",
+                tool.name
+            )
+        })
     }
 
     pub(crate) fn schedules(&self, script: Option<&Script>) -> Vec<Schedule> {
-        let mut schedules = Vec::from_iter(self.manifest.iter().flat_map(|manifest| manifest.schedules.clone()));
+        let mut schedules = Vec::from_iter(
+            self.manifest
+                .iter()
+                .flat_map(|manifest| manifest.schedules.clone()),
+        );
         let is_same = |listed: &Schedule, defined: &Schedule| {
-            listed.cron == defined.cron && (listed.name == defined.name || listed.name.ends_with(&format!(".{}", defined.name)))
+            listed.cron == defined.cron
+                && (listed.name == defined.name
+                    || listed.name.ends_with(&format!(".{}", defined.name)))
         };
         for defined in script.iter().flat_map(|script| &script.schedules) {
             if !schedules.iter().any(|listed| is_same(listed, defined)) {
@@ -128,7 +160,8 @@ impl Realm {
 }
 
 fn descriptor(text: &str) -> Result<Descriptor, String> {
-    let descriptor: Descriptor = serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())?;
+    let descriptor: Descriptor =
+        serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())?;
     crate::bundle::check_name(&descriptor.name)?;
     match descriptor.host.as_deref() {
         None | Some("wasm") => Ok(descriptor),

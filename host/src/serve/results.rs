@@ -140,7 +140,10 @@ impl Presenter<'_> {
 /// an ABI whose hosts have always passed it on.
 fn stopped(crash: &Crash, abi: Abi) -> String {
     let message = crash.message.split("\n    at ").next().unwrap_or_default();
-    let says_why = matches!(abi, Abi::Reactor | Abi::Command | Abi::CommandVerb | Abi::Script);
+    let says_why = matches!(
+        abi,
+        Abi::Reactor | Abi::Command | Abi::CommandVerb | Abi::Script
+    );
     let mut text = match crash.kind {
         CrashKind::Memory if !says_why => {
             format!(

@@ -76,10 +76,12 @@ impl Code<'_> {
         let files = match &self.container {
             Container::None => vec![(bundle::MODULE, &*self.wasm)],
             Container::Bundle(Bundle { files, .. }) | Container::Realm(Realm { files, .. }) => {
-                files.iter().map(|(path, bytes)| (&**path, &**bytes)).collect()
+                files
+                    .iter()
+                    .map(|(path, bytes)| (&**path, &**bytes))
+                    .collect()
             }
         };
         (storage.store(&self.sha256, &files)).map_err(|cause| storage.error(cause))
     }
 }
-

@@ -142,10 +142,18 @@ impl Source {
         let (bytes, stem) = match &self.location {
             Location::Path(path) if Realm::is_at(path) => return self.read_realm(path),
             Location::Path(path) if path.is_dir() && !path.join(bundle::MANIFEST).exists() => {
-                return Err(self.error("subako-package.json is missing, and so is a realm's realm.yml"));
+                return Err(
+                    self.error("subako-package.json is missing, and so is a realm's realm.yml")
+                );
             }
-            Location::Path(path) if path.extension().is_some_and(|end| end == "js" || end == "ts") && path.is_file() => {
-                return Err(self.error("source runs as part of a realm; name the folder that has realm.yml"));
+            Location::Path(path)
+                if path
+                    .extension()
+                    .is_some_and(|end| end == "js" || end == "ts")
+                    && path.is_file() =>
+            {
+                return Err(self
+                    .error("source runs as part of a realm; name the folder that has realm.yml"));
             }
             Location::Path(path) if path.is_dir() => {
                 return self.unbundle(Bundle::from_folder(path));
@@ -197,11 +205,16 @@ impl Source {
         let (abi, wasm) = match (realm.module(), self.abi) {
             (Some(module), abi) => {
                 let wasm = self.assemble(module.into())?.into_owned();
-                let probed = Abi::probe(&wasm).map_err(|error| self.error(format!("{}: {error}", crate::realm::MODULE)))?;
+                let probed = Abi::probe(&wasm)
+                    .map_err(|error| self.error(format!("{}: {error}", crate::realm::MODULE)))?;
                 (abi.unwrap_or(probed), wasm)
             }
             (None, None | Some(Abi::Script)) => (Abi::Script, Vec::new()),
-            (None, Some(abi)) => return Err(self.error(format!("its handlers are source, and cannot run as a {abi}"))),
+            (None, Some(abi)) => {
+                return Err(self.error(format!(
+                    "its handlers are source, and cannot run as a {abi}"
+                )));
+            }
         };
         Ok(Code {
             source: self,

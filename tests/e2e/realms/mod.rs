@@ -29,7 +29,10 @@ impl Realm {
     /// Its module answers any call with the arguments, which it logs.
     pub(crate) fn echoing(entries: &[(&str, Value, Value)]) -> Self {
         let module = include_str!("../../fixtures/echo.wat");
-        Realm::new(&[("dist/handlers.wasm", module), (MANIFEST, &manifest(entries))])
+        Realm::new(&[
+            ("dist/handlers.wasm", module),
+            (MANIFEST, &manifest(entries)),
+        ])
     }
 
     fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
@@ -53,9 +56,7 @@ impl Realm {
 
 /// Each entry is a name in the namespace `t`, and its two schemas.
 fn manifest(entries: &[(&str, Value, Value)]) -> String {
-    let entry = |(name, input, output): &(&str, Value, Value)| {
-        json!({"namespace": "t", "name": name, "description": "Does it.", "inputSchema": input, "outputSchema": output})
-    };
+    let entry = |(name, input, output): &(&str, Value, Value)| json!({"namespace": "t", "name": name, "description": "Does it.", "inputSchema": input, "outputSchema": output});
     json!({"version": 1, "entries": Vec::from_iter(entries.iter().map(entry))}).to_string()
 }
 
@@ -65,5 +66,11 @@ async fn call(package: &Package, handler: &str, args: &str) -> Report {
 }
 
 async fn names(package: &Package) -> Vec<&str> {
-    package.tools().await.unwrap().iter().map(|tool| &*tool.name).collect()
+    package
+        .tools()
+        .await
+        .unwrap()
+        .iter()
+        .map(|tool| &*tool.name)
+        .collect()
 }

@@ -87,8 +87,11 @@ impl Bare {
 
     fn function(&mut self, interface: Option<&str>, name: &str) -> Func {
         let (store, instance) = (&mut self.store, self.instance);
-        let parent = interface.map(|name| instance.get_export_index(&mut *store, None, name).unwrap());
-        let export = instance.get_export_index(&mut *store, parent.as_ref(), name).unwrap();
+        let parent =
+            interface.map(|name| instance.get_export_index(&mut *store, None, name).unwrap());
+        let export = instance
+            .get_export_index(&mut *store, parent.as_ref(), name)
+            .unwrap();
         instance.get_func(store, export).unwrap()
     }
 
@@ -97,9 +100,16 @@ impl Bare {
         type_.params().next().unwrap().1
     }
 
-    pub(crate) fn call_function(&mut self, interface: Option<&str>, name: &str, params: &[Val]) -> Val {
+    pub(crate) fn call_function(
+        &mut self,
+        interface: Option<&str>,
+        name: &str,
+        params: &[Val],
+    ) -> Val {
         let (function, mut results) = (self.function(interface, name), [Val::Bool(false)]);
-        function.call(&mut self.store, params, &mut results).unwrap();
+        function
+            .call(&mut self.store, params, &mut results)
+            .unwrap();
         results[0].clone()
     }
 

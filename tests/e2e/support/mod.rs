@@ -11,7 +11,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::Value;
-use witling::{Crash, CrashKind, Error, GatewayRequest, Grant, Host, Inspection, Outcome, Package, Report, Source};
+use witling::{
+    Crash, CrashKind, Error, GatewayRequest, Grant, Host, Inspection, Outcome, Package, Report,
+    Source,
+};
 
 pub(crate) const MIB: usize = 1 << 20;
 

@@ -18,7 +18,10 @@ use crate::support::{Expect, assert_contains, guest_path, host, load, repository
 const INTERFACE: &str = "local:my-realm/t";
 
 async fn typed(entries: &[(&str, Value, Value)]) -> Typed {
-    host().adapt_typed(Realm::echoing(entries).path()).await.unwrap()
+    host()
+        .adapt_typed(Realm::echoing(entries).path())
+        .await
+        .unwrap()
 }
 
 fn text(text: &str) -> Val {
@@ -41,41 +44,66 @@ fn failure(result: Val, case: &str) -> String {
     panic!("{result:?}")
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_application_calls_a_reactor_and_a_subako_module_through_their_wit() {
     let mut plugs = Vec::new();
     for (guest, name) in [("realm-shop", "shop"), ("subako-rust", "notes")] {
         let typed = host().adapt_typed(guest_path(guest)).await.unwrap();
         let blessed = format!("guests/compose/checkout/wit/deps/{name}.wit");
         let expected = fs::read_to_string(repository().join(&blessed)).unwrap();
-        assert_eq!(typed.wit, expected, "to accept this: witling wit target/guests/{guest} > {blessed}");
+        assert_eq!(
+            typed.wit, expected,
+            "to accept this: witling wit target/guests/{guest} > {blessed}"
+        );
         plugs.push(typed.component);
     }
     let application = wac_plug_all(&fs::read(guest_path("compose-checkout")).unwrap(), &plugs);
 
     let (volume, mut wasi) = (tempfile::tempdir().unwrap(), WasiCtx::builder());
-    wasi.preopened_dir(&volume, "/volume/tmp", FsPerms::ReadWrite).unwrap();
+    wasi.preopened_dir(&volume, "/volume/tmp", FsPerms::ReadWrite)
+        .unwrap();
     let mut bare = Bare::with_wasi(&application, wasi.build()).unwrap();
-    let mut buy = |sku, quantity| bare.call_function(None, "buy", &[text(sku), Val::U32(quantity)]);
+    let mut buy = |sku, quantity| {
+        // Its WASI blocks.
+        tokio::task::block_in_place(|| {
+            bare.call_function(None, "buy", &[text(sku), Val::U32(quantity)])
+        })
+    };
     assert_eq!(buy("tea", 2), ok(Some(text("1100 cents, Currency::Eur"))));
     assert_eq!(buy("pot", 1), ok(Some(text("3100 cents, Currency::Eur"))));
     assert_contains(&format!("{:?}", buy("cup", 1)), "there is no product");
 
     let hosted = load(Source::bytes("application", application)).await;
-    assert_eq!(hosted.call("buy", r#"{"sku": "tea", "quantity": 1}"#).await.value(), "650 cents, Currency::Eur");
+    assert_eq!(
+        hosted
+            .call("buy", r#"{"sku": "tea", "quantity": 1}"#)
+            .await
+            .value(),
+        "650 cents, Currency::Eur"
+    );
 }
 
 #[test]
 fn the_command_reports_each_fallback_and_keeps_the_json_interface() {
     let cli = Cli::new();
     let run = cli.run(&["adapt", "%realm-shop", "--typed", "-o", "shop.wasm"]);
-    let note = "witling: orders.quote: input/metadata stays JSON text, because it is a free-form object\n";
+    let note =
+        "witling: orders.quote: input/metadata stays JSON text, because it is a free-form object\n";
     assert_eq!((run.ok(), &*run.stderr), ("", note));
     let order = r#"{"lines": [], "delivery": {"type": "pickup"}}"#;
-    assert_eq!(cli.run(&["call", "shop.wasm", "orders.quote", order]).json(0)["totalCents"], 0);
-    assert_contains(cli.run(&["wit", "%realm-shop"]).ok(), "quote: func(input: order) -> result<price, failure>;");
-    cli.run(&["wit", "%reactor-wat"]).failed(2, "it lists no tools");
-    cli.run(&["wit", "%fixture-plain"]).failed(2, "WIT types of its own");
+    assert_eq!(
+        cli.run(&["call", "shop.wasm", "orders.quote", order])
+            .json(0)["totalCents"],
+        0
+    );
+    assert_contains(
+        cli.run(&["wit", "%realm-shop"]).ok(),
+        "quote: func(input: order) -> result<price, failure>;",
+    );
+    cli.run(&["wit", "%reactor-wat"])
+        .failed(2, "it lists no tools");
+    cli.run(&["wit", "%fixture-plain"])
+        .failed(2, "WIT types of its own");
 }
 
 #[tokio::test]
@@ -92,19 +120,32 @@ async fn what_wit_cannot_say_falls_back_alone() {
     });
     let doubling = (0..40).map(|n| {
         let next = json!({"$ref": format!("#/$defs/{}", n + 1)});
-        (n.to_string(), json!({"type": "object", "properties": {"a": next, "b": next}}))
+        (
+            n.to_string(),
+            json!({"type": "object", "properties": {"a": next, "b": next}}),
+        )
     });
     let mut bomb = json!({"$ref": "#/$defs/0", "$defs": Value::Object(doubling.collect())});
     bomb["$defs"]["40"] = json!({"type": "string"});
-    let typed = typed(&[("tree", tree, json!(null)), ("wide", bomb, json!({"type": "null"}))]).await;
-    assert_contains(&typed.wit, "children: list<json>,\n    either: json,\n    id: s64,");
+    let typed = typed(&[
+        ("tree", tree, json!(null)),
+        ("wide", bomb, json!({"type": "null"})),
+    ])
+    .await;
+    assert_contains(
+        &typed.wit,
+        "children: list<json>,\n    either: json,\n    id: s64,",
+    );
     let reasons = [
         "input/children/* stays JSON text, because it is recursive",
         "input/either stays JSON text, because it is a union with no tag",
         "input/remote stays JSON text, because it has no schema",
         "output stays JSON text, because its schema gives no type",
     ];
-    assert_eq!(typed.fallbacks[..4], reasons.map(|reason| format!("t.tree: {reason}")));
+    assert_eq!(
+        typed.fallbacks[..4],
+        reasons.map(|reason| format!("t.tree: {reason}"))
+    );
     assert_contains(&typed.fallbacks.join("\n"), "its type is too large");
 }
 
@@ -121,9 +162,15 @@ async fn a_value_that_does_not_fit_is_a_failure_with_its_path() {
     let mut bare = Bare::new(&typed.component).unwrap();
     let mut check = |json| bare.call_function(Some(INTERFACE), "check", &[text(json)]);
     let record = Val::Record(vec![("n".into(), Val::U8(100))]);
-    assert_eq!(check(r#"[{"n": 1e2, "more": 1}]"#), ok(Some(Val::List(vec![record]))));
+    assert_eq!(
+        check(r#"[{"n": 1e2, "more": 1}]"#),
+        ok(Some(Val::List(vec![record])))
+    );
     for (json, expected) in [
-        (r#"[{"n": 1}, {"n": 256}]"#, "value/1/n: expected an integer from 0 to 255, and found 256"),
+        (
+            r#"[{"n": 1}, {"n": 256}]"#,
+            "value/1/n: expected an integer from 0 to 255, and found 256",
+        ),
         (r#"[{"n": 1.5}]"#, "value/0/n: expected an integer"),
         ("[{}]", "value/0/n: this is missing"),
         ("null", "value: expected an array, and found null"),

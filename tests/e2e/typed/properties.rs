@@ -12,8 +12,9 @@ use crate::support::bare::Bare;
 use crate::support::{Expect, host, load};
 
 const NAMES: [&str; 28] = [
-    "a", "A", "a_b", "a-b", "aB", "ab", "type", "record", "list", "option", "self", "u8", "result", "func", "größe",
-    "grosse", "名前", "🦀", "", " ", "2", "x1", "x_1", "$ref", "a/b~", "\"", "userID", "json",
+    "a", "A", "a_b", "a-b", "aB", "ab", "type", "record", "list", "option", "self", "u8", "result",
+    "func", "größe", "grosse", "名前", "🦀", "", " ", "2", "x1", "x_1", "$ref", "a/b~", "\"",
+    "userID", "json",
 ];
 const TAG: &str = "kind";
 
@@ -45,13 +46,17 @@ fn names(rng: &mut Rng, count: std::ops::Range<usize>) -> Vec<&'static str> {
 
 fn fields(rng: &mut Rng, count: std::ops::Range<usize>, depth: u32) -> Fields {
     let names = names(rng, count).into_iter();
-    names.map(|name| (name, (Shape::new(rng, depth), rng.bool()))).collect()
+    names
+        .map(|name| (name, (Shape::new(rng, depth), rng.bool())))
+        .collect()
 }
 
 impl Shape {
     fn new(rng: &mut Rng, depth: u32) -> Self {
         let inner = |rng: &mut Rng| Shape::new(rng, depth - 1);
-        let integers = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"];
+        let integers = [
+            "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64",
+        ];
         match rng.u32(..if depth == 0 { 7 } else { 17 }) {
             0 => Shape::Bool,
             1 => Shape::Integer(rng.choice(integers).unwrap()),
@@ -70,18 +75,36 @@ impl Shape {
             11 => Shape::Reference(inner(rng).into()),
             12 => Shape::Tuple((0..rng.usize(1..4)).map(|_| inner(rng)).collect()),
             13 | 14 => Shape::Record(fields(rng, 1..5, depth - 1)),
-            15 => Shape::Tagged(names(rng, 2..4).into_iter().map(|name| (name, fields(rng, 0..3, depth - 1))).collect()),
+            15 => Shape::Tagged(
+                names(rng, 2..4)
+                    .into_iter()
+                    .map(|name| (name, fields(rng, 0..3, depth - 1)))
+                    .collect(),
+            ),
             _ => {
                 let cases = names(rng, 2..5).into_iter().enumerate();
-                Shape::Keyed(cases.map(|(index, name)| (name, (index != 1).then(|| inner(rng)))).collect())
+                Shape::Keyed(
+                    cases
+                        .map(|(index, name)| (name, (index != 1).then(|| inner(rng))))
+                        .collect(),
+                )
             }
         }
     }
 
     fn schema(&self, defs: &mut Map<String, Value>) -> Value {
         let object = |fields: &Fields, defs: &mut _| {
-            let required = Vec::from_iter(fields.iter().filter(|(_, field)| !field.1).map(|(key, _)| key));
-            let properties = BTreeMap::from_iter(fields.iter().map(|(key, field)| (key, field.0.schema(defs))));
+            let required = Vec::from_iter(
+                fields
+                    .iter()
+                    .filter(|(_, field)| !field.1)
+                    .map(|(key, _)| key),
+            );
+            let properties = BTreeMap::from_iter(
+                fields
+                    .iter()
+                    .map(|(key, field)| (key, field.0.schema(defs))),
+            );
             json!({"type": "object", "properties": properties, "required": required})
         };
         match self {
@@ -100,7 +123,9 @@ impl Shape {
                 schema => json!({"anyOf": [schema, {"type": "null"}]}),
             },
             Shape::List(item) => json!({"type": "array", "items": item.schema(defs)}),
-            Shape::Map(value) => json!({"type": "object", "additionalProperties": value.schema(defs)}),
+            Shape::Map(value) => {
+                json!({"type": "object", "additionalProperties": value.schema(defs)})
+            }
             Shape::Reference(inner) => {
                 let (schema, name) = (inner.schema(defs), format!("Def{}", defs.len()));
                 defs.insert(name.clone(), schema);
@@ -121,7 +146,9 @@ impl Shape {
             }
             Shape::Keyed(cases) => {
                 let case = |(name, payload): &(&str, Option<Shape>)| match payload {
-                    Some(shape) => json!({"type": "object", "properties": {*name: shape.schema(defs)}, "required": [name]}),
+                    Some(shape) => {
+                        json!({"type": "object", "properties": {*name: shape.schema(defs)}, "required": [name]})
+                    }
                     None => json!({"const": name}),
                 };
                 json!({"oneOf": Vec::from_iter(cases.iter().map(case))})
@@ -158,22 +185,42 @@ impl Shape {
             Shape::Empty => (json!({}), Val::Enum("empty".into())),
             Shape::Enum(names) => {
                 let index = rng.usize(..names.len());
-                (names[index].into(), Val::Enum(type_.unwrap_enum().names().nth(index).unwrap().into()))
+                (
+                    names[index].into(),
+                    Val::Enum(type_.unwrap_enum().names().nth(index).unwrap().into()),
+                )
             }
             Shape::Nullable(inner) => {
-                let (json, value) = rng.bool().then(|| inner.sample(rng, &type_.unwrap_option().ty())).unzip();
+                let (json, value) = rng
+                    .bool()
+                    .then(|| inner.sample(rng, &type_.unwrap_option().ty()))
+                    .unzip();
                 (json.into(), Val::Option(value.map(Box::new)))
             }
             Shape::List(item) => {
-                let (json, values): (Vec<_>, _) = (0..rng.usize(..3)).map(|_| item.sample(rng, &type_.unwrap_list().ty())).unzip();
+                let (json, values): (Vec<_>, _) = (0..rng.usize(..3))
+                    .map(|_| item.sample(rng, &type_.unwrap_list().ty()))
+                    .unzip();
                 (json.into(), Val::List(values))
             }
             Shape::Map(shape) => {
-                let (mut keys, type_) = (names(rng, 0..3), type_.unwrap_list().ty().unwrap_tuple().types().nth(1).unwrap());
+                let (mut keys, type_) = (
+                    names(rng, 0..3),
+                    type_
+                        .unwrap_list()
+                        .ty()
+                        .unwrap_tuple()
+                        .types()
+                        .nth(1)
+                        .unwrap(),
+                );
                 keys.sort();
                 let entry = |key: &str| {
                     let (json, value) = shape.sample(rng, &type_);
-                    ((key.to_owned(), json), Val::Tuple(vec![Val::String(key.into()), value]))
+                    (
+                        (key.to_owned(), json),
+                        Val::Tuple(vec![Val::String(key.into()), value]),
+                    )
                 };
                 let (json, values): (Map<_, _>, _) = keys.into_iter().map(entry).unzip();
                 (json.into(), Val::List(values))
@@ -181,14 +228,17 @@ impl Shape {
             Shape::Reference(inner) => inner.sample(rng, type_),
             Shape::Tuple(items) => {
                 let items = items.iter().zip(type_.unwrap_tuple().types());
-                let (json, values): (Vec<_>, _) = items.map(|(item, type_)| item.sample(rng, &type_)).unzip();
+                let (json, values): (Vec<_>, _) =
+                    items.map(|(item, type_)| item.sample(rng, &type_)).unzip();
                 (json.into(), Val::Tuple(values))
             }
             Shape::Record(fields) => record(fields, rng, type_),
             Shape::Tagged(cases) => {
                 let index = rng.usize(..cases.len());
                 let (name, payload) = variant(index);
-                let (json, value) = payload.map(|type_| record(&cases[index].1, rng, &type_)).unzip();
+                let (json, value) = payload
+                    .map(|type_| record(&cases[index].1, rng, &type_))
+                    .unzip();
                 let mut json = json.unwrap_or_default();
                 json[TAG] = cases[index].0.into();
                 (json, Val::Variant(name, value.map(Box::new)))
@@ -196,8 +246,14 @@ impl Shape {
             Shape::Keyed(cases) => {
                 let index = rng.usize(..cases.len());
                 let ((name, payload), (key, shape)) = (variant(index), &cases[index]);
-                let (json, value) = shape.as_ref().map(|shape| shape.sample(rng, &payload.unwrap())).unzip();
-                (json.map_or(json!(key), |json| json!({*key: json})), Val::Variant(name, value.map(Box::new)))
+                let (json, value) = shape
+                    .as_ref()
+                    .map(|shape| shape.sample(rng, &payload.unwrap()))
+                    .unzip();
+                (
+                    json.map_or(json!(key), |json| json!({*key: json})),
+                    Val::Variant(name, value.map(Box::new)),
+                )
             }
         }
     }
@@ -207,7 +263,10 @@ fn record(fields: &Fields, rng: &mut Rng, type_: &Type) -> (Value, Val) {
     let (mut object, mut values) = (Map::new(), Vec::new());
     for ((key, (shape, is_optional)), field) in fields.iter().zip(type_.unwrap_record().fields()) {
         let (json, value) = if *is_optional {
-            let (json, value) = rng.bool().then(|| shape.sample(rng, &field.ty.unwrap_option().ty())).unzip();
+            let (json, value) = rng
+                .bool()
+                .then(|| shape.sample(rng, &field.ty.unwrap_option().ty()))
+                .unzip();
             (json, Val::Option(value.map(Box::new)))
         } else {
             let (json, value) = shape.sample(rng, &field.ty);
@@ -225,7 +284,11 @@ async fn the_typed_call_and_the_json_call_agree() {
         let rng = &mut Rng::with_seed(seed);
         // A few fields are passed flat, and over 16 in memory.
         let shapes = Vec::from_iter((0..60).map(|n| {
-            let fields = if n % 6 == 0 { fields(rng, 17..28, 2) } else { fields(rng, 1..4, 3) };
+            let fields = if n % 6 == 0 {
+                fields(rng, 17..28, 2)
+            } else {
+                fields(rng, 1..4, 3)
+            };
             (format!("f{n}"), Shape::Record(fields))
         }));
         let entries = shapes.iter().map(|(name, shape)| {
@@ -235,8 +298,18 @@ async fn the_typed_call_and_the_json_call_agree() {
             (&**name, schema.clone(), schema)
         });
         let realm = Realm::echoing(&Vec::from_iter(entries));
-        let (package, typed) = (load(realm.path()).await, host().adapt_typed(realm.path()).await.unwrap());
-        assert!(typed.fallbacks.iter().all(|line| line.ends_with("free-form object")), "{:#?}", typed.fallbacks);
+        let (package, typed) = (
+            load(realm.path()).await,
+            host().adapt_typed(realm.path()).await.unwrap(),
+        );
+        assert!(
+            typed
+                .fallbacks
+                .iter()
+                .all(|line| line.ends_with("free-form object")),
+            "{:#?}",
+            typed.fallbacks
+        );
 
         let mut bare = Bare::new(&typed.component).unwrap();
         for (name, shape) in shapes.iter().flat_map(|entry| [entry; 5]) {
@@ -245,7 +318,13 @@ async fn the_typed_call_and_the_json_call_agree() {
             let received: Value = serde_json::from_str(&bare.logs()[0]).unwrap();
             assert_eq!(received, json, "seed {seed}, {name}");
             assert_eq!(result, ok(Some(value)), "seed {seed}, {name}");
-            assert_eq!(package.call(format!("t.{name}"), json.to_string()).await.value(), received);
+            assert_eq!(
+                package
+                    .call(format!("t.{name}"), json.to_string())
+                    .await
+                    .value(),
+                received
+            );
         }
     }
 }

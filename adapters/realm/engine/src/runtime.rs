@@ -14,9 +14,9 @@ use crate::{Failure, Level, log};
 pub const UNSETTLED: &str =
     "a promise never settled, and nothing was left to run; a realm has no timers";
 
-/// Low enough that QuickJS throws before the host's own stack runs out, which would
+/// About 1,200 calls deep. QuickJS then throws before the host's own stack runs out, which would
 /// be a trap with no position.
-const STACK: usize = 256 << 10;
+const STACK: usize = 320 << 10;
 
 pub enum Stop {
     Threw(Thrown),

@@ -18,11 +18,12 @@ impl Guest for Checkout {
             metadata: Some(r#"{"via": "checkout"}"#.into()),
         };
         let price = orders::quote(&order).map_err(|failure| failure.to_string())?;
-        let note = notes::Note {
+        let note = notes::SaveInput {
             name: "receipt".into(),
             text: format!("{} cents, {:?}", price.total_cents, price.currency),
         };
-        let read = notes::save(&note).and_then(|file| notes::read(&file));
+        let read =
+            notes::save(&note).and_then(|file| notes::read(&notes::ReadInput { path: file.path }));
         Ok(read.map_err(|failure| failure.to_string())?.text)
     }
 }

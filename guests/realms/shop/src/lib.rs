@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 fn quote(order: &Value) -> Result<Value, String> {
-    let mut cents = order["delivery"]["distanceKm"].as_u64().map_or(0, |km| 50 * km);
+    let mut cents = order["delivery"]["distanceKm"]
+        .as_u64()
+        .map_or(0, |km| 50 * km);
     for line in order["lines"].as_array().into_iter().flatten() {
         let price = match line["sku"].as_str() {
             Some("tea") => 450,
@@ -25,7 +27,12 @@ pub extern "C" fn embabel_alloc(len: usize) -> *mut u8 {
 ///
 /// `args` and `len` must describe a buffer from `embabel_alloc`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn embabel_dispatch(_: *const u8, _: usize, args: *const u8, len: usize) -> u64 {
+pub unsafe extern "C" fn embabel_dispatch(
+    _: *const u8,
+    _: usize,
+    args: *const u8,
+    len: usize,
+) -> u64 {
     // SAFETY: the caller vouches for the buffer.
     let args = unsafe { std::slice::from_raw_parts(args, len) };
     let envelope = match quote(&serde_json::from_slice(args).unwrap_or_default()) {

@@ -117,7 +117,11 @@ impl PackageArgs {
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
         let source = source(&self.package, config)?;
-        let source = if self.preinit { source.preinit(true) } else { source };
+        let source = if self.preinit {
+            source.preinit(true)
+        } else {
+            source
+        };
         Ok(match self.abi {
             Some(abi) => source.abi(abi),
             None => source,

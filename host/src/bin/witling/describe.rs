@@ -84,7 +84,8 @@ pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
             needs.push("nothing granted".into());
         }
         let schedules = package.schedules.iter();
-        let schedules = schedules.map(|at| format!("{}: {} (witling does not run it)", at.name, at.cron));
+        let schedules =
+            schedules.map(|at| format!("{}: {} (witling does not run it)", at.name, at.cron));
         let mut text = String::new();
         for (label, lines) in [
             ("name", vec![package.name.clone()]),
@@ -179,9 +180,20 @@ fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
     let path = to.display();
     let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
     let parts = [
-        "module.wasm", "subako-package.json", "realm.yml", "dist/handlers.wasm", "dist/manifest.json", "wasm/handlers.js", "wasm/handlers.ts",
+        "module.wasm",
+        "subako-package.json",
+        "realm.yml",
+        "dist/handlers.wasm",
+        "dist/manifest.json",
+        "wasm/handlers.js",
+        "wasm/handlers.ts",
     ];
-    let own = Vec::from_iter(parts.map(|part| package.join(part)).into_iter().chain([package.into()]));
+    let own = Vec::from_iter(
+        parts
+            .map(|part| package.join(part))
+            .into_iter()
+            .chain([package.into()]),
+    );
     if identity(to).is_some_and(|file| own.iter().any(|own| identity(own) == Some(file))) {
         return Err(format!("{path} is the package itself; write to another file").into());
     }
