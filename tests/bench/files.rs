@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use wasmtime::Result;
 use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::filesystem::FsPerms;
@@ -17,14 +17,6 @@ use crate::{answer, guest_path};
 const BLOCK: usize = 64 << 10;
 const BLOCKS: usize = 8192;
 
-const GREET: &str = concat!(
-    r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"greet","#,
-    r#""arguments":{"name":"you"},"_meta":{"#,
-    r#""io.modelcontextprotocol/protocolVersion":"2026-07-28","#,
-    r#""io.modelcontextprotocol/clientCapabilities":{}}}}"#,
-    "\n"
-);
-
 pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
     subako(host, dir).await?;
     throughput(host, dir).await?;
@@ -33,29 +25,37 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
 
 async fn subako(host: &Host, dir: &Path) -> Result<()> {
     let (engine, session) = (plain::engine()?, host.session("subako")?);
-    for name in ["subako-rust", "subako-go"]
-        .into_iter()
-        .filter(|name| wanted(name))
-    {
-        let bundle = guest_path(name).with_extension("");
-        let package = host.load(&bundle).await?;
-        let ours = async || {
-            let report = package
-                .call("greet", r#"{"name":"you"}"#)
-                .session(&session)
-                .await;
-            assert!(answer(&report).contains("Hello, you!"));
+    for (name, guest, tool, args, expected) in [
+        ("Rust Subako no-op / plain", "fixture-no-op.wasm", "nothing", "{}", "{}"),
+        ("Rust Subako greeting / plain", "subako-rust", "greet", r#"{"name":"you"}"#, "Hello, you!"),
+        ("Go Subako greeting / plain", "subako-go", "greet", r#"{"name":"you"}"#, "Hello, you!"),
+    ] {
+        if !wanted(name) {
+            continue;
+        }
+        let path = guest_path("any").with_file_name(guest);
+        let (module, assets) = match path.is_dir() {
+            true => (path.join("module.wasm"), path.join("assets")),
+            false => (path.clone(), dir.into()),
         };
-        let plain = Plain::with_wasi(&engine, &fs::read(bundle.join("module.wasm"))?)?;
+        let package = host.load(Source::path(path).abi(Abi::Subako)).await?;
+        let ours = async || assert!(answer(&package.call(tool, args).session(&session).await).contains(expected));
+
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let params = json!({"name": tool, "arguments": args.parse::<Value>()?, "_meta": meta});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let request: &str = format!("{request}\n").leak();
+        let plain = Plain::with_wasi(&engine, &fs::read(module)?)?;
         let baseline = async || {
             let mut wasi = WasiCtxBuilder::new();
-            wasi.arg(name).allow_blocking_current_thread(true);
-            wasi.preopened_dir(bundle.join("assets"), "/package", FsPerms::ReadOnly)
-                .unwrap();
-            wasi.preopened_dir(dir, "/volume/tmp", FsPerms::ReadWrite)
-                .unwrap();
-            let stdout = plain.command(wasi, GREET).await.unwrap();
-            assert!(String::from_utf8_lossy(&stdout).contains("Hello, you!"));
+            wasi.arg(guest).allow_blocking_current_thread(true);
+            wasi.preopened_dir(&assets, "/package", FsPerms::ReadOnly).unwrap();
+            wasi.preopened_dir(dir, "/volume/tmp", FsPerms::ReadWrite).unwrap();
+            let stdout = plain.command(wasi, request).await.unwrap();
+            assert!(String::from_utf8_lossy(&stdout).contains(expected));
         };
         compare(name, ours, baseline).await;
     }

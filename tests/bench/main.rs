@@ -1,16 +1,20 @@
-//! Times witling beside plain Wasmtime, and prints the ratios.
+//! Times witling beside plain Wasmtime, Extism and Node, and prints the ratios.
 //!
 //! Run `guests/build` first. An argument picks the rows whose names contain it.
 
 mod calls;
 mod download;
 mod files;
+mod growth;
+mod loading;
 mod measure;
 mod native;
+mod peer;
 mod plain;
 mod serve;
 #[path = "../e2e/support/server.rs"]
 mod server;
+mod small;
 
 use std::path::{Path, PathBuf};
 
@@ -32,12 +36,11 @@ fn answer(report: &Report) -> &str {
 }
 
 fn main() -> wasmtime::Result<()> {
-    match std::env::args()
-        .skip_while(|arg| arg != native::FLAG)
-        .nth(1)
-    {
-        Some(port) => native::serve(port.parse()?),
-        None => measure_all(),
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    match &*args {
+        [flag, port] if flag == native::FLAG => native::serve(port.parse()?),
+        [flag, job, size] if flag == growth::FLAG => growth::job(job, size.parse()?),
+        _ => measure_all(),
     }
 }
 
@@ -49,8 +52,11 @@ async fn measure_all() -> wasmtime::Result<()> {
     let host = builder.without_cache().build()?;
     assert!(host.is_pooled(), "this machine has no room for a pool");
     measure::heading();
+    small::run(&host, dir.path()).await?;
     calls::run(&host).await?;
     files::run(&host, dir.path()).await?;
     download::run(&host, dir.path()).await?;
+    loading::run(&host, dir.path()).await?;
+    growth::run()?;
     serve::run(dir.path()).await
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 const ROUNDS: usize = 10;
-const ROUND: Duration = Duration::from_millis(100);
+pub(crate) const ROUND: Duration = Duration::from_millis(100);
 
 pub(crate) fn wanted(name: &str) -> bool {
     let mut filters = std::env::args()
@@ -16,27 +16,39 @@ pub(crate) fn wanted(name: &str) -> bool {
 
 pub(crate) fn heading() {
     println!(
-        "{:32} {:>10} {:>10} {:>6}",
+        "{:36} {:>10} {:>10} {:>7}",
         "", "witling", "baseline", "ratio"
     );
 }
 
-pub(crate) async fn compare(
-    name: &str,
-    mut ours: impl AsyncFnMut(),
-    mut baseline: impl AsyncFnMut(),
-) {
+pub(crate) trait Timed {
+    /// Adds the time of each call that fits in a [`ROUND`].
+    async fn round(&mut self, times: &mut Vec<Duration>);
+}
+
+impl<F: AsyncFnMut()> Timed for F {
+    async fn round(&mut self, times: &mut Vec<Duration>) {
+        let end = Instant::now() + ROUND;
+        while Instant::now() < end {
+            let start = Instant::now();
+            self().await;
+            times.push(start.elapsed());
+        }
+    }
+}
+
+pub(crate) async fn compare(name: &str, mut ours: impl Timed, mut baseline: impl Timed) {
     let (mut our_times, mut their_times) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        round(&mut ours, &mut our_times).await;
-        round(&mut baseline, &mut their_times).await;
+        ours.round(&mut our_times).await;
+        baseline.round(&mut their_times).await;
     }
     row(name, median(our_times), median(their_times));
 }
 
 pub(crate) fn row(name: &str, ours: Duration, baseline: Duration) {
     let ratio = ours.div_duration_f64(baseline);
-    println!("{name:32} {ours:>10.1?} {baseline:>10.1?} {ratio:>6.2}");
+    println!("{name:36} {ours:>10.1?} {baseline:>10.1?} {ratio:>7.3}");
 }
 
 /// How far resident memory rises above its present size while `job` runs.
@@ -54,16 +66,13 @@ pub(crate) async fn peak_growth(job: impl Future) -> io::Result<u64> {
     Ok(peak()? - before)
 }
 
-async fn round(job: &mut impl AsyncFnMut(), times: &mut Vec<Duration>) {
-    let end = Instant::now() + ROUND;
-    while Instant::now() < end {
-        let start = Instant::now();
-        job().await;
-        times.push(start.elapsed());
-    }
+pub(crate) fn time<T>(job: impl FnOnce() -> T) -> Duration {
+    let start = Instant::now();
+    let _result = job();
+    start.elapsed()
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
+pub(crate) fn median<T: Ord + Copy>(mut values: Vec<T>) -> T {
+    values.sort();
+    values[values.len() / 2]
 }

@@ -2,7 +2,7 @@
 //! no checks and no component.
 
 use wasmtime::{
-    Config, Enabled, Engine, Instance, InstancePre, Linker, Module, PoolingAllocationConfig,
+    Caller, Config, Enabled, Engine, Extern, Instance, InstancePre, Linker, Module, PoolingAllocationConfig,
     Result, Store,
 };
 use wasmtime_wasi::p1::WasiP1Ctx;
@@ -29,7 +29,14 @@ pub(crate) struct Plain<T: 'static>(InstancePre<T>);
 impl Plain<()> {
     pub(crate) fn bare(engine: &Engine, wasm: &[u8]) -> Result<Self> {
         let module = Module::new(engine, wasm)?;
-        Ok(Plain(Linker::new(engine).instantiate_pre(&module)?))
+        let mut linker = Linker::new(engine);
+        // A gateway that reads nothing, and puts its reply where the guest would have it.
+        linker.func_wrap("embabel", "call", |mut caller: Caller<'_, ()>, _: u32, _: u32| {
+            let memory = caller.get_export("memory").and_then(Extern::into_memory).unwrap();
+            memory.write(&mut caller, 64, br#"{"result":{}}"#).unwrap();
+            64_u64 << 32 | 13
+        })?;
+        Ok(Plain(linker.instantiate_pre(&module)?))
     }
 }
 

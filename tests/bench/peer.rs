@@ -1,0 +1,50 @@
+//! Extism, in the process that `extism/` builds.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use wasmtime::Result;
+
+use crate::measure::{ROUND, Timed};
+use crate::repository;
+
+pub(crate) struct Extism {
+    process: Child,
+    times: BufReader<ChildStdout>,
+}
+
+impl Extism {
+    /// It calls `function` of the module `wat` with `input` bytes, and expects `output`.
+    pub(crate) fn start(dir: &Path, (wat, function): (&str, &str), input: usize, output: usize) -> Result<Self> {
+        let (target, module) = (repository().join("target/extism"), dir.join("plugin.wasm"));
+        let mut build = Command::new(env!("CARGO"));
+        build.current_dir(repository().join("tests/bench/extism"));
+        build.args(["build", "--quiet", "--locked", "--release", "--target-dir"]).arg(&target);
+        wasmtime::ensure!(build.status()?.success(), "Extism did not build");
+
+        std::fs::write(&module, wat::parse_str(wat)?)?;
+        let mut command = Command::new(target.join("release/extism-peer"));
+        command.arg(module).args([function, &input.to_string(), &output.to_string()]);
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let times = BufReader::new(process.stdout.take().unwrap());
+        Ok(Extism { process, times })
+    }
+}
+
+impl Timed for Extism {
+    async fn round(&mut self, times: &mut Vec<Duration>) {
+        writeln!(self.process.stdin.as_ref().unwrap(), "{}", ROUND.as_millis()).unwrap();
+        let mut line = String::new();
+        assert!(self.times.read_line(&mut line).unwrap() > 0, "Extism failed");
+        times.extend(line.split_whitespace().map(|time| Duration::from_nanos(time.parse().unwrap())));
+    }
+}
+
+impl Drop for Extism {
+    fn drop(&mut self) {
+        // Waiting closes its stdin, at which it ends.
+        _ = self.process.wait();
+    }
+}
