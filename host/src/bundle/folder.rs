@@ -7,7 +7,6 @@ use std::path::Path;
 use super::{
     ASSETS, Files, MANIFEST, MAX_ASSETS, MODULE, admit, invalid, is_litter, not_a_file, too_large,
 };
-use crate::storage::found;
 
 pub(super) fn read(root: &Path) -> io::Result<Files> {
     let (mut files, mut total, mut dirs) = (Files::default(), 0, 0);
@@ -15,8 +14,9 @@ pub(super) fn read(root: &Path) -> io::Result<Files> {
     while let Some(path) = pending.pop() {
         let whole = root.join(&path);
         let named = |error: io::Error| io::Error::new(error.kind(), format!("{path}: {error}"));
-        let Some(metadata) = found(whole.symlink_metadata()).map_err(named)? else {
-            continue;
+        let metadata = match whole.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            metadata => metadata.map_err(named)?,
         };
         if metadata.is_file() {
             admit(&mut total, metadata.len())?;

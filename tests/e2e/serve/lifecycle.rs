@@ -214,6 +214,28 @@ async fn clients_are_told_of_a_change_and_running_calls_go_on() {
 }
 
 #[tokio::test]
+async fn a_realm_is_rebuilt_on_an_edit_and_a_failed_build_keeps_the_last_good_one() {
+    let cli = configured("packages.r.source = 'realm'");
+    cli.write("realm/realm.yml", "name: r");
+    cli.write("realm/wasm/handlers.js", "export { f } from '../lib.js';");
+    let edit = |body| cli.write("realm/lib.js", format!("export const f = () => {body};"));
+    edit("'first'");
+    let served = Served::start(&cli).await;
+    let says = async |client: &Client| said(&client.call("r__r_f", json!({})).await).to_owned();
+    assert_eq!(says(&served.session("s")).await, "first");
+    served.log.take(json!({"event": "loaded"})).await;
+
+    edit("}");
+    let failure = served.log.take(json!({"event": "load-failed"})).await;
+    assert_contains(failure["message"].as_str().unwrap(), "lib.js:1:");
+    assert_eq!(says(&served).await, "first");
+    edit("'second'");
+    served.log.take(json!({"event": "loaded"})).await;
+    assert_eq!(says(&served).await, "second");
+    assert_eq!(says(&served.session("s")).await, "first");
+}
+
+#[tokio::test]
 async fn cancelling_stops_the_guest() {
     let (cli, cancelled) = (
         configured(CONFIG),
