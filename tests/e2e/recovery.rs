@@ -20,7 +20,7 @@ fn write_bundle(cli: &Cli) {
     }
 }
 
-const LAST_ASSET: [&str; 4] = ["call", "bundle", "run", r#"[["get", "/package/2999"]]"#];
+const LAST_ASSET: [&str; 4] = ["call", "bundle", "run", r#"[["cat", "/package/2999"]]"#];
 const KEEP: [&str; 4] = ["call", "files", "write", r#"{"path": "/volume/tmp/kept", "text": "answered"}"#];
 const KEPT: [&str; 3] = ["volume", "get", "/volume/tmp/kept"];
 
