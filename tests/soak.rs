@@ -7,7 +7,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use witling::{CrashKind, GatewayRequest, Grant, Host, Outcome, Package, Source};
 
-const CALLS: usize = if cfg!(debug_assertions) { 40_000 } else { 1_000_000 };
+const CALLS: usize = if cfg!(debug_assertions) {
+    40_000
+} else {
+    1_000_000
+};
 const ROUNDS: usize = 10;
 /// Each of the five misbehaviours comes once in this many calls.
 const PERIOD: usize = 400;
@@ -15,11 +19,18 @@ const PERIOD: usize = 400;
 async fn call(guest: &Package, files: &Package, index: usize) {
     let args = format!(r#""{index} {}""#, "secret ".repeat(index % 900));
     let call = |function| guest.call(function, &*args);
-    let crashes = |outcome: Outcome, kind| assert!(matches!(&outcome, Outcome::Crash(crash) if crash.kind == kind), "{outcome}");
+    let crashes = |outcome: Outcome, kind| {
+        assert!(
+            matches!(&outcome, Outcome::Crash(crash) if crash.kind == kind),
+            "{outcome}"
+        )
+    };
     match index % PERIOD {
         0 => crashes(call("trap").await.outcome, CrashKind::Trap),
         80 => {
-            let report = call("spin").grant(Grant::new().timeout(Duration::from_millis(10))).await;
+            let report = call("spin")
+                .grant(Grant::new().timeout(Duration::from_millis(10)))
+                .await;
             crashes(report.outcome, CrashKind::Timeout);
         }
         160 => crashes(call("bomb").await.outcome, CrashKind::Memory),
@@ -30,15 +41,26 @@ async fn call(guest: &Package, files: &Package, index: usize) {
                 asked.send(()).unwrap();
                 std::future::pending::<Outcome>()
             };
-            let call = call("wait").grant(Grant::new().allow_tools("*")).gateway(gateway);
+            let call = call("wait")
+                .grant(Grant::new().allow_tools("*"))
+                .gateway(gateway);
             tokio::select! {
                 report = call.into_future() => panic!("{}", report.outcome),
                 _ = has_asked.recv() => {}
             }
         }
         320 => {
-            let report = files.call("write", format!(r#"{{"path": "/volume/tmp/a", "text": {args}}}"#)).await;
-            assert!(matches!(report.outcome, Outcome::Ok(_)), "{}", report.outcome);
+            let report = files
+                .call(
+                    "write",
+                    format!(r#"{{"path": "/volume/tmp/a", "text": {args}}}"#),
+                )
+                .await;
+            assert!(
+                matches!(report.outcome, Outcome::Ok(_)),
+                "{}",
+                report.outcome
+            );
         }
         _ => match call("echo").await.outcome {
             Outcome::Ok(answer) => assert_eq!(answer.value.as_str(), args),
@@ -56,8 +78,16 @@ fn resident_kib() -> usize {
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_leaks() {
     let dir = tempfile::tempdir().unwrap();
-    let host = Host::builder().state_dir(dir.path()).without_cache().concurrency(16).build().unwrap();
-    let guest = host.load(Source::bytes("soak", include_str!("fixtures/soak.wat"))).await.unwrap();
+    let host = Host::builder()
+        .state_dir(dir.path())
+        .without_cache()
+        .concurrency(16)
+        .build()
+        .unwrap();
+    let guest = host
+        .load(Source::bytes("soak", include_str!("fixtures/soak.wat")))
+        .await
+        .unwrap();
     let files = host.load(Source::files()).await.unwrap();
 
     let mut samples = Vec::new();
@@ -67,14 +97,29 @@ async fn nothing_leaks() {
             tokio::spawn(async move { call(&guest, &files, index).await })
         };
         let calls = stream::iter(round * CALLS / ROUNDS..(round + 1) * CALLS / ROUNDS).map(spawn);
-        calls.buffer_unordered(16).for_each(async |ended| ended.unwrap()).await;
+        calls
+            .buffer_unordered(16)
+            .for_each(async |ended| ended.unwrap())
+            .await;
         // A volume without a session is deleted in the background.
         tokio::time::sleep(Duration::from_millis(200)).await;
-        assert_eq!(format!("{host:?}"), "Host { pooled: true, slots_in_use: 0, .. }");
-        samples.push((resident_kib(), fs::read_dir("/proc/self/fd").unwrap().count()));
+        assert_eq!(
+            format!("{host:?}"),
+            "Host { pooled: true, slots_in_use: 0, .. }"
+        );
+        samples.push((
+            resident_kib(),
+            fs::read_dir("/proc/self/fd").unwrap().count(),
+        ));
     }
-    println!("resident KiB and descriptors after each {} calls: {samples:?}", CALLS / ROUNDS);
+    println!(
+        "resident KiB and descriptors after each {} calls: {samples:?}",
+        CALLS / ROUNDS
+    );
     // The first rounds fill the pool's slots, which keep some pages by design.
     let (settled, last) = (samples[2], samples[ROUNDS - 1]);
-    assert!(last.0 <= settled.0 + (8 << 10) && last.1 <= settled.1, "{samples:?}");
+    assert!(
+        last.0 <= settled.0 + (8 << 10) && last.1 <= settled.1,
+        "{samples:?}"
+    );
 }

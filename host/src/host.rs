@@ -121,10 +121,16 @@ impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pool = self.0.linker.engine().pooling_allocator_metrics();
         let slots = pool.map_or(0, |pool| {
-            pool.component_instances() as usize + pool.memories() + pool.tables() + pool.stacks() + pool.gc_heaps()
+            pool.component_instances() as usize
+                + pool.memories()
+                + pool.tables()
+                + pool.stacks()
+                + pool.gc_heaps()
         });
         let mut host = f.debug_struct("Host");
-        host.field("pooled", &self.is_pooled()).field("slots_in_use", &slots).finish_non_exhaustive()
+        host.field("pooled", &self.is_pooled())
+            .field("slots_in_use", &slots)
+            .finish_non_exhaustive()
     }
 }
 

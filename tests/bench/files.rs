@@ -26,9 +26,27 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
 async fn subako(host: &Host, dir: &Path) -> Result<()> {
     let (engine, session) = (plain::engine()?, host.session("subako")?);
     for (name, guest, tool, args, expected) in [
-        ("Rust Subako no-op / plain", "fixture-no-op.wasm", "nothing", "{}", "{}"),
-        ("Rust Subako greeting / plain", "subako-rust", "greet", r#"{"name":"you"}"#, "Hello, you!"),
-        ("Go Subako greeting / plain", "subako-go", "greet", r#"{"name":"you"}"#, "Hello, you!"),
+        (
+            "Rust Subako no-op / plain",
+            "fixture-no-op.wasm",
+            "nothing",
+            "{}",
+            "{}",
+        ),
+        (
+            "Rust Subako greeting / plain",
+            "subako-rust",
+            "greet",
+            r#"{"name":"you"}"#,
+            "Hello, you!",
+        ),
+        (
+            "Go Subako greeting / plain",
+            "subako-go",
+            "greet",
+            r#"{"name":"you"}"#,
+            "Hello, you!",
+        ),
     ] {
         if !wanted(name) {
             continue;
@@ -39,7 +57,9 @@ async fn subako(host: &Host, dir: &Path) -> Result<()> {
             false => (path.clone(), dir.into()),
         };
         let package = host.load(Source::path(path).abi(Abi::Subako)).await?;
-        let ours = async || assert!(answer(&package.call(tool, args).session(&session).await).contains(expected));
+        let ours = async || {
+            assert!(answer(&package.call(tool, args).session(&session).await).contains(expected))
+        };
 
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -52,8 +72,10 @@ async fn subako(host: &Host, dir: &Path) -> Result<()> {
         let baseline = async || {
             let mut wasi = WasiCtxBuilder::new();
             wasi.arg(guest).allow_blocking_current_thread(true);
-            wasi.preopened_dir(&assets, "/package", FsPerms::ReadOnly).unwrap();
-            wasi.preopened_dir(dir, "/volume/tmp", FsPerms::ReadWrite).unwrap();
+            wasi.preopened_dir(&assets, "/package", FsPerms::ReadOnly)
+                .unwrap();
+            wasi.preopened_dir(dir, "/volume/tmp", FsPerms::ReadWrite)
+                .unwrap();
             let stdout = plain.command(wasi, request).await.unwrap();
             assert!(String::from_utf8_lossy(&stdout).contains(expected));
         };

@@ -17,17 +17,29 @@ pub(crate) struct Extism {
 
 impl Extism {
     /// It calls `function` of the module `wat` with `input` bytes, and expects `output`.
-    pub(crate) fn start(dir: &Path, (wat, function): (&str, &str), input: usize, output: usize) -> Result<Self> {
+    pub(crate) fn start(
+        dir: &Path,
+        (wat, function): (&str, &str),
+        input: usize,
+        output: usize,
+    ) -> Result<Self> {
         let (target, module) = (repository().join("target/extism"), dir.join("plugin.wasm"));
         let mut build = Command::new(env!("CARGO"));
         build.current_dir(repository().join("tests/bench/extism"));
-        build.args(["build", "--quiet", "--locked", "--release", "--target-dir"]).arg(&target);
+        build
+            .args(["build", "--quiet", "--locked", "--release", "--target-dir"])
+            .arg(&target);
         wasmtime::ensure!(build.status()?.success(), "Extism did not build");
 
         std::fs::write(&module, wat::parse_str(wat)?)?;
         let mut command = Command::new(target.join("release/extism-peer"));
-        command.arg(module).args([function, &input.to_string(), &output.to_string()]);
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        command
+            .arg(module)
+            .args([function, &input.to_string(), &output.to_string()]);
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let times = BufReader::new(process.stdout.take().unwrap());
         Ok(Extism { process, times })
     }
@@ -35,10 +47,21 @@ impl Extism {
 
 impl Timed for Extism {
     async fn round(&mut self, times: &mut Vec<Duration>) {
-        writeln!(self.process.stdin.as_ref().unwrap(), "{}", ROUND.as_millis()).unwrap();
+        writeln!(
+            self.process.stdin.as_ref().unwrap(),
+            "{}",
+            ROUND.as_millis()
+        )
+        .unwrap();
         let mut line = String::new();
-        assert!(self.times.read_line(&mut line).unwrap() > 0, "Extism failed");
-        times.extend(line.split_whitespace().map(|time| Duration::from_nanos(time.parse().unwrap())));
+        assert!(
+            self.times.read_line(&mut line).unwrap() > 0,
+            "Extism failed"
+        );
+        times.extend(
+            line.split_whitespace()
+                .map(|time| Duration::from_nanos(time.parse().unwrap())),
+        );
     }
 }
 

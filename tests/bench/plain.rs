@@ -2,8 +2,8 @@
 //! no checks and no component.
 
 use wasmtime::{
-    Caller, Config, Enabled, Engine, Extern, Instance, InstancePre, Linker, Module, PoolingAllocationConfig,
-    Result, Store,
+    Caller, Config, Enabled, Engine, Extern, Instance, InstancePre, Linker, Module,
+    PoolingAllocationConfig, Result, Store,
 };
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
@@ -31,11 +31,18 @@ impl Plain<()> {
         let module = Module::new(engine, wasm)?;
         let mut linker = Linker::new(engine);
         // A gateway that reads nothing, and puts its reply where the guest would have it.
-        linker.func_wrap("embabel", "call", |mut caller: Caller<'_, ()>, _: u32, _: u32| {
-            let memory = caller.get_export("memory").and_then(Extern::into_memory).unwrap();
-            memory.write(&mut caller, 64, br#"{"result":{}}"#).unwrap();
-            64_u64 << 32 | 13
-        })?;
+        linker.func_wrap(
+            "embabel",
+            "call",
+            |mut caller: Caller<'_, ()>, _: u32, _: u32| {
+                let memory = caller
+                    .get_export("memory")
+                    .and_then(Extern::into_memory)
+                    .unwrap();
+                memory.write(&mut caller, 64, br#"{"result":{}}"#).unwrap();
+                64_u64 << 32 | 13
+            },
+        )?;
         Ok(Plain(linker.instantiate_pre(&module)?))
     }
 }

@@ -123,7 +123,7 @@ async fn a_router_joins_two() {
 
 /// Calls `tool` of `plug` many times in one instance. Every answer must be `1`.
 async fn always_one(plug: Source, tool: &str, times: usize) {
-    let call = format!(r#"(call $call `{{"tool":"{tool}"}}`)"#);
+    let call = format!(r#"(call $call `{{"tool":"{tool}","args":0}}`)"#);
     let digit =
         format!("(i32.load16_u offset=10 (i32.wrap_i64 (i64.shr_u {call} (i64.const 32))))");
     let check = format!("(call $assert (i32.eq {digit} (i32.const 0x7d31)))");

@@ -10,14 +10,30 @@ use crate::support::repository;
 
 fn packaged(package: &str) -> BTreeSet<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository()).args(["package", "--list", "--allow-dirty", "--package", package]);
-    Run::of(cargo, b"").ok().lines().map(PathBuf::from).collect()
+    cargo.current_dir(repository()).args([
+        "package",
+        "--list",
+        "--allow-dirty",
+        "--package",
+        package,
+    ]);
+    Run::of(cargo, b"")
+        .ok()
+        .lines()
+        .map(PathBuf::from)
+        .collect()
 }
 
 /// The files that this source embeds. One outside its crate keeps its `..`.
 fn embedded(source: &Path, text: &str) -> Vec<PathBuf> {
-    let literals = |marker| text.split(marker).skip(1).filter_map(|rest| rest.split_once('"')).map(|(path, _)| path);
-    let mut paths = Vec::from_iter(literals("\" <= \"").map(|path| Path::new("templates").join(path)));
+    let literals = |marker| {
+        text.split(marker)
+            .skip(1)
+            .filter_map(|rest| rest.split_once('"'))
+            .map(|(path, _)| path)
+    };
+    let mut paths =
+        Vec::from_iter(literals("\" <= \"").map(|path| Path::new("templates").join(path)));
     for relative in literals("include_str!(\"").chain(literals("include_bytes!(\"")) {
         let mut path = source.with_file_name("");
         for part in Path::new(relative).components() {
@@ -37,11 +53,17 @@ fn each_crate_holds_all_that_it_embeds() {
         ("witling-adapters", "adapters", "prebuilt/engine.wasm"),
     ] {
         let files = packaged(package);
-        let sources = files.iter().filter(|path| path.starts_with("src") && path.extension().is_some_and(|end| end == "rs"));
+        let sources = files.iter().filter(|path| {
+            path.starts_with("src") && path.extension().is_some_and(|end| end == "rs")
+        });
         let read = |path| fs::read_to_string(repository().join(dir).join(path)).unwrap();
         let mut needed = BTreeSet::from_iter(sources.flat_map(|path| embedded(path, &read(path))));
         assert!(needed.contains(Path::new(sample)));
         needed.extend(["LICENSE-APACHE", "LICENSE-MIT", "wit/tool.wit"].map(PathBuf::from));
-        assert_eq!(Vec::from_iter(needed.difference(&files)), Vec::<&PathBuf>::new(), "missing from {package}");
+        assert_eq!(
+            Vec::from_iter(needed.difference(&files)),
+            Vec::<&PathBuf>::new(),
+            "missing from {package}"
+        );
     }
 }

@@ -275,9 +275,9 @@ async fn a_runaway_ends_with_a_clear_message() {
         .crashed(CrashKind::Output, "1 MiB");
     assert_eq!(call(&package, "nothing", "{}").await.error(), "null");
 
-    for (entry, expected) in [(JS, "Maximum call stack size"), (TS, "nested too deeply")] {
+    for entry in [JS, TS] {
         let error = Realm::new(&[(entry, &"[".repeat(1 << 20))]).error().await;
-        assert_contains(&error, expected);
+        assert_contains(&error, "nested too deeply");
     }
     let large = Realm::new(&[(JS, &" ".repeat(9 << 20))]);
     assert_contains(&large.error().await, "larger than the limit");

@@ -80,7 +80,7 @@ fn call_reaches_them_under_the_same_grant() {
     };
     assert_eq!(relay("add").ok(), r#"{"sum":3}"#);
     for spelling in ["fail", "py__fail"] {
-        relay(spelling).failed(1, "not granted");
+        relay(spelling).failed(1, "not in this package's gateway grant");
     }
 }
 
@@ -89,7 +89,7 @@ async fn a_server_over_http_gets_its_credential_and_a_callee_its_own_grant() {
     let elsewhere = configured("packages.notes.source = %subako-rust");
     let far = Served::start(&elsewhere).await;
     let cli = configured(&format!(
-        "packages.wat = {{ source = %reactor-wat , gateway = ['far__greet', 'files__write'] }}
+        "packages.wat = {{ source = %reactor-wat , gateway = ['far__notes__greet', 'files__write'] }}
         packages.files = {{ source = 'files', data = true, serve = false }}
         upstreams.far = {{ url = '{0}/mcp', headers.authorization = 'Bearer {TOKEN}' }}
         upstreams.locked.url = '{0}/mcp?key=hunter2'",
@@ -97,10 +97,13 @@ async fn a_server_over_http_gets_its_credential_and_a_callee_its_own_grant() {
     ));
     let served = Served::start(&cli).await;
     assert_eq!(
-        said(&relay(&served, "greet", json!({"name": "Zoë"})).await),
+        said(&relay(&served, "notes__greet", json!({"name": "Zoë"})).await),
         r#"{"text":"Hello, Zoë!"}"#
     );
-    failed(&relay(&served, "far__save", json!({})).await, "not granted");
+    failed(
+        &relay(&served, "far__notes__save", json!({})).await,
+        "not in this package's gateway grant",
+    );
     said(
         &relay(
             &served.session("s"),
