@@ -81,7 +81,9 @@ export function fetchText(url) {
  * @param {string} path
  */
 export function readText(path) {
-  const [dir, mount] = getDirectories().find(([, mount]) => path.startsWith(`${mount}/`)) ?? [];
+  /** @type {[any, string][]} */
+  const mounts = getDirectories();
+  const [dir, mount = ""] = mounts.find(([, mount]) => path.startsWith(`${mount}/`)) ?? [];
   try {
     const file = dir.openAt({ symlinkFollow: true }, path.slice(mount.length + 1), {}, { read: true });
     const bytes = new Uint8Array(Number(file.stat().size));
