@@ -68,7 +68,12 @@ pub(crate) fn cached(
     if let Some(component) = cache.component(&key) {
         return Ok(component);
     }
+    let before = warnings.len();
     let component = make(warnings)?;
+    // A hit would not repeat the warning.
+    if warnings.len() > before {
+        return Ok(component);
+    }
     if let Err(error) = cache.put_component(&key, &component) {
         let (source, dir) = (code.source, cache.dir().display());
         warnings.push(format!(

@@ -42,7 +42,7 @@ pub struct Inspection {
 /// A package with a WIT function for each tool, from [`Host::adapt_typed`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Typed {
+pub struct TypedComponent {
     /// The generated WIT package. A caller implements its world `client`.
     pub wit: String,
     /// As from [`Host::adapt`], and exporting that package's interfaces too.
@@ -67,7 +67,7 @@ impl Host {
     }
 
     /// Gives a package WIT types, made from its tools' schemas. It is loaded, to list them.
-    pub async fn adapt_typed(&self, source: impl Into<Source>) -> Result<Typed, Error> {
+    pub async fn adapt_typed(&self, source: impl Into<Source>) -> Result<TypedComponent, Error> {
         self.with_code(source.into(), typed).await
     }
 
@@ -120,7 +120,7 @@ fn inspect(host: &Host, code: &Code<'_>) -> Result<Inspection, Error> {
     })
 }
 
-fn typed(host: &Host, code: &Code<'_>) -> Result<Typed, Error> {
+fn typed(host: &Host, code: &Code<'_>) -> Result<TypedComponent, Error> {
     let package = Package::load(host, code)?;
     if !package.0.linked.has_dispatch() {
         return Err(code
@@ -137,7 +137,7 @@ fn typed(host: &Host, code: &Code<'_>) -> Result<Typed, Error> {
     let failed = |error| code.source.error(error);
     let bindings = Bindings::new(&code.name, &signatures(tools)).map_err(failed)?;
     let component = component(code, package.0.script.as_ref(), Mode::Reusable)?;
-    Ok(Typed {
+    Ok(TypedComponent {
         wit: bindings.wit().map_err(failed)?,
         component: bindings.compose_over(component).map_err(failed)?,
         fallbacks: bindings.fallbacks(),

@@ -65,7 +65,7 @@ mod total;
 
 pub use call::{Call, Event};
 pub use config::{Config, PackageConfig};
-pub use describe::{Inspection, Typed};
+pub use describe::{Inspection, TypedComponent};
 pub use error::Error;
 pub use gateway::{Gateway, GatewayRequest, Router, Target, Upstream};
 pub use grant::Grant;

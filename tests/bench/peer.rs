@@ -24,10 +24,18 @@ impl Extism {
         output: usize,
     ) -> Result<Self> {
         let (target, module) = (repository().join("target/extism"), dir.join("plugin.wasm"));
+        // Its Wasmtime asks for a newer Rust than it needs.
         let mut build = Command::new(env!("CARGO"));
         build.current_dir(repository().join("tests/bench/extism"));
         build
-            .args(["build", "--quiet", "--locked", "--release", "--target-dir"])
+            .args([
+                "build",
+                "--quiet",
+                "--ignore-rust-version",
+                "--locked",
+                "--release",
+                "--target-dir",
+            ])
             .arg(&target);
         wasmtime::ensure!(build.status()?.success(), "Extism did not build");
 

@@ -173,3 +173,24 @@ async fn a_type_that_unfolds_without_end_is_left_out() {
     );
     assert_eq!(package.call("small", "{}").await.text(), "7");
 }
+
+#[tokio::test]
+async fn small_arguments_cannot_unfold_into_gigabytes() {
+    let fields: String = (0..1000)
+        .map(|n| format!(r#"(field "f{n}" (option u8))"#))
+        .collect();
+    let text = format!(
+        r#"(component
+          (core module $m (memory (export "m") 1) (func (export "f") (param i32 i32))
+            (func (export "alloc") (param i32 i32 i32 i32) (result i32) (i32.const 8)))
+          (core instance $i (instantiate $m))
+          (type $wide (record {fields}))
+          (export $named "wide" (type $wide))
+          (func (export "take") (param "all" (list $named))
+            (canon lift (core func $i "f") (memory (core memory $i "m")) (realloc (core func $i "alloc")))))"#
+    );
+    let package = load(Source::bytes("wide", text)).await;
+    let take = |count| package.call("take", json!({"all": vec![json!({}); count]}).to_string());
+    assert_eq!(take(3).await.text(), "null");
+    take(300_000).await.refused("limit of 64 MiB");
+}

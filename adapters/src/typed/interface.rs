@@ -12,6 +12,8 @@ pub(super) struct Interface {
     pub(super) functions: Vec<Function>,
     pub(super) nodes: Vec<Node>,
     pub(super) fallbacks: Vec<String>,
+    /// The bytes of unions' branches so far, in this interface and those before it.
+    pub(super) expanded: usize,
     known: HashMap<(Type, Option<String>), Id>,
 }
 
@@ -44,9 +46,14 @@ pub(super) struct Declaration {
 
 impl Interface {
     /// The keys are each tool's short name and its whole one.
-    pub(super) fn new(name: String, tools: &BTreeMap<(&str, &str), &Signature<'_>>) -> Self {
+    pub(super) fn new(
+        name: String,
+        tools: &BTreeMap<(&str, &str), &Signature<'_>>,
+        expanded: usize,
+    ) -> Self {
         let mut interface = Interface {
             name,
+            expanded,
             ..Interface::default()
         };
         let names = names::assign(tools.keys().copied(), &["failure", "json"]);

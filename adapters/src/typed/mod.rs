@@ -49,10 +49,11 @@ impl Bindings {
         }
         let spellings = namespaces.keys().map(|namespace| (*namespace, *namespace));
         let names = names::assign(spellings, &[wit::CLIENT, wit::PROVIDER]);
-        let interfaces = names.into_iter().zip(namespaces.values());
-        let interfaces: Vec<_> = interfaces
-            .map(|(name, tools)| Interface::new(name, tools))
-            .collect();
+        let mut interfaces: Vec<Interface> = Vec::new();
+        for (name, tools) in names.into_iter().zip(namespaces.values()) {
+            let expanded = interfaces.last().map_or(0, |last| last.expanded);
+            interfaces.push(Interface::new(name, tools, expanded));
+        }
 
         let mut resolve = Resolve::new();
         let package = resolve.push_str(

@@ -61,8 +61,8 @@ impl Place {
     pub(super) fn child(&self, step: &str, word: &str) -> Place {
         let step = step.replace('~', "~0").replace('/', "~1");
         Place {
-            path: format!("{}/{step:.100}", self.path),
-            title: format!("{}-{word:.100}", self.title),
+            path: format!("{}/{step:.40}", self.path),
+            title: format!("{}-{word:.40}", self.title),
         }
     }
 }
@@ -103,7 +103,9 @@ impl<'a> Converter<'a> {
             Some(None) => return self.fall_back(&place, "it is recursive"),
             None if self.depth > MAX_DEPTH => Err("it is nested too deeply"),
             None => {
-                place.title = schema["title"].as_str().map_or(place.title, String::from);
+                place.title = schema["title"]
+                    .as_str()
+                    .map_or(place.title, |title| format!("{title:.100}"));
                 self.seen.insert(schema, None);
                 self.depth += 1;
                 let converted = self.shape(schema, &place);
@@ -124,7 +126,7 @@ impl<'a> Converter<'a> {
 
     fn fall_back(&mut self, place: &Place, why: &str) -> Id {
         let note = format!(
-            "{}: {} stays JSON text, because {why}",
+            "{:.100}: {:.300} stays JSON text, because {why}",
             self.tool, place.path
         );
         self.interface.fallbacks.push(note);
@@ -203,7 +205,7 @@ impl<'a> Converter<'a> {
         kinds.retain(|kind| !is_nullable || *kind != "null");
 
         let id = if let Some((target, name)) = self.target(schema)? {
-            let title = name.map_or(place.title.clone(), String::from);
+            let title = name.map_or(place.title.clone(), |name| format!("{name:.100}"));
             self.convert(
                 target,
                 Place {

@@ -10,6 +10,9 @@ use super::schema::{Converter, Place, Result, SHAPING, description, has_any, is_
 /// References that are followed to see a branch's shape.
 const MAX_HOPS: usize = 8;
 
+/// Unions may share a branch, and each converts it again.
+const MAX_EXPANDED: usize = 2 << 20;
+
 /// A case's name, its description and its payload.
 type Case = (String, String, Option<Id>);
 
@@ -54,6 +57,15 @@ impl<'a> Converter<'a> {
             .iter()
             .map(|branch| self.resolve(branch))
             .collect::<Result<_>>()?;
+        for branch in branches
+            .iter()
+            .filter(|branch| !std::ptr::eq(**branch, schema))
+        {
+            if self.interface.expanded > MAX_EXPANDED {
+                return Err("the package's unions are too large");
+            }
+            self.interface.expanded += branch.to_string().len();
+        }
         let tag = tag(&branches);
         let mut cases = Vec::new();
         for branch in branches {

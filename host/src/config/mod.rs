@@ -102,6 +102,7 @@ impl Config {
     }
 
     /// Has a server accept this bearer token, for every session.
+    #[doc(hidden)]
     pub fn accept_token(&mut self, secret: Secret) {
         let (name, sessions) = (None, None);
         self.serve.tokens.push(Token {
@@ -112,6 +113,7 @@ impl Config {
     }
 
     /// Has a server describe images in words, for a model that cannot read them.
+    #[doc(hidden)]
     pub fn withhold_images(&mut self) {
         self.serve.images = false;
     }
@@ -121,7 +123,7 @@ impl Config {
         if let Some(bytes) = self.volume_quota {
             host = host.volume_quota(bytes);
         }
-        if let Some(calls) = self.serve.max_calls {
+        if let Some(calls) = self.serve.concurrency {
             host = host.concurrency(calls);
         }
         self.ca_certs.iter().fold(host, HostBuilder::ca_cert)

@@ -18,7 +18,7 @@ pub(crate) struct Settings {
     pub(crate) result_total: usize,
     pub(crate) images: bool,
     pub(crate) listing_wait: Duration,
-    pub(crate) max_calls: Option<u32>,
+    pub(crate) concurrency: Option<u32>,
     pub(crate) max_queue: usize,
     pub(crate) memory: u64,
     pub(crate) disk: u64,
@@ -43,7 +43,7 @@ impl Default for Settings {
             result_total: 4 << 20,
             images: true,
             listing_wait: Duration::from_secs(20),
-            max_calls: None,
+            concurrency: None,
             max_queue: 1024,
             memory: 8 << 30,
             disk: 100 << 30,
@@ -62,7 +62,7 @@ pub(super) struct RawSettings {
     result_total_kib: Option<Spanned<u64>>,
     images: Option<bool>,
     listing_wait_secs: Option<Spanned<u64>>,
-    max_calls: Option<Spanned<u64>>,
+    concurrency: Option<Spanned<u64>>,
     max_queue: Option<Spanned<u64>>,
     memory_mib: Option<Spanned<u64>>,
     disk_mib: Option<Spanned<u64>>,
@@ -100,8 +100,8 @@ impl ConfigFile<'_> {
             result_total: kib(raw.result_total_kib)?.unwrap_or(usual.result_total),
             images: raw.images.unwrap_or(usual.images),
             listing_wait: wait.map_or(usual.listing_wait, Duration::from_secs),
-            max_calls: self
-                .within(raw.max_calls, 1..=4096)?
+            concurrency: self
+                .within(raw.concurrency, 1..=4096)?
                 .map(|calls| calls as u32),
             max_queue: queue.map_or(usual.max_queue, |calls| calls as usize),
             memory: mib(raw.memory_mib)?.unwrap_or(usual.memory),

@@ -33,6 +33,7 @@ struct Route {
 enum Callee {
     Package(Package, Grant),
     Upstream(Arc<Link>),
+    Unavailable(String),
 }
 
 impl Router {
@@ -58,6 +59,15 @@ impl Router {
         let tools = link.tools().await?;
         self.push_upstream(link, tools);
         Ok(())
+    }
+
+    /// Holds the place of a package or server that could not be loaded. Calls that may be
+    /// meant for it are refused, and do not go to a package that takes any name.
+    pub fn add_unavailable(&mut self, name: &str) {
+        if self.route(name).is_none() {
+            let (callee, tools) = (Callee::Unavailable(name.into()), Arc::default());
+            Arc::make_mut(&mut self.routes).push(Route { callee, tools });
+        }
     }
 
     pub(crate) fn push_package(&mut self, package: Package, grant: Grant, tools: Arc<[Tool]>) {
@@ -96,6 +106,7 @@ impl Gateway for Router {
                 call.grant(grant.clone()).await.outcome
             }
             Callee::Upstream(link) => link.call(request).await,
+            Callee::Unavailable(name) => Outcome::Refused(format!("{name} is not available")),
         }
     }
 
@@ -151,6 +162,7 @@ impl Route {
         match &self.callee {
             Callee::Package(package, _) => package.name(),
             Callee::Upstream(link) => link.upstream.name(),
+            Callee::Unavailable(name) => name,
         }
     }
 
@@ -180,7 +192,7 @@ impl Route {
     }
 
     fn any(&self, name: &str) -> Vec<String> {
-        let takes_any = self.tools.is_empty() && matches!(self.callee, Callee::Package(..));
+        let takes_any = self.tools.is_empty() && !matches!(self.callee, Callee::Upstream(_));
         Vec::from_iter(takes_any.then(|| name.to_owned()))
     }
 }

@@ -160,16 +160,17 @@ fn build(host: &Host, code: &Code<'_>, realm: &Realm) -> Result<Script, Error> {
 
     let mut files = Vec::new();
     for source in &realm.sources {
-        let (path, text) = (&source.path, &source.text);
-        let stripped = if path.ends_with("ts") {
-            let stripper = helper(Engines::stripper(host, code)?)?;
-            stripper.run(TIMEOUT, async |instance| {
-                instance
-                    .help(("witling:internal/stripper", "strip"), (&**path, &**text))
-                    .await
-            })
-        } else {
-            Ok((text.clone(), Vec::new()))
+        let path = &source.path;
+        let stripped = match &source.text {
+            Ok(text) if path.ends_with("ts") => {
+                let strip = ("witling:internal/stripper", "strip");
+                let stripper = helper(Engines::stripper(host, code)?)?;
+                stripper.run(TIMEOUT, async |instance| {
+                    instance.help(strip, (&**path, &**text)).await
+                })
+            }
+            Ok(text) => Ok((text.clone(), Vec::new())),
+            Err(why) => Err(Outcome::Error(why.clone())),
         };
         let code = match stripped {
             // Only a syntax error can wait: a file that takes all the time must not be followed by 999 more.
@@ -202,6 +203,12 @@ fn build(host: &Host, code: &Code<'_>, realm: &Realm) -> Result<Script, Error> {
             .error(format!("{:.2000}", failed(entry, outcome)))
     })?;
 
+    if built.tools.is_empty() {
+        return Err(code.source.error(format!(
+            "no entry of {} has a handler in {entry}",
+            super::MANIFEST
+        )));
+    }
     let names = built
         .tools
         .iter()

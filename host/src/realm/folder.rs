@@ -43,9 +43,13 @@ impl Folder {
     }
 
     pub(super) fn text(&mut self, path: &str, limit: usize) -> Result<String, String> {
-        match encoding_rs::UTF_8.decode(self.take(path, limit)?) {
-            (text, _, false) => Ok(text.into()),
-            (.., true) => Err(format!("{path} is not UTF-8")),
-        }
+        decode(path, self.take(path, limit)?)
+    }
+}
+
+pub(super) fn decode(path: &str, bytes: &[u8]) -> Result<String, String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into()),
+        (.., true) => Err(format!("{path} is not UTF-8")),
     }
 }

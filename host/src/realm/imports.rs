@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::folder::Folder;
+use super::folder::{self, Folder};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_FILES: usize = 1000;
@@ -15,7 +15,8 @@ const EXTENSIONS: [&str; 5] = [".js", ".mjs", ".ts", ".mts", ".json"];
 
 pub(super) struct SourceFile {
     pub(super) path: String,
-    pub(super) text: String,
+    /// The error matters only if the file is imported.
+    pub(super) text: Result<String, String>,
     /// Pairs each specifier with the path that it stands for.
     pub(super) imports: Vec<(String, String)>,
 }
@@ -24,9 +25,11 @@ pub(super) fn gather(folder: &mut Folder, entry: &str) -> Result<Vec<SourceFile>
     let (mut pending, mut seen) = (vec![entry.to_owned()], HashSet::from([entry.to_owned()]));
     let (mut files, mut bytes, mut count) = (Vec::new(), 0, 0);
     while let Some(path) = pending.pop() {
-        let text = folder.text(&path, MAX_BYTES)?;
-        let specifiers = specifiers(&text);
-        (bytes, count) = (bytes + text.len(), count + specifiers.len());
+        let contents = folder.take(&path, MAX_BYTES)?;
+        bytes += contents.len();
+        let text = folder::decode(&path, contents);
+        let specifiers = specifiers(text.as_deref().unwrap_or_default());
+        count += specifiers.len();
         if bytes > MAX_BYTES || seen.len() > MAX_FILES || count > MAX_IMPORTS {
             return Err("its source is over a limit: 8 MiB, 1,000 files or 20,000 imports".into());
         }
@@ -51,18 +54,26 @@ fn specifiers(text: &str) -> BTreeSet<&str> {
         .match_indices("from")
         .chain(text.match_indices("import"));
     let quoted = keywords.filter_map(|(at, keyword)| {
-        let rest =
-            text[at + keyword.len()..].trim_start_matches(|c: char| c.is_whitespace() || c == '(');
+        let rest = &text[at + keyword.len()..];
+        let rest = after_filler(&rest[..rest.floor_char_boundary(MAX_SPECIFIER)])?;
         let quote = rest.chars().next().filter(|c| "'\"`".contains(*c))?;
-        Some(
-            rest[1..rest.floor_char_boundary(MAX_SPECIFIER)]
-                .split_once(quote)?
-                .0,
-        )
+        Some(rest[1..].split_once(quote)?.0)
     });
     quoted
         .filter(|specifier| matches!(specifier.split('/').next(), Some("." | "..")))
         .collect()
+}
+
+/// Skips spaces, parentheses and comments.
+fn after_filler(mut text: &str) -> Option<&str> {
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '(');
+        text = match text.get(..2) {
+            Some("/*") => text.split_once("*/")?.1,
+            Some("//") => text.split_once('\n')?.1,
+            _ => return Some(text),
+        };
+    }
 }
 
 /// Nothing, if it would leave the realm.

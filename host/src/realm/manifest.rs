@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::Schedule;
@@ -33,6 +34,9 @@ struct Entry {
     input_schema: Option<Json>,
     output_schema: Option<Json>,
     schedule: Option<Json>,
+    /// To ignore this slip would be to check nothing.
+    #[serde(rename = "input_schema", alias = "output_schema")]
+    misspelled: Option<IgnoredAny>,
 }
 
 pub(super) fn any_object() -> Json {
@@ -51,6 +55,11 @@ pub(super) fn parse(text: &str) -> Result<Manifest, String> {
         if entry.namespace.is_empty() || entry.name.is_empty() || name.len() > limits::TOOL_NAME {
             return Err(format!(
                 "{name:.100} needs a namespace and a name, of 1024 bytes at most"
+            ));
+        }
+        if entry.misspelled.is_some() {
+            return Err(format!(
+                "{name}: the keys are spelled inputSchema and outputSchema"
             ));
         }
         if !names.insert(name.clone()) {

@@ -17,16 +17,28 @@ const PERIOD: usize = 1024;
 const MAX_STACK: usize = 768 << 10;
 
 thread_local! {
-    /// The deadline, and where the stack was at the start.
-    static LIMITS: Cell<Option<(Instant, usize)>> = const { Cell::new(None) };
+    static LIMITS: Cell<Option<Limits>> = const { Cell::new(None) };
     static LOOKS: Cell<usize> = const { Cell::new(0) };
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    deadline: Instant,
+    /// Where the stack was at the start.
+    stack: usize,
+    /// The longest string that may be read, since matching one cannot be stopped.
+    string: usize,
 }
 
 struct Exhausted;
 
 /// Nothing, if `work` was stopped.
-pub(super) fn within<T>(allowed: Duration, work: impl FnOnce() -> T) -> Option<T> {
-    LIMITS.set(Some((Instant::now() + allowed, stack_position())));
+pub(super) fn within<T>(allowed: Duration, string: usize, work: impl FnOnce() -> T) -> Option<T> {
+    LIMITS.set(Some(Limits {
+        deadline: Instant::now() + allowed,
+        stack: stack_position(),
+        string,
+    }));
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     LIMITS.set(None);
     match result {
@@ -41,13 +53,20 @@ fn stack_position() -> usize {
 }
 
 fn charge(looks: usize) {
-    let Some((deadline, start)) = LIMITS.get() else {
+    let Some(Limits {
+        deadline,
+        stack,
+        string,
+    }) = LIMITS.get()
+    else {
         return;
     };
+    let is_too_long = looks > string;
     let looks = LOOKS.get() + looks;
     LOOKS.set(looks % PERIOD);
     if (looks >= PERIOD && Instant::now() > deadline)
-        || start.abs_diff(stack_position()) > MAX_STACK
+        || is_too_long
+        || stack.abs_diff(stack_position()) > MAX_STACK
     {
         // This runs no panic hook, so nothing is printed.
         panic::resume_unwind(Box::new(Exhausted));
@@ -104,6 +123,12 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
         let string = self.look().as_str()?;
         charge(string.len());
         Some(string.into())
+    }
+
+    fn string_length(&self) -> Option<u64> {
+        let string = self.look().as_str()?;
+        charge(string.len().min(PERIOD));
+        Some(string.chars().count() as u64)
     }
 
     fn as_number(&self) -> Option<&'a Number> {

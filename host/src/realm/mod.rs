@@ -10,6 +10,7 @@ mod imports;
 mod manifest;
 mod meter;
 mod schema;
+mod survey;
 
 use std::collections::BTreeMap;
 use std::path::Path;

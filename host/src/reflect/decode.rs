@@ -1,6 +1,7 @@
 //! From JSON to a component's values. Numbers are read from their own digits, so
 //! none is rounded on the way.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
@@ -10,14 +11,29 @@ use wasmtime::component::Val;
 
 use super::shape::{Member, Shape, range};
 
+/// `{}` can stand for thousands of optional fields, each a value with a name.
+const MAX_BYTES: usize = 64 << 20;
+
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 type Result<T = Val> = std::result::Result<T, String>;
 
 /// `path` says where `json` is, for an error.
 pub(super) fn value(shape: &Shape, json: &str, path: &str) -> Result {
+    part(shape, json, path, &Cell::new(MAX_BYTES))
+}
+
+fn part(shape: &Shape, json: &str, path: &str, room: &Cell<usize>) -> Result {
+    let searched = match shape {
+        Shape::Variant(members) | Shape::Enum(members) | Shape::Flags(members) => members.len(),
+        _ => 0,
+    };
+    let left = room
+        .get()
+        .checked_sub(size_of::<Val>() + path.len() + searched);
+    room.set(left.ok_or("the arguments unfold into more than the limit of 64 MiB")?);
     let unfit = || format!("{path} must be {}, and is {json:.80}", expectation(shape));
     let item =
-        |index, shape, json: &RawValue| value(shape, json.get(), &format!("{path}[{index}]"));
+        |index, shape, json: &RawValue| part(shape, json.get(), &format!("{path}[{index}]"), room);
     let items = || parse::<Vec<&RawValue>>(json).ok_or_else(unfit);
     Ok(match shape {
         Shape::Bool => Val::Bool(parse(json).ok_or_else(unfit)?),
@@ -48,16 +64,16 @@ pub(super) fn value(shape: &Shape, json: &str, path: &str) -> Result {
             let (_, json) = tagged(json)
                 .filter(|(tag, _)| tag == "some")
                 .ok_or_else(unfit)?;
-            let some = value(some, json.ok_or_else(unfit)?, &format!("{path}.some"))?;
+            let some = part(some, json.ok_or_else(unfit)?, &format!("{path}.some"), room)?;
             Val::Option(Some(some.into()))
         }
-        Shape::Option(some) => Val::Option(Some(value(some, json, path)?.into())),
-        Shape::Record(fields) => record(fields, parse(json).ok_or_else(unfit)?, path)?,
+        Shape::Option(some) => Val::Option(Some(part(some, json, path, room)?.into())),
+        Shape::Record(fields) => record(fields, parse(json).ok_or_else(unfit)?, path, room)?,
         Shape::Variant(cases) => {
-            let (name, payload) = case(cases, json, path).ok_or_else(unfit)??;
+            let (name, payload) = case(cases, json, path, room).ok_or_else(unfit)??;
             Val::Variant(name, payload)
         }
-        Shape::Result(cases) => match case(&**cases, json, path).ok_or_else(unfit)?? {
+        Shape::Result(cases) => match case(&**cases, json, path, room).ok_or_else(unfit)?? {
             (name, payload) if name == "ok" => Val::Result(Ok(payload)),
             (_, payload) => Val::Result(Err(payload)),
         },
@@ -110,7 +126,7 @@ fn float<T: FromStr + Copy>(json: &str, is_finite: fn(T) -> bool) -> Option<T> {
     }
 }
 
-fn record(fields: &[Member], object: Object<'_>, path: &str) -> Result {
+fn record(fields: &[Member], object: Object<'_>, path: &str, room: &Cell<usize>) -> Result {
     if let Some(key) = object.keys().find(|key| !has(fields, key)) {
         return Err(format!(
             "{path} cannot have {key:.80?}; it takes {}",
@@ -132,7 +148,7 @@ fn record(fields: &[Member], object: Object<'_>, path: &str) -> Result {
                 ));
             }
         };
-        Ok((field.name.clone(), value(shape, json, &path)?))
+        Ok((field.name.clone(), part(shape, json, &path, room)?))
     });
     fields.collect::<Result<_>>().map(Val::Record)
 }
@@ -149,11 +165,16 @@ fn tagged(json: &str) -> Option<(String, Option<&str>)> {
 }
 
 /// Gives nothing if `json` is no case at all, and an error if its payload is wrong.
-fn case(cases: &[Member], json: &str, path: &str) -> Option<Result<(String, Option<Box<Val>>)>> {
+fn case(
+    cases: &[Member],
+    json: &str,
+    path: &str,
+    room: &Cell<usize>,
+) -> Option<Result<(String, Option<Box<Val>>)>> {
     let (name, payload) = tagged(json)?;
     let payload = match (&cases.iter().find(|case| case.name == name)?.shape, payload) {
         (Some(shape), Some(json)) => {
-            value(shape, json, &format!("{path}.{name}")).map(|value| Some(value.into()))
+            part(shape, json, &format!("{path}.{name}"), room).map(|value| Some(value.into()))
         }
         (None, None) => Ok(None),
         _ => return None,

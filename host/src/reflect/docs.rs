@@ -17,7 +17,7 @@ impl Docs {
         Docs(json.unwrap_or_default())
     }
 
-    pub(super) fn of_function(&self, interface: Option<&str>, name: &str) -> String {
+    pub(super) fn of_function(&self, interface: Option<&str>, name: &str) -> &str {
         let docs = match interface {
             Some(interface) => self
                 .interface(interface)
@@ -25,7 +25,7 @@ impl Docs {
             None => self.in_worlds(["func_exports", "funcs"], name),
         };
         let text = docs.and_then(|docs| docs["docs"].as_str().or(docs.as_str()));
-        text.unwrap_or_default().into()
+        text.unwrap_or_default()
     }
 
     pub(super) fn of_type(&self, interface: &str, name: &str) -> Option<TypeDocs<'_>> {

@@ -69,7 +69,7 @@ impl Functions {
             let function = Function::new(
                 export,
                 func,
-                docs.of_function(*interface, name),
+                shaper.keep(docs.of_function(*interface, name)),
                 &mut shaper,
             );
             let tool = match (interface, short_name(*interface, name)) {

@@ -63,12 +63,23 @@ pub(super) struct Shaper<'a> {
     documented: Vec<(Type, TypeDocs<'a>)>,
     parts: usize,
     visits: usize,
+    described: usize,
 }
 
 impl<'a> Shaper<'a> {
     pub(super) fn document(&mut self, type_: Type, docs: Option<TypeDocs<'a>>) {
         if self.documented.len() < 1000 {
             self.documented.extend(docs.map(|docs| (type_, docs)));
+        }
+    }
+
+    /// Many exports may share one description, so there is a limit on all together.
+    pub(super) fn keep(&mut self, description: &str) -> String {
+        self.described += description.len();
+        if self.described > crate::limits::PAYLOAD {
+            String::new()
+        } else {
+            description.into()
         }
     }
 

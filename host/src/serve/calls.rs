@@ -213,19 +213,22 @@ impl State {
     async fn router(&self, caller: &Caller, catalog: &Catalog) -> Router {
         let mut router = Router::new();
         for (name, slot) in &catalog.packages {
-            if let Ok(Some(offer)) = self.resolve(caller, name, slot).await {
-                router.push_package(
+            match self.resolve(caller, name, slot).await {
+                Ok(Some(offer)) => router.push_package(
                     offer.package.clone(),
                     slot.config.grant.clone(),
                     offer.tools.clone(),
-                );
+                ),
+                _ => router.add_unavailable(name),
             }
         }
-        for remote in catalog.upstreams.values() {
-            router.push_upstream(
-                remote.link.clone(),
-                remote.tools.clone().unwrap_or_default(),
-            );
+        for (name, remote) in &catalog.upstreams {
+            match remote.tools.clone() {
+                Some(tools) if !tools.is_empty() || remote.error.is_none() => {
+                    router.push_upstream(remote.link.clone(), tools)
+                }
+                _ => router.add_unavailable(name),
+            }
         }
         router
     }

@@ -15,6 +15,7 @@ mod reload;
 mod resources;
 mod results;
 mod schemas;
+mod surrogates;
 mod upkeep;
 mod versions;
 
@@ -63,8 +64,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// `configure` is asked twice a second, on a blocking thread. When the file that
-    /// it loads changes, or a package does, the server follows.
+    /// `configure` is asked twice a second, on a blocking thread. When what it gives
+    /// changes, or a package's files do, the server follows.
     pub fn new(
         host: Host,
         configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static,
@@ -97,7 +98,10 @@ impl Server {
         let ended = CancellationToken::new();
         let serve = async {
             match handler
-                .serve_with_ct(rmcp::transport::stdio(), ended.clone())
+                .serve_with_ct(
+                    (surrogates::mended_stdin(), tokio::io::stdout()),
+                    ended.clone(),
+                )
                 .await
             {
                 Ok(service) => _ = service.waiting().await,

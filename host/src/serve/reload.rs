@@ -20,6 +20,7 @@ use crate::{Config, Error, Package, Source};
 const POLL: Duration = Duration::from_millis(500);
 const RELIST: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 /// Enough that a cached package seldom waits behind those that must compile.
 static LOADS: Semaphore = Semaphore::const_new(16);
@@ -70,9 +71,8 @@ impl Reloader {
             match read {
                 Ok((config, marks)) => {
                     reported = None;
-                    if self.applied.as_ref() != Some(&marks) {
-                        self.apply(config, marks);
-                    }
+                    // Even with the same marks, since an embedder can change a grant.
+                    self.apply(config, marks);
                 }
                 Err(message) if reported.as_ref() == Some(&message) => {}
                 Err(message) => self.state.note(
@@ -171,7 +171,25 @@ impl Reloader {
     }
 }
 
+/// The cause of a failure may pass, as a full disk does, so it is tried again.
 async fn load(state: Arc<State>, name: String, source: Source, stamp: u64) {
+    let is_failed = || {
+        let catalog = state.catalog();
+        (catalog.packages.get(&name))
+            .is_some_and(|slot| slot.stamp == stamp && slot.error.is_some())
+    };
+    try_load(&state, &name, source.clone(), stamp).await;
+    let mut pause = RETRY;
+    while is_failed() {
+        tokio::time::sleep(pause).await;
+        if is_failed() {
+            try_load(&state, &name, source.clone(), stamp).await;
+        }
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
+}
+
+async fn try_load(state: &State, name: &str, source: Source, stamp: u64) {
     let (_permit, started) = (LOADS.acquire().await, Instant::now());
     let (host, may_be_kept) = (state.host.clone(), state.transport != Transport::Stdio);
     let loading = unblock(move || {
@@ -191,12 +209,14 @@ async fn load(state: Arc<State>, name: String, source: Source, stamp: u64) {
         // A later change may have overtaken this one.
         if let Some(slot) = catalog
             .packages
-            .get_mut(&name)
+            .get_mut(name)
             .filter(|slot| slot.stamp == stamp)
         {
-            (slot.loading, slot.error) = (false, loaded.as_ref().err().map(Error::to_string));
+            let error = loaded.as_ref().err().map(Error::to_string);
+            let is_news = slot.loading || slot.error != error;
+            (slot.loading, slot.error) = (false, error);
             slot.offer = loaded.as_ref().ok().cloned().or(slot.offer.take());
-            current = Some(slot.config.grant.warnings());
+            current = is_news.then(|| slot.config.grant.warnings());
         }
     });
     match (loaded, current) {

@@ -54,6 +54,27 @@ async fn a_module_of_any_abi_is_held_to_the_manifest() {
 }
 
 #[tokio::test]
+async fn a_union_says_what_is_wrong_with_the_case_that_was_meant() {
+    let case = |kind| json!({"properties": {"kind": {"const": kind}, "n": {"type": "integer"}}});
+    let nick = json!({"anyOf": [{"type": "string"}, {"type": "null"}]});
+    let input = json!({"properties": {"pet": {"oneOf": [case("cat"), case("dog")]}, "nick": nick}});
+    let package = Realm::echoing(&[("f", input, json!({}))]).load().await;
+    for (args, expected) in [
+        (
+            r#"{"pet": {"kind": "dog", "n": "x"}}"#,
+            r#"args/pet/n: "x" is not of type "integer""#,
+        ),
+        (
+            r#"{"pet": {"kind": "owl"}}"#,
+            r#"args/pet: it fits none of its choices: "cat" was expected; "dog""#,
+        ),
+        (r#"{"nick": 3}"#, r#"3 is not of type "string""#),
+    ] {
+        package.call("t.f", args).await.refused(expected);
+    }
+}
+
+#[tokio::test]
 async fn source_wins_and_only_what_is_in_both_is_offered() {
     let realm = Realm::echoing(&["both", "listed"].map(|name| (name, json!({}), json!({}))));
     realm.write(
@@ -97,6 +118,11 @@ async fn a_bad_file_is_named_with_its_fault() {
             MANIFEST,
             "{\n,",
             "dist/manifest.json: key must be a string at line 2",
+        ),
+        (
+            MANIFEST,
+            &entry(json!({})).replace("inputSchema", "input_schema"),
+            "spelled inputSchema",
         ),
         (MANIFEST, &twice, "two entries are named t.f"),
         (
@@ -161,9 +187,15 @@ async fn no_schema_holds_up_the_host() {
         ("long", chain(600, items), json!({})),
         ("deep", chain(1, wrapped), json!({})),
         ("wide", quadratic, json!({})),
+        ("ahead", json!({"pattern": "(?=.*x)y"}), json!({})),
+        ("simple", json!({"pattern": "^[a-z]+$"}), json!({})),
         ("costly", json!({"pattern": "^(a*)*\\1$"}), json!({})),
     ]);
     let package = realm.load().await;
+    let long = json!("a".repeat(500_000)).to_string();
+    package.call("t.ahead", &long).await.refused("4 KiB");
+    assert_eq!(package.call("t.ahead", r#""yx""#).await.text(), r#""yx""#);
+    assert_eq!(package.call("t.simple", &long).await.text(), long);
     assert_eq!(package.call("t.long", &nested).await.text(), nested);
     package
         .call("t.deep", &nested)

@@ -121,6 +121,39 @@ async fn a_handler_has_its_context_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn what_a_handler_does_not_wait_for_runs_and_is_logged_if_it_fails() {
+    let source = "export function f() {
+  [1].forEach(async () => { await 1; await 2; throw new Error('lost'); });
+  Promise.reject(new Error('seen')).catch(() => {});
+  console.assert(true, 'holds');
+}";
+    let report = call(&Realm::new(&[(JS, source)]).load().await, "f", "{}").await;
+    assert_eq!(
+        (report.text(), report.logs.len()),
+        ("null", 1),
+        "{:?}",
+        report.logs
+    );
+    assert_contains(
+        report.log_lines()[0],
+        "Unhandled rejection: Error: lost\n    at <anonymous> (wasm/handlers.js:2:",
+    );
+}
+
+#[tokio::test]
+async fn half_a_surrogate_pair_costs_one_character() {
+    let source = r"const half = 'a😀'.slice(0, 2);
+        export const give = () => [half, '😀', '\\ud83d'];
+        export const fail = () => { throw new Error(half); };";
+    let package = Realm::new(&[(JS, source)]).load().await;
+    assert_eq!(
+        call(&package, "give", "{}").await.value(),
+        json!(["a\u{fffd}", "😀", r"\ud83d"])
+    );
+    assert_eq!(call(&package, "fail", "{}").await.error(), "a\u{fffd}");
+}
+
+#[tokio::test]
 async fn nothing_survives_between_calls() {
     let source = "let calls = 0; const seed = Math.random();
         export function next() {
@@ -208,8 +241,8 @@ async fn a_mistake_is_placed_in_the_authors_source() {
 async fn imports_stay_inside_the_realm() {
     let source = "import data from '../data/rates.json' with { type: 'json' };
         import { unit } from '../lib';
-        // import './broken.js';
-        export const f = async () => [data.eur, unit, (await import('./late.mjs')).default];";
+        // import './broken.js'; import './latin1.js';
+        export const f = async () => [data.eur, unit, (await import(/* later */ './late.mjs')).default];";
     let realm = Realm::new(&[
         (JS, source),
         ("data/rates.json", r#"{"eur": 2}"#),
@@ -220,6 +253,7 @@ async fn imports_stay_inside_the_realm() {
         ("wasm/late.mjs", "export default 3;"),
         ("wasm/broken.js", "}"),
     ]);
+    realm.write("wasm/latin1.js", b"// \xe9");
     assert_eq!(
         call(&realm.load().await, "f", "{}").await.value(),
         json!([2, "x", 3])

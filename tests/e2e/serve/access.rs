@@ -148,7 +148,7 @@ async fn other_sites_are_kept_out() {
 #[tokio::test]
 async fn beyond_a_total_the_server_says_that_it_is_busy() {
     let cli = configured(
-        "serve = { max_calls = 1, max_queue = 1, memory_mib = 32, disk_mib = 1, max_sessions = 2 }
+        "serve = { concurrency = 1, max_queue = 1, memory_mib = 32, disk_mib = 1, max_sessions = 2 }
         packages = { stunts.source = 'stunts.wat', files.source = 'files' }",
     );
     let served = Served::start(&cli).await;
@@ -201,7 +201,7 @@ async fn beyond_a_total_the_server_says_that_it_is_busy() {
 fn mistakes_in_the_servers_tables_show_their_lines() {
     for (config, message) in [
         (
-            "[serve]\nmax_calls = 0",
+            "[serve]\nconcurrency = 0",
             "witling.toml:2: this is from 1 to 4096",
         ),
         (

@@ -236,6 +236,73 @@ async fn a_realm_is_rebuilt_on_an_edit_and_a_failed_build_keeps_the_last_good_on
 }
 
 #[tokio::test]
+async fn a_failed_load_keeps_its_calls_from_others_and_is_tried_again() {
+    let cli = configured(&format!(
+        "{CONFIG}\npackages.wat = {{ source = %reactor-wat , gateway = ['*'] }}\npackages.notes.source = %subako-rust"
+    ));
+    // A file where its assets would be unpacked.
+    let digest = cli.run(&["inspect", "%subako-rust", "--json"]).json(0)["digest"].take();
+    cli.run(&["call", "files", "list"]).ok();
+    let obstacle = format!(
+        "state/packages/{}",
+        &digest.as_str().unwrap()["sha256:".len()..]
+    );
+    cli.write(&obstacle, "");
+    let served = Served::start(&cli).await;
+    let relay = async |tool| {
+        let args = json!({"function": "t.relay", "args": {"tool": tool, "args": {"name": "you"}}});
+        served.call("wat__call", args).await
+    };
+    for spelling in ["notes__greet", "notes_greet"] {
+        failed(&relay(spelling).await, "notes is not available");
+    }
+    std::fs::remove_file(cli.path(&obstacle)).unwrap();
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "notes"}))
+        .await;
+    assert_contains(said(&relay("greet").await), "Hello, you!");
+}
+
+#[tokio::test]
+async fn half_a_surrogate_pair_is_answered_on_both_transports() {
+    let cli = configured("packages.wat.source = %reactor-wat");
+    let request = call(
+        1,
+        "wat__call",
+        json!({"function": "t.echo", "args": "TEXT"}),
+    )
+    .to_string();
+    let (request, expected) = (
+        request.replace("TEXT", r"\ud83d\ud83d\ude00\\ud83d\ude00"),
+        "\u{fffd}😀\\ud83d\u{fffd}",
+    );
+    let piped = Piped::start(&cli, "2025-11-25").await;
+    writeln!(piped.process.0.stdin.as_ref().unwrap(), "{request}").unwrap();
+    assert_eq!(
+        said(&piped.out.take(json!({"id": 1})).await["result"]),
+        expected
+    );
+    let posted = Served::start(&cli).await;
+    assert_eq!(
+        said(&answer(posted.post(json!({})).body(request)).await.unwrap()["result"]),
+        expected
+    );
+}
+
+#[tokio::test]
+async fn a_half_sent_request_does_not_hold_up_the_end() {
+    let cli = configured(CONFIG);
+    let mut served = Served::start(&cli).await;
+    let mut stalled =
+        std::net::TcpStream::connect(served.url.trim_start_matches("http://")).unwrap();
+    stalled.write_all(b"GET /healthz HTTP/1.1\r\nHo").unwrap();
+    served.status("GET /healthz").await;
+    served.process.signal(Signal::TERM);
+    assert_eq!(served.process.ended().await, Some(0));
+}
+
+#[tokio::test]
 async fn cancelling_stops_the_guest() {
     let (cli, cancelled) = (
         configured(CONFIG),

@@ -110,3 +110,16 @@ async fn each_call_is_recorded_and_counted() {
     );
     assert_contains(&metrics, "witling_packages{state=\"ready\"} 2\n");
 }
+
+#[tokio::test]
+async fn part_of_a_file_is_not_taken_for_the_whole() {
+    let cli = configured("");
+    let (served, path) = (Served::start(&cli).await, "/sessions/s/volume/tmp/f");
+    served.put(path, "01234").await;
+    let resumed = served
+        .request(&format!("PUT {path}"))
+        .header("content-range", "bytes 5-9/10");
+    assert_eq!(resumed.body("56789").send().await.unwrap().status(), 400);
+    assert_eq!(served.text(&format!("GET {path}")).await, "01234");
+    assert_eq!(served.json("GET /sessions/s").await["status"], "refused");
+}

@@ -7,7 +7,7 @@ use std::fs;
 use serde_json::{Value, json};
 use wasmtime::component::Val;
 use wasmtime_wasi::{FsPerms, WasiCtx};
-use witling::{Source, Typed};
+use witling::{Source, TypedComponent};
 
 use crate::composing::wac_plug_all;
 use crate::realms::Realm;
@@ -17,7 +17,7 @@ use crate::support::{Expect, assert_contains, guest_path, host, load, repository
 
 const INTERFACE: &str = "local:my-realm/t";
 
-async fn typed(entries: &[(&str, Value, Value)]) -> Typed {
+async fn typed(entries: &[(&str, Value, Value)]) -> TypedComponent {
     host()
         .adapt_typed(Realm::echoing(entries).path())
         .await
@@ -181,4 +181,19 @@ async fn a_value_that_does_not_fit_is_a_failure_with_its_path() {
     let half = bare.call_function(Some(INTERFACE), "half", &[Val::Float64(f64::NAN)]);
     assert_contains(&failure(half, "refused"), "finite");
     assert_eq!(bare.call_function(Some(INTERFACE), "ping", &[]), ok(None));
+}
+
+#[tokio::test]
+async fn unions_that_share_a_large_branch_are_not_expanded_without_end() {
+    let case = |name| json!({"properties": {"k": {"const": name, "default": name}}, "description": "x".repeat(100_000)});
+    let union = json!({"oneOf": [{"$ref": "#/$defs/a"}, {"$ref": "#/$defs/b"}]});
+    let fields = Value::Object((0..500).map(|n| (format!("f{n}"), union.clone())).collect());
+    let typed = typed(&[(
+        "f",
+        json!({"properties": fields, "$defs": {"a": case("a"), "b": case("b")}}),
+        json!({}),
+    )])
+    .await;
+    assert!(typed.wit.len() < 4 << 20);
+    assert_contains(&typed.fallbacks[0], "unions are too large");
 }

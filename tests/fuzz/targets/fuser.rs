@@ -27,7 +27,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     for mode in [Mode::OneCall, Mode::Reusable] {
         match Adapter::new().mode(mode).adapt(&module.to_bytes()) {
-            Ok(component) => _ = Validator::new_with_features(WasmFeatures::all()).validate_all(&component).unwrap(),
+            Ok(component) => {
+                _ = Validator::new_with_features(WasmFeatures::all())
+                    .validate_all(&component)
+                    .unwrap()
+            }
             Err(Error::TooLarge(_)) => {}
             Err(error) => panic!("{error}"),
         }

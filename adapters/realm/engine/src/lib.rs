@@ -7,6 +7,7 @@
 mod allocator;
 mod build;
 mod program;
+mod rejections;
 mod runtime;
 mod stack;
 

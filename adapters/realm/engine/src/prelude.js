@@ -12,6 +12,14 @@
 export function start(natives) {
   // A handler may replace the global ones.
   const { parse, stringify } = JSON;
+  /**
+   * `stringify` escapes only half a surrogate pair so, which few readers accept.
+   * @param {unknown} value
+   */
+  const encode = (value) => {
+    const json = stringify(value) ?? "null";
+    return json.includes("\\ud") ? json.replace(/\\(?:\\|(ud...))/g, (whole, half) => (half ? "\ufffd" : whole)) : json;
+  };
   /** @type {Map<string, (input: unknown, context: object) => unknown>} */
   const handlers = new Map();
   /** @type {string[][]} */
@@ -58,20 +66,25 @@ export function start(natives) {
    * An object with every member, but not the two that `await` and JSON look for.
    * @param {(name: string) => unknown} member
    */
-  const anyName = (member) =>
-    new Proxy({}, { get: (_, name) => (typeof name === "symbol" || name === "then" || name === "toJSON" ? undefined : member(name)) });
+  function anyName(member) {
+    const isMember = (/** @type {string} */ name) => name !== "then" && name !== "toJSON";
+    return new Proxy({}, { get: (_, name) => (typeof name === "string" && isMember(name) ? member(name) : undefined) });
+  }
 
   const context = {
     gateway: anyName((namespace) =>
-      anyName((method) => (args = {}) => parse(natives.call(`${namespace}_${method}`, stringify(args)))),
+      anyName((method) => (args = {}) => parse(natives.call(`${namespace}_${method}`, encode(args)))),
     ),
     log: logger("info"),
     reply: () => ({ status: "NOT_REPLYABLE" }),
   };
 
   const [debug, info, warn, error] = ["debug", "info", "warn", "error"].map(logger);
-  const console = { debug, trace: debug, info, log: info, dir: info, table: info, warn, error };
-  Object.assign(globalThis, { defineHandler, defineSchedule, console: new Proxy(console, { get: (known, name) => Reflect.get(known, name) ?? debug }) });
+  /** @type {(holds: unknown, ...values: unknown[]) => unknown} */
+  const assert = (holds, ...values) => holds || error("Assertion failed:", ...values);
+  const console = { assert, debug, trace: debug, info, log: info, dir: info, table: info, warn, error };
+  const anyMethod = new Proxy(console, { get: (known, name) => Reflect.get(known, name) ?? debug });
+  Object.assign(globalThis, { defineHandler, defineSchedule, console: anyMethod });
   Math.random = natives.random;
 
   /** @type {(value: any) => boolean} */
@@ -106,7 +119,7 @@ export function start(natives) {
       await load();
       const handler = handlers.get(name);
       if (!handler) throw new Error(`the handler ${name} was not defined this time`);
-      return stringify(await handler(parse(args), context)) ?? "null";
+      return encode(await handler(parse(args), context));
     },
   };
 }

@@ -58,7 +58,9 @@ impl Resolver for &Program<'_> {
         let found = imports.find(|(specifier, _)| *specifier == name);
         found.map(|(_, path)| path.to_string()).ok_or_else(|| {
             let why = match name.starts_with('.') {
-                true => "the realm has no such .js, .ts or .json file",
+                true => {
+                    "the realm has no such .js, .ts or .json file, or the path is not a literal"
+                }
                 false => "a realm imports only its own files, by relative paths",
             };
             Exception::throw_message(ctx, &format!("{base} cannot import {name:?}: {why}"))

@@ -9,7 +9,7 @@ use rquickjs::{
 use crate::program::{self, Program};
 use crate::stack::{self, Thrown};
 use crate::witling::tool::dispatch;
-use crate::{Failure, Level, log};
+use crate::{Failure, Level, log, rejections};
 
 pub const UNSETTLED: &str =
     "a promise never settled, and nothing was left to run; a realm has no timers";
@@ -36,24 +36,39 @@ pub fn run<T: for<'js> FromJs<'js>>(
     function: &str,
     args: impl for<'js> IntoArgs<'js>,
 ) -> std::result::Result<T, Stop> {
-    context(program).with(|ctx| {
+    let context = context(program);
+    context
+        .runtime()
+        .set_host_promise_rejection_tracker(Some(Box::new(rejections::track)));
+    context.with(|ctx| {
         let run = || {
             let (prelude, evaluated) = program::load(&ctx, program.prelude)?.eval()?;
             evaluated.finish::<()>()?;
-            let functions: Object = prelude
-                .get::<_, Function>("start")?
-                .call((natives(&ctx, program)?,))?;
-            functions
+            let start: Function = prelude.get("start")?;
+            let functions: Object = start.call((natives(&ctx, program)?,))?;
+            let result = functions
                 .get::<_, Function>(function)?
                 .call::<_, Promise>(args)?
-                .finish()
+                .finish()?;
+            // What the handler started and did not wait for still runs, as it would elsewhere.
+            while ctx.execute_pending_job() {}
+            Ok(result)
         };
-        run().map_err(|error| match error {
+        let positions = |path: &str| Some(program.unit(path)?.positions);
+        let result = run().map_err(|error| match error {
             Error::WouldBlock => Stop::Unsettled,
-            error => Stop::Threw(Thrown::catch(&ctx, error, |path| {
-                Some(program.unit(path)?.positions)
-            })),
-        })
+            error => Stop::Threw(Thrown::catch(&ctx, error, positions)),
+        });
+        // After a failure, the failure is among these.
+        for reason in rejections::take(&ctx).iter().filter(|_| result.is_ok()) {
+            log(
+                Level::Error,
+                &format!("Unhandled rejection: {}", Thrown::new(reason, positions)),
+            );
+        }
+        // Describing those ran the realm's code again.
+        rejections::take(&ctx);
+        result
     })
 }
 

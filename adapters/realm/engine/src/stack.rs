@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rquickjs::{Coerced, Ctx, Error, Value};
+use rquickjs::{Ctx, Error, Function, Value};
 
 pub struct Thrown {
     /// Such as `TypeError`. It is empty for what is not an `Error`.
@@ -24,13 +24,24 @@ impl Thrown {
                 frames: Vec::new(),
             };
         }
-        let value = ctx.catch();
-        let member = |name| value.as_object()?.get::<_, String>(name).ok();
+        Self::new(&ctx.catch(), positions)
+    }
+
+    pub fn new<'a>(value: &Value<'_>, positions: impl Fn(&str) -> Option<&'a [u8]>) -> Self {
+        let member = |name| {
+            text(
+                &value
+                    .as_object()?
+                    .get::<_, Value>(name)
+                    .ok()
+                    .filter(Value::is_string)?,
+            )
+        };
         Thrown {
             name: member("name").unwrap_or_default(),
             message: member("message")
                 .filter(|message| !message.is_empty())
-                .or_else(|| text(&value))
+                .or_else(|| text(value))
                 .unwrap_or_default(),
             frames: frames(&member("stack").unwrap_or_default(), positions),
         }
@@ -66,7 +77,13 @@ fn text(value: &Value<'_>) -> Option<String> {
     let json = (value.is_object() && !value.is_error())
         .then(json)
         .flatten();
-    json.or_else(|| Some(value.get::<Coerced<String>>().ok()?.0))
+    // Half a surrogate pair has no form in UTF-8.
+    let coerce = || {
+        value
+            .ctx()
+            .eval::<Function, _>("(value) => String(value).toWellFormed()")
+    };
+    json.or_else(|| coerce().ok()?.call((value,)).ok())
 }
 
 /// The lines of a stack that are in the realm's own files, at their places in its source.

@@ -61,12 +61,14 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
                 router.add(package, other.grant.clone()).await
             };
             if let Err(error) = add.await {
+                router.add_unavailable(name);
                 output::note(&format!("witling: {name} is not on the gateway: {error}"));
             }
         }
         for upstream in config.upstreams() {
             if let Err(error) = router.add_upstream(&host, upstream).await {
                 let name = upstream.name();
+                router.add_unavailable(name);
                 output::note(&format!("witling: {name} is not on the gateway: {error}"));
             }
         }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde_json::json;
-use witling::{Host, Inspection, Package, Source, Typed};
+use witling::{Host, Inspection, Package, Source, TypedComponent};
 
 use crate::args::{AdaptArgs, PackArgs, PackageArgs};
 use crate::output::{self, Output, escape};
@@ -137,7 +137,7 @@ fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static s
         .filter_map(|(used, need, how)| used.then_some((need, how)))
 }
 
-async fn typed(host: &Host, source: &Source) -> Result<Typed> {
+async fn typed(host: &Host, source: &Source) -> Result<TypedComponent> {
     let typed = load::patiently(source, host.adapt_typed(source.clone())).await?;
     for fallback in &typed.fallbacks {
         output::note(&format!("witling: {fallback}"));

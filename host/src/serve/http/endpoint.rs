@@ -25,7 +25,7 @@ use super::Refusal;
 use super::access::Access;
 use crate::serve::calls::Caller;
 use crate::serve::mcp::Handler;
-use crate::serve::{State, new_id};
+use crate::serve::{State, new_id, surrogates};
 
 const SESSION_ID: &str = "mcp-session-id";
 const MAX_BODY: usize = 4 << 20;
@@ -99,6 +99,8 @@ impl Endpoint {
             .await
             .map_err(late)??;
 
+        let mut body = Vec::from(body);
+        surrogates::mend(&mut body);
         let glance: Glance = serde_json::from_slice(&body).unwrap_or_default();
         match (&*glance.method, glance.params.request_id) {
             ("notifications/cancelled", Some(request)) => self.state.cancel(&caller, request),

@@ -1,6 +1,7 @@
 //! The routes of `docs/routes.md`.
 
 mod access;
+mod connections;
 mod endpoint;
 mod status;
 mod volume;
@@ -10,7 +11,6 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, delete, get};
-use axum::serve::ListenerExt;
 use axum::{Json, Router, middleware};
 use http::{StatusCode, header};
 use serde_json::json;
@@ -18,9 +18,6 @@ use serde_json::json;
 use super::State;
 use crate::Error;
 pub(super) use access::Keys;
-
-/// What the kernel holds for us to accept. It lowers this to its own limit.
-const BACKLOG: i32 = 4096;
 
 const PAGE: [(&str, &str, &str); 3] = [
     (
@@ -43,14 +40,8 @@ const PAGE: [(&str, &str, &str); 3] = [
 type Shared = axum::extract::State<Arc<State>>;
 
 pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) -> io::Result<()> {
-    rustix::net::listen(&listener, BACKLOG)?;
-    listener.set_nonblocking(true)?;
-    let listener = tokio::net::TcpListener::from_std(listener)?;
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let draining = state.draining.clone().cancelled_owned();
-    axum::serve(listener, routes(state))
-        .with_graceful_shutdown(draining)
-        .await
+    let draining = state.draining.clone();
+    connections::serve(listener, routes(state), draining).await
 }
 
 fn routes(state: Arc<State>) -> Router {
@@ -76,6 +67,12 @@ fn routes(state: Arc<State>) -> Router {
             Refusal::new(
                 StatusCode::NOT_FOUND,
                 "there is no such route; MCP is at /mcp and /sessions/NAME/mcp",
+            )
+        })
+        .method_not_allowed_fallback(async || {
+            Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this route does not take that method",
             )
         })
         .layer(middleware::from_fn_with_state(state.clone(), access::check))

@@ -9,7 +9,7 @@ use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
-use http::{StatusCode, header};
+use http::{HeaderMap, StatusCode, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -137,8 +137,16 @@ pub(super) async fn put(
     state: Shared,
     access: Who,
     target: Path<Target>,
+    headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
+    // RFC 9110, 14.5: a part must not be taken for the whole.
+    if headers.contains_key(header::CONTENT_RANGE) {
+        return Err(Refusal::new(
+            StatusCode::BAD_REQUEST,
+            "an upload cannot be resumed; send the whole file",
+        ));
+    }
     let (session, path) = target.open(&state, &access)?;
     let permit = UPLOADS
         .try_acquire()

@@ -1,0 +1,110 @@
+//! Measures a schema before it is compiled.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use serde_json::Value;
+
+/// The subschemas that may apply to one value, and how deep they may nest.
+const MAX_APPLIED: usize = 10_000;
+const MAX_NESTING: usize = 64;
+
+/// The keywords whose subschemas apply to the same value.
+const APPLICATORS: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
+const CONDITIONALS: [&str; 2] = ["dependentSchemas", "dependencies"];
+
+/// It takes every object for a schema, which can only overcount.
+pub(super) struct Survey<'a> {
+    root: &'a Value,
+    /// How many subschemas apply wherever each schema does.
+    applied: HashMap<*const Value, usize>,
+    /// The depth of each that is referred to.
+    pub(super) referred: HashMap<*const Value, usize>,
+    pub(super) patterns: usize,
+    pub(super) has_inner_id: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn of(root: &'a Value) -> Result<Self, String> {
+        let mut survey = Survey {
+            root,
+            applied: HashMap::new(),
+            referred: HashMap::new(),
+            patterns: 0,
+            has_inner_id: false,
+        };
+        survey.walk(root).map(|()| survey)
+    }
+
+    fn walk(&mut self, schema: &'a Value) -> Result<(), String> {
+        if schema["$dynamicRef"].is_string() || schema["$recursiveRef"].is_string() {
+            return Err("dynamic references are not supported".into());
+        }
+        self.patterns += usize::from(schema["pattern"].is_string())
+            + children(&schema["patternProperties"]).count();
+        self.has_inner_id |= !ptr::eq(schema, self.root) && schema["$id"].is_string();
+        if schema.is_object() {
+            self.applied(schema, 0)?;
+        }
+        children(schema).try_for_each(|child| self.walk(child))
+    }
+
+    fn applied(&mut self, schema: &'a Value, nesting: usize) -> Result<usize, String> {
+        const TOO_MANY: &str =
+            "it applies itself without end, or more than 10,000 subschemas, to one value";
+        if let Some(count) = self.applied.get(&ptr::from_ref(schema)) {
+            return Ok(*count);
+        }
+        if nesting > MAX_NESTING {
+            return Err(TOO_MANY.into());
+        }
+        let single = APPLICATORS
+            .iter()
+            .map(|key| &schema[key])
+            .filter(|value| value.is_object());
+        let lists = APPLICATORS
+            .iter()
+            .map(|key| &schema[key])
+            .filter(|value| value.is_array());
+        let listed = lists
+            .chain(CONDITIONALS.iter().map(|key| &schema[key]))
+            .flat_map(children);
+        let mut count = 1;
+        for part in single.chain(listed).chain(self.target(schema)?) {
+            count += self.applied(part, nesting + 1)?;
+        }
+        self.applied.insert(schema, count);
+        if count > MAX_APPLIED {
+            Err(TOO_MANY.into())
+        } else {
+            Ok(count)
+        }
+    }
+
+    fn target(&mut self, schema: &Value) -> Result<Option<&'a Value>, String> {
+        let Some(reference) = schema["$ref"].as_str() else {
+            return Ok(None);
+        };
+        let pointer = reference
+            .strip_prefix('#')
+            .map(percent_encoding::percent_decode_str);
+        let target = pointer.and_then(|pointer| self.root.pointer(&pointer.decode_utf8_lossy()));
+        let target = target.ok_or_else(|| {
+            format!("$ref {reference:?} is not a JSON Pointer into the same schema")
+        })?;
+        self.referred.entry(target).or_insert_with(|| depth(target));
+        Ok(Some(target))
+    }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    let members = value
+        .as_object()
+        .into_iter()
+        .flat_map(|object| object.values());
+    members.chain(value.as_array().into_iter().flatten())
+}
+
+fn depth(value: &Value) -> usize {
+    1 + children(value).map(depth).max().unwrap_or(0)
+}
