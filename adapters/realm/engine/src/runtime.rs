@@ -51,8 +51,11 @@ pub fn run<T: for<'js> FromJs<'js>>(
                 .call::<_, Promise>(args)?
                 .finish()?;
             // What the handler started and did not wait for still runs, as it would elsewhere.
-            while ctx.execute_pending_job() {}
-            Ok(result)
+            // Waiting for a promise that never settles runs every job.
+            match Promise::new(&ctx)?.0.finish() {
+                Ok(()) | Err(Error::WouldBlock) => Ok(result),
+                Err(error) => Err(error),
+            }
         };
         let positions = |path: &str| Some(program.unit(path)?.positions);
         let result = run().map_err(|error| match error {
