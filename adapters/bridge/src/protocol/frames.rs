@@ -100,7 +100,10 @@ mod tests {
     fn echo(event: Event<'_>) -> Option<String> {
         match event {
             Event::Call(request) => Some(String::from_utf8(request.to_vec()).unwrap()),
-            Event::Log(_) => None,
+            Event::Log(line) => {
+                assert!(!line.starts_with(CALL) && !line.starts_with(RESULT));
+                None
+            }
         }
     }
 

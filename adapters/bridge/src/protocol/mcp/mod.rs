@@ -10,7 +10,9 @@ use super::input::Input;
 use super::lines::Lines;
 use super::{MAX_PAYLOAD, Violation, quote};
 use object::Object;
-pub use results::{Block, Reply};
+#[cfg(feature = "subako")]
+pub use results::Block;
+pub use results::Reply;
 
 const REVISION: &str = "2026-07-28";
 
