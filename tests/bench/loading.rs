@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use wasm_encoder::{CodeSection, FunctionSection, Module, RawSection};
 use wasmparser::{Parser, Payload};
-use wasmtime::Result;
 use wasmtime::component::Component;
+use wasmtime::{Config, Engine, Result};
 use witling::Host;
 use witling_adapters::{Adapter, Mode};
 
 use crate::measure::{compare, median, row, time, wanted};
-use crate::{answer, guest_path, plain};
+use crate::{answer, guest_path};
 
 /// The Go command, with its functions repeated until it has about `bytes`.
 pub(crate) fn go_module(bytes: usize) -> Result<Vec<u8>> {
@@ -88,7 +88,10 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
         }
     }
     if wanted("adapting / compiling") {
-        let (wasm, engine) = (go_module(0)?, plain::engine()?);
+        let (wasm, engine) = (
+            go_module(0)?,
+            Engine::new(Config::new().epoch_interruption(true))?,
+        );
         let adapt = || Adapter::new().mode(Mode::OneCall).adapt(&wasm).unwrap();
         let component = adapt();
         let compiling = time(|| Component::new(&engine, &component).unwrap());

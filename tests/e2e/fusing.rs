@@ -237,3 +237,19 @@ async fn a_passive_segment_keeps_its_index() {
     let report = crate::support::run(crate::support::wat::reactor(data, body)).await;
     assert_eq!(report.outcome.to_string(), "7");
 }
+
+/// Go's linker writes tens of thousands, and not in order.
+#[test]
+fn neighbouring_segments_are_joined() {
+    let count = |wasm: &[u8]| {
+        let sections = wasmparser::Parser::new(0).parse_all(wasm).flatten();
+        let counts = sections.map(|section| match section {
+            wasmparser::Payload::DataSection(data) => data.count(),
+            _ => 0,
+        });
+        counts.sum::<u32>()
+    };
+    let path = crate::support::guest_path("reactor-go");
+    assert!(count(&std::fs::read(&path).unwrap()) > 10_000);
+    assert!(count(&witling::Source::path(path).adapt().unwrap()) < 1000);
+}

@@ -1,12 +1,13 @@
 //! The guest's data segments, with neighbours joined.
 //!
 //! Go's linker splits data at every run of zeros, up to the 100,000 segments that
-//! a module may have, which would leave none for the bridge.
+//! a module may have, which would leave none for the bridge. In a snapshot each also
+//! costs every instance some nanoseconds.
 
 use std::borrow::Cow;
 
 use wasm_encoder::DataSection;
-use wasmparser::{ConstExpr, DataKind, Operator};
+use wasmparser::{ConstExpr, Data, DataKind, Operator};
 
 use super::Result;
 use super::layout::Indices;
@@ -21,36 +22,50 @@ pub(super) struct Segment<'a> {
 }
 
 pub(super) fn segments<'a>(guest: &Module<'a>) -> Result<Vec<Segment<'a>>> {
-    let mut segments: Vec<Segment<'a>> = Vec::new();
-    // Where the last segment ends, for as long as all have been in order in one
-    // memory. Only then is a gap known to hold zeros.
-    let mut end = (!guest.has_data_count).then_some(0);
-    for data in &guest.data {
-        let start = match &data.kind {
-            DataKind::Active {
-                memory_index: 0,
-                offset_expr,
-            } => constant(offset_expr)?,
-            _ => None,
-        };
-        let gap = start
-            .zip(end)
-            .and_then(|(start, end)| start.checked_sub(end));
-        end = gap.and(start).map(|start| start + data.data.len() as u64);
-
-        match (gap, segments.last_mut()) {
-            (Some(gap @ ..=MAX_GAP), Some(last)) => {
+    let segment = |data: &Data<'a>| Segment {
+        kind: data.kind.clone(),
+        bytes: data.data.into(),
+    };
+    let Some(placed) = in_order(guest)? else {
+        return Ok(guest.data.iter().map(segment).collect());
+    };
+    let (mut segments, mut end) = (Vec::<Segment<'a>>::new(), 0);
+    for (start, data) in placed {
+        match (start - end, segments.last_mut()) {
+            (gap @ ..=MAX_GAP, Some(last)) => {
                 let bytes = last.bytes.to_mut();
                 bytes.resize(bytes.len() + gap as usize, 0);
                 bytes.extend(data.data);
             }
-            _ => segments.push(Segment {
-                kind: data.kind.clone(),
-                bytes: data.data.into(),
-            }),
+            _ => segments.push(segment(data)),
         }
+        end = start + data.data.len() as u64;
     }
     Ok(segments)
+}
+
+/// The segments by their starts, if no instruction names one and all have their own
+/// fixed places in one memory. Only then is a gap known to hold zeros.
+fn in_order<'m, 'a>(guest: &'m Module<'a>) -> Result<Option<Vec<(u64, &'m Data<'a>)>>> {
+    let mut placed = Vec::new();
+    for data in &guest.data {
+        let DataKind::Active {
+            memory_index: 0,
+            offset_expr,
+        } = &data.kind
+        else {
+            return Ok(None);
+        };
+        let Some(start) = constant(offset_expr)? else {
+            return Ok(None);
+        };
+        placed.push((start, data));
+    }
+    placed.sort_by_key(|(start, _)| *start);
+    let are_apart = placed
+        .array_windows()
+        .all(|[(start, data), (next, _)]| start + data.data.len() as u64 <= *next);
+    Ok((are_apart && !guest.has_data_count).then_some(placed))
 }
 
 fn constant(expr: &ConstExpr<'_>) -> Result<Option<u64>> {
