@@ -156,11 +156,14 @@ impl Call {
     async fn admit_and_run(self) -> Result<Ran<Answer>, String> {
         let args = check_request(&self.tool, self.args)?;
         let terms = match &self.package.0.contract {
-            Some(contract) => Some(contract.admit(&self.tool, &args).await?),
+            Some(contract) => Some(Box::pin(contract.admit(&self.tool, &args)).await?),
             None => None,
         };
         let call = async |instance: &mut Instance<'_>| match terms {
-            Some(terms) => terms.accept(instance.call(&terms.name, &args).await?).await,
+            Some(terms) => {
+                Box::pin(async { terms.accept(instance.call(&terms.name, &args).await?).await })
+                    .await
+            }
             None => instance.call(&self.tool, &args).await,
         };
         Ok(self.options.run(&self.package, call).await)

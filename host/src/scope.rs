@@ -195,7 +195,7 @@ impl Scope {
         else {
             return Ok(None);
         };
-        match self.deadline.bound(session.enter(visit)).await {
+        match Box::pin(self.deadline.bound(session.enter(visit))).await {
             Ok(entered) => entered.map_err(|error| error.to_string()),
             Err(_) => Err("the session is busy: it is still being cleared".into()),
         }

@@ -20,6 +20,12 @@ const ROUNDS: usize = 5;
 /// The unit of CPU time in `/proc`.
 const TICK: Duration = Duration::from_millis(10);
 
+const IDLE: &str = r#"(module
+  (memory (export "memory") 1)
+  (data (i32.const 0) "{\"result\":\"first\"}")
+  (func (export "embabel_alloc") (param i32) (result i32) (i32.const 64))
+  (func (export "embabel_dispatch") (param i32 i32 i32 i32) (result i64) (i64.const 18)))"#;
+
 struct Served {
     process: Child,
     http: reqwest::Client,
@@ -37,7 +43,7 @@ impl Served {
             url: format!("http://{address}/mcp"),
         };
         for _ in 0..600 {
-            if served.call("other").await.is_ok() {
+            if served.call("idle__go").await.is_ok() {
                 return Ok(served);
             }
             sleep(Duration::from_millis(50)).await;
@@ -45,9 +51,8 @@ impl Served {
         wasmtime::bail!("{command:?} did not start")
     }
 
-    /// Calls a function of `stunts.wat`.
-    async fn call(&self, function: &str) -> Result<()> {
-        let params = json!({"name": format!("stunts__{function}"), "arguments": {}});
+    async fn call(&self, tool: &str) -> Result<()> {
+        let params = json!({"name": tool, "arguments": {}});
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         let request = (self.http.post(&self.url))
             .header("content-type", "application/json")
@@ -72,7 +77,7 @@ impl Served {
         let before = self.cpu()?;
         let client = async || {
             for _ in 0..CALLS_EACH {
-                self.call("other").await.unwrap();
+                self.call("idle__go").await.unwrap();
             }
         };
         join_all((0..CLIENTS).map(|_| client())).await;
@@ -85,7 +90,7 @@ impl Served {
         let timed = async |index: u32| {
             let due = start + Duration::from_millis(5) * index;
             sleep_until(due).await;
-            self.call("other").await.unwrap();
+            self.call("idle__go").await.unwrap();
             due.elapsed()
         };
         let mut times = join_all((0..2000).map(timed)).await;
@@ -109,12 +114,14 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
     limit.current = limit.maximum;
     rustix::process::setrlimit(rustix::process::Resource::Nofile, limit)?;
 
+    fs::write(dir.join("idle.wat"), IDLE)?;
     let mut command = Command::new(env!("CARGO_BIN_EXE_witling"));
     command
         .env("WITLING_STATE_DIR", dir.join("served"))
         .env("WITLING_CACHE_DIR", dir.join("cache"))
         .stderr(File::create(dir.join("log"))?)
         .arg("serve")
+        .arg(dir.join("idle.wat"))
         .arg(repository().join("tests/fixtures/stunts.wat"));
     let ours = Served::start(command.arg("--http")).await?;
     let native = Served::start(Command::new(std::env::current_exe()?).arg(native::FLAG)).await?;
@@ -133,7 +140,7 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
 
     let naps = async |count| {
         let start = Instant::now();
-        let results = join_all((0..count).map(|_| ours.call("nap"))).await;
+        let results = join_all((0..count).map(|_| ours.call("stunts__nap"))).await;
         results.into_iter().for_each(Result::unwrap);
         start.elapsed()
     };
@@ -145,7 +152,7 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
 
     let quiet = ours.p99().await;
     tokio::select! {
-        _ = join_all((0..8).map(|_| ours.call("spin"))) => wasmtime::bail!("the spinners ended"),
+        _ = join_all((0..8).map(|_| ours.call("stunts__spin"))) => wasmtime::bail!("the spinners ended"),
         busy = ours.p99() => row("serve: p99, 8 spinning and none", busy, quiet),
     }
     Ok(())

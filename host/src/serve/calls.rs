@@ -202,7 +202,7 @@ impl State {
             let mut call = call.grant(grant.clone()).session(&caller.session);
             if grant.allows_tools() {
                 call = call
-                    .gateway(self.router(caller, &catalog).await)
+                    .gateway(Box::pin(self.router(caller, &catalog)).await)
                     .trace(collect(hops.clone()));
             }
             return Ok((offer, invocation, call));

@@ -79,7 +79,7 @@ impl ServerHandler for Handler {
         let caller = self.caller(&context)?;
         let (catalog, mut tools) = (self.state.settled(Catalog::is_loading).await, Vec::new());
         for (name, slot) in catalog.packages.iter().filter(|(_, slot)| slot.is_served()) {
-            match self.state.resolve(caller, name, slot).await {
+            match Box::pin(self.state.resolve(caller, name, slot)).await {
                 Ok(offer) => tools.extend(offer.iter().flat_map(|offer| offer.listing.clone())),
                 Err(error @ crate::Error::Session { .. }) => {
                     return Err(ErrorData::internal_error(error.to_string(), None));
@@ -98,7 +98,8 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = (&*request.name, request.arguments.unwrap_or_default());
         let cancel = (context.id.clone(), context.ct.clone());
-        let result = self.state.call(self.caller(&context)?, tool, cancel).await;
+        // rmcp moves one future for all requests about, so the large parts are boxed.
+        let result = Box::pin(self.state.call(self.caller(&context)?, tool, cancel)).await;
         result.map(CallToolResponse::Complete)
     }
 
@@ -133,7 +134,7 @@ impl ServerHandler for Handler {
             &self.caller(&context)?.session,
             self.state.catalog().settings.result_total,
         );
-        let contents = resources::read(session, &request.uri, budget).await?;
+        let contents = Box::pin(resources::read(session, &request.uri, budget)).await?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
             vec![contents],
         )))

@@ -73,6 +73,6 @@ impl State {
             let package = unblock(move || Package::load_stored(&host, &kept)).await?;
             Offer::new(package, None).await.map(Arc::new)
         };
-        Ok(Some(cell.get_or_try_init(load).await?.clone()))
+        Ok(Some(Box::pin(cell.get_or_try_init(load)).await?.clone()))
     }
 }

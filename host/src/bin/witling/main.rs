@@ -6,6 +6,7 @@ mod describe;
 mod grants;
 mod input;
 mod load;
+mod log;
 mod new;
 mod output;
 mod replies;

@@ -1,6 +1,6 @@
 //! `witling serve`.
 
-use std::io::{self, Write};
+use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,6 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use witling::{Config, Error, Host, Secret, Server, Source};
 
 use crate::grants::{GrantArgs, HostArgs};
+use crate::log::Log;
 use crate::{Result, args, load};
 
 const CONCURRENCY: u32 = 1024;
@@ -81,9 +82,8 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
 
     let session = host.session(&args.session)?;
     let server = Server::new(host, move || args.configure(&named));
-    // One write for each, so that an upstream's own lines do not land inside ours.
-    let log = |line: &str| _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-    let server = server.session(session).log(log);
+    let log = Log::start();
+    let server = server.session(session).log(log.writer());
     let stop = stop().map_err(|error| format!("cannot wait for signals: {error}"))?;
     match listener {
         Some(listener) => server.http(listener, stop).await?,
