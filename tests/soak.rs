@@ -15,6 +15,7 @@ const CALLS: usize = if cfg!(debug_assertions) {
 const ROUNDS: usize = 10;
 /// Each of the five misbehaviours comes once in this many calls.
 const PERIOD: usize = 400;
+const BOMB: usize = 160;
 
 async fn call(guest: &Package, files: &Package, index: usize) {
     let args = format!(r#""{index} {}""#, "secret ".repeat(index % 900));
@@ -33,7 +34,7 @@ async fn call(guest: &Package, files: &Package, index: usize) {
                 .await;
             crashes(report.outcome, CrashKind::Timeout);
         }
-        160 => crashes(call("bomb").await.outcome, CrashKind::Memory),
+        BOMB => crashes(call("bomb").await.outcome, CrashKind::Memory),
         240 => {
             // Dropped while it waits for the gateway.
             let (asked, mut has_asked) = tokio::sync::mpsc::unbounded_channel();
@@ -89,6 +90,10 @@ async fn nothing_leaks() {
         .await
         .unwrap();
     let files = host.load(Source::files()).await.unwrap();
+
+    // A slot keeps the pages that a bomb touched, so each must have met one before we count.
+    let bombs = stream::iter(0..1000).map(|n| call(&guest, &files, n * PERIOD + BOMB));
+    bombs.buffer_unordered(16).count().await;
 
     let mut samples = Vec::new();
     for round in 0..ROUNDS {
