@@ -91,21 +91,23 @@ async fn nothing_leaks() {
         .unwrap();
     let files = host.load(Source::files()).await.unwrap();
 
-    // A slot keeps the pages that a bomb touched, so each must have met one before we count.
-    let bombs = stream::iter(0..1000).map(|n| call(&guest, &files, n * PERIOD + BOMB));
-    bombs.buffer_unordered(16).count().await;
-
-    let mut samples = Vec::new();
-    for round in 0..ROUNDS {
+    let run = async |indices: Vec<usize>| {
         let spawn = |index| {
             let (guest, files) = (guest.clone(), files.clone());
             tokio::spawn(async move { call(&guest, &files, index).await })
         };
-        let calls = stream::iter(round * CALLS / ROUNDS..(round + 1) * CALLS / ROUNDS).map(spawn);
-        calls
-            .buffer_unordered(16)
-            .for_each(async |ended| ended.unwrap())
-            .await;
+        let calls = stream::iter(indices).map(spawn).buffer_unordered(16);
+        calls.for_each(async |ended| ended.unwrap()).await;
+    };
+    // A slot keeps the pages that a bomb touched, so each must have met one before we count.
+    run((0..30_000)
+        .map(|n| if n % 6 == 1 { BOMB } else { n })
+        .collect())
+    .await;
+
+    let mut samples = Vec::new();
+    for round in 0..ROUNDS {
+        run((round * CALLS / ROUNDS..(round + 1) * CALLS / ROUNDS).collect()).await;
         // A volume without a session is deleted in the background.
         tokio::time::sleep(Duration::from_millis(200)).await;
         assert_eq!(
@@ -121,8 +123,7 @@ async fn nothing_leaks() {
         "resident KiB and descriptors after each {} calls: {samples:?}",
         CALLS / ROUNDS
     );
-    // The first rounds fill the pool's slots, which keep some pages by design.
-    let (settled, last) = (samples[2], samples[ROUNDS - 1]);
+    let (settled, last) = (samples[0], samples[ROUNDS - 1]);
     assert!(
         last.0 <= settled.0 + (8 << 10) && last.1 <= settled.1,
         "{samples:?}"
