@@ -123,10 +123,10 @@ async fn nothing_leaks() {
         "resident KiB and descriptors after each {} calls: {samples:?}",
         CALLS / ROUNDS
     );
-    // What the pool keeps resident is bounded, but goes on rising for some 400,000 calls.
-    let (settled, last) = (samples[0], samples[ROUNDS - 1]);
+    // What the pool keeps resident is bounded, but levels off slowly.
+    let (settled, last) = (samples[ROUNDS / 2], samples[ROUNDS - 1]);
     assert!(
-        last.0 <= settled.0 + (16 << 10) && last.1 <= settled.1,
+        last.0 <= settled.0 + (8 << 10) && last.1 <= settled.1,
         "{samples:?}"
     );
 }
