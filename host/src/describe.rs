@@ -4,7 +4,6 @@ use tokio::runtime::Handle;
 use witling_adapters::typed::Bindings;
 use witling_adapters::{Mode, Outline, Signature, realm};
 
-use crate::host::unblock;
 use crate::realm::Script;
 use crate::source::Code;
 use crate::{Abi, Error, Host, Origin, Package, Schedule, Source, Tool};
@@ -69,15 +68,6 @@ impl Host {
     /// Gives a package WIT types, made from its tools' schemas. It is loaded, to list them.
     pub async fn adapt_typed(&self, source: impl Into<Source>) -> Result<TypedComponent, Error> {
         self.with_code(source.into(), typed).await
-    }
-
-    pub(crate) async fn with_code<T: Send + 'static>(
-        &self,
-        source: Source,
-        work: fn(&Host, &Code<'_>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let host = self.clone();
-        unblock(move || work(&host, &source.read()?)).await
     }
 }
 

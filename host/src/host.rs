@@ -10,6 +10,7 @@ use crate::engine::{self, Cache, Queue, Ticker};
 use crate::instance::{self, State};
 use crate::net::{self, Clients};
 use crate::realm::Engines;
+use crate::source::Code;
 use crate::storage::{Name, Storage};
 use crate::total::Total;
 use crate::{Error, Package, Session, Source, limits};
@@ -62,6 +63,16 @@ impl Host {
     /// under a call's limits and with nothing granted.
     pub async fn load(&self, source: impl Into<Source>) -> Result<Package, Error> {
         self.with_code(source.into(), Package::load).await
+    }
+
+    /// Reads `source`, and gives its code to `work`, on a blocking thread.
+    pub(crate) async fn with_code<T: Send + 'static>(
+        &self,
+        source: Source,
+        work: impl FnOnce(&Host, &Code<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let host = self.clone();
+        unblock(move || work(&host, &source.read()?)).await
     }
 
     /// The session with this name, which exists from its first use until it is

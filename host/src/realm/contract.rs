@@ -1,6 +1,7 @@
 //! Holds a realm's calls to its tools' names and schemas.
 
 use super::schema::{self, Schema};
+use crate::gateway::spelling;
 use crate::{Answer, Crash, CrashKind, Json, Outcome, Tool};
 
 pub(crate) struct Contract(Vec<Terms>);
@@ -43,11 +44,7 @@ impl Contract {
     /// `tool` may be spelled as the gateway spells it.
     pub(crate) async fn admit(&self, tool: &str, args: &Json) -> Result<&Terms, String> {
         let exact = self.0.iter().find(|terms| terms.name == tool);
-        let respelled = || {
-            self.0
-                .iter()
-                .find(|terms| terms.name.replace('.', "_") == tool)
-        };
+        let respelled = || self.0.iter().find(|terms| spelling(&terms.name) == tool);
         let terms = exact.or_else(respelled).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|terms| &*terms.name).take(50).collect();
             format!(

@@ -191,14 +191,13 @@ async fn load(state: Arc<State>, name: String, source: Source, stamp: u64) {
 
 async fn try_load(state: &State, name: &str, source: Source, stamp: u64) {
     let (_permit, started) = (LOADS.acquire().await, Instant::now());
-    let (host, may_be_kept) = (state.host.clone(), state.transport != Transport::Stdio);
-    let loading = unblock(move || {
-        let code = source.read()?;
-        let package = Package::load(&host, &code)?;
+    let may_be_kept = state.transport != Transport::Stdio;
+    let loading = state.host.with_code(source, move |host, code| {
+        let package = Package::load(host, code)?;
         let stored = may_be_kept
             .then(|| code.store(&host.0.storage))
             .transpose()?;
-        Ok::<_, Error>((package, stored.map(|stored| (code.version(), stored))))
+        Ok((package, stored.map(|stored| (code.version(), stored))))
     });
     let loaded = match loading.await {
         Ok((package, stored)) => Offer::new(package, stored).await.map(Arc::new),
