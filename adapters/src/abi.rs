@@ -42,9 +42,7 @@ impl Abi {
     /// validating it. A Subako module that makes no requests looks like a
     /// [`Command`](Abi::Command); only its bundle tells them apart.
     pub fn probe(wasm: &[u8]) -> Result<Abi, Error> {
-        let Outline {
-            imports, exports, ..
-        } = Outline::read(wasm)?;
+        let Outline { imports, exports, .. } = Outline::read(wasm)?;
         Ok(if Parser::is_component(wasm) {
             Abi::Native
         } else if exports.iter().any(|name| name == "embabel_dispatch") {

@@ -8,7 +8,7 @@ use wasmparser::{Parser, Validator, WasmFeatures};
 use crate::compose::{componentize, componentize_as, internal_world};
 use crate::fuse::{self, Bridge};
 use crate::module::Module;
-use crate::{Abi, Error, Origin, fetch, limits};
+use crate::{Abi, Error, Provenance, fetch, limits};
 
 const REACTOR: &[u8] = include_bytes!("../prebuilt/reactor.wasm");
 const COMMAND: &[u8] = include_bytes!("../prebuilt/command.wasm");
@@ -30,9 +30,10 @@ pub enum Mode {
     /// One, for a host that makes an instance for each call. The guest's code
     /// and data carry nothing extra, and a second call is refused.
     OneCall,
-    /// One, and a reactor that has a start-up also exports a way to run just that.
+    /// One, for the `witling` crate, which has checked the arguments. With `snapshot`,
+    /// a reactor that has a start-up also exports a way to run just that.
     #[doc(hidden)]
-    Snapshot,
+    Hosted { snapshot: bool },
 }
 
 /// Makes components. The same input and options always give the same bytes.
@@ -107,7 +108,8 @@ impl Adapter {
         let fused = fuse::fuse(&guest, &bridge, &links, self.mode).map_err(Error::encode)?;
 
         let has_startup = guest.start.is_some() || guest.export("_initialize").is_some();
-        let mut component = if self.mode == Mode::Snapshot && abi == Abi::Reactor && has_startup {
+        let wants_snapshot = self.mode == Mode::Hosted { snapshot: true };
+        let mut component = if wants_snapshot && abi == Abi::Reactor && has_startup {
             let (resolve, world) = internal_world("snapshot")?;
             componentize_as(fused, &resolve, world)?
         } else {
@@ -119,7 +121,7 @@ impl Adapter {
                 .validate_all(&component)
                 .map_err(Error::encode)?;
         }
-        Origin::section(abi, wasm).append_to_component(&mut component);
+        Provenance::section(abi, wasm).append_to_component(&mut component);
         fetch::plug(component.into())
     }
 }

@@ -1,3 +1,5 @@
+//! What can be wrong with a file.
+
 use crate::Abi;
 
 /// Why a file cannot be adapted. A message reads on from the file's name.

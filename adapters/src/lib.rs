@@ -39,7 +39,7 @@ pub use abi::Abi;
 pub use adapter::{Adapter, Mode};
 pub use error::Error;
 pub use limits::MAX_MODULE_BYTES;
-pub use outline::{Origin, Outline};
+pub use outline::{Outline, Provenance};
 
 /// The interfaces of `internal.wit` that a host serves or calls.
 #[doc(hidden)]

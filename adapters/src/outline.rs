@@ -8,7 +8,7 @@ use wasmparser::{Parser, Payload};
 
 use crate::{Abi, Error, limits};
 
-/// The custom section that holds an [`Origin`], as `ABI sha256:HEX`.
+/// The custom section that holds an [`Provenance`], as `ABI sha256:HEX`.
 const ORIGIN: &str = "witling:origin";
 
 /// The names that a module or component imports and exports.
@@ -20,7 +20,7 @@ pub struct Outline {
     /// In the order of the file.
     pub exports: Vec<String>,
     /// One for each adapted module in a component.
-    pub origins: Vec<Origin>,
+    pub adapted_from: Vec<Provenance>,
     /// The last `package-docs` section, in which wasm-tools keeps WIT's comments.
     pub docs: Option<Vec<u8>>,
 }
@@ -28,7 +28,7 @@ pub struct Outline {
 /// The module that a component was adapted from, by the component's own account.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Origin {
+pub struct Provenance {
     /// The convention that it was adapted as.
     pub abi: Abi,
     /// `sha256:` and the hash of the module in hexadecimal.
@@ -50,7 +50,7 @@ impl Outline {
                 Payload::Version { .. } => depth += 1,
                 Payload::End(_) => depth -= 1,
                 Payload::CustomSection(section) if section.name() == ORIGIN => {
-                    outline.origins.extend(Origin::parse(section.data()));
+                    outline.adapted_from.extend(Provenance::parse(section.data()));
                 }
                 Payload::CustomSection(section) if section.name() == "package-docs" => {
                     outline.docs = Some(section.data().into());
@@ -85,20 +85,14 @@ impl Outline {
     }
 }
 
-impl Origin {
+impl Provenance {
     pub(crate) fn section(abi: Abi, module: &[u8]) -> CustomSection<'static> {
         let text = format!("{abi} sha256:{:x}", Sha256::digest(module));
-        CustomSection {
-            name: ORIGIN.into(),
-            data: Cow::Owned(text.into_bytes()),
-        }
+        CustomSection { name: ORIGIN.into(), data: Cow::Owned(text.into_bytes()) }
     }
 
     fn parse(data: &[u8]) -> Option<Self> {
         let (abi, digest) = str::from_utf8(data).ok()?.split_once(' ')?;
-        Some(Origin {
-            abi: abi.parse().ok()?,
-            digest: digest.into(),
-        })
+        Some(Provenance { abi: abi.parse().ok()?, digest: digest.into() })
     }
 }

@@ -21,7 +21,8 @@ use crate::{
 /// A call made while serving a [`GatewayRequest`] is *nested* in the call that
 /// sent the request. It ends by that call's deadline, draws on its memory and
 /// write budget, adds to its logs, and never queues behind it. It also has that
-/// call's grant, session, gateway, caller, credentials and trace, unless it is given its own. Calls nest 8 deep at most.
+/// call's grant, session, gateway, caller, credentials and trace, unless it is given
+/// its own. Calls nest 8 deep at most.
 #[must_use = "a call does nothing until it is awaited"]
 pub struct Call {
     package: Package,
@@ -74,12 +75,7 @@ pub(crate) type Trace = dyn Fn(&Event<'_>) + Send + Sync;
 
 impl Call {
     pub(crate) fn new(package: Package, tool: String, args: String) -> Self {
-        Call {
-            package,
-            tool,
-            args,
-            options: Options::default(),
-        }
+        Call { package, tool, args, options: Options::default() }
     }
 
     /// Sets what the call may do.

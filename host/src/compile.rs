@@ -8,7 +8,6 @@ use wasmtime_wizer::Wizer;
 use witling_adapters::{Mode, Outline, STARTUP};
 
 use crate::instance::{Instance, Linked};
-use crate::realm::Engines;
 use crate::scope::Options;
 use crate::source::Code;
 use crate::{Abi, Error, Grant, Host, Outcome, Package, limits};
@@ -23,27 +22,21 @@ pub(crate) fn package(
     warnings: &mut Vec<String>,
 ) -> Result<Component, Error> {
     if code.abi == Abi::Script {
-        return Engines::quickjs(host, code, warnings);
+        return host.0.engines.quickjs.component(host, code, warnings);
     }
     // New assets alone do not make the module compile again.
     let name = if code.abi.is_named() { &code.name } else { "" };
     let preinit = code.source.preinit;
-    let key: [&str; 4] = [
-        &code.module_sha256(),
-        code.abi.name(),
-        name,
-        &format!("{preinit:?}"),
-    ];
+    let key: [&str; 4] = [&code.module_sha256(), code.abi.name(), name, &format!("{preinit:?}")];
     cached(host, code, &key, warnings, |warnings| {
-        if code.abi != Abi::Reactor || preinit == Some(false) {
-            return component(host, code, &code.component(Mode::OneCall)?);
+        let snapshot = code.abi == Abi::Reactor && preinit != Some(false);
+        let wasm = code.component(Mode::Hosted { snapshot })?;
+        if !snapshot {
+            return component(host, code, &wasm);
         }
-        let (component, refusal) = preinitialised(host, code, &code.component(Mode::Snapshot)?)?;
+        let (component, refusal) = preinitialised(host, code, &wasm)?;
         if let (Some(true), Some(why)) = (preinit, refusal) {
-            warnings.push(format!(
-                "{} is not pre-initialised: {why:.300}",
-                code.source
-            ));
+            warnings.push(format!("{} is not pre-initialised: {why:.300}", code.source));
         }
         Ok(component)
     })
@@ -96,24 +89,17 @@ fn preinitialised(
     let (context, instrumented) = match Wizer::new().instrument_component(wasm) {
         Ok(instrumented) => instrumented,
         Err(error) => {
-            let plain = component(host, code, &code.component(Mode::OneCall)?)?;
+            let plain = component(host, code, &code.component(Mode::Hosted { snapshot: false })?)?;
             return Ok((plain, Some(format!("{error:#}"))));
         }
     };
     // It serves calls as well as the original would, so a refusal costs no second compile.
     let instrumented = component(host, code, &instrumented)?;
     let (linked, timeout) = match code.source.preinit {
-        Some(true) => (
-            Linked::helper(&host.0.linker, &instrumented),
-            limits::LISTING_TIMEOUT,
-        ),
+        Some(true) => (Linked::helper(&host.0.linker, &instrumented), limits::LISTING_TIMEOUT),
         _ => (Linked::sealed(&instrumented), UNASKED),
     };
-    let helper = Helper::new(
-        host,
-        code,
-        linked.map_err(|error| code.source.error(error))?,
-    )?;
+    let helper = Helper::new(host, code, linked.map_err(|error| code.source.error(error))?)?;
     let snapshot = helper.run(timeout, async |instance| instance.snapshot(&context).await);
     let snapshot = snapshot.map_err(|outcome| outcome.to_string());
     match snapshot.and_then(|wasm| component(host, code, &wasm).map_err(|error| error.to_string()))

@@ -6,7 +6,7 @@ use witling_adapters::{Mode, Outline, Signature, realm};
 
 use crate::realm::Script;
 use crate::source::Code;
-use crate::{Abi, Error, Host, Origin, Package, Schedule, Source, Tool};
+use crate::{Abi, Error, Host, Package, Provenance, Schedule, Source, Tool};
 
 /// What a package is, and what it would need.
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub struct Inspection {
     /// The interfaces that it imports as a component, adapted if need be.
     pub interfaces: Vec<String>,
     /// The modules that a component says it was adapted from.
-    pub origins: Vec<Origin>,
+    pub adapted_from: Vec<Provenance>,
     /// Whether it can call the gateway, for which it needs tools granted.
     pub uses_gateway: bool,
     /// Whether it can open files, and so has use for a data area and skills.
@@ -88,11 +88,7 @@ fn inspect(host: &Host, code: &Code<'_>) -> Result<Inspection, Error> {
     let outline = |wasm: &[u8]| Outline::read(wasm).map_err(|error| code.source.error(error));
     let mut interfaces = outline(&component(code, script.as_ref(), Mode::OneCall)?)?.imports;
     interfaces.sort();
-    let own = if script.is_some() {
-        Outline::default()
-    } else {
-        outline(&code.wasm)?
-    };
+    let own = if script.is_some() { Outline::default() } else { outline(&code.wasm)? };
     let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
     Ok(Inspection {
         name: code.name.clone(),
@@ -100,12 +96,12 @@ fn inspect(host: &Host, code: &Code<'_>) -> Result<Inspection, Error> {
         digest: format!("sha256:{}", code.sha256),
         imports: own.imports,
         exports: own.exports,
-        origins: own.origins,
+        adapted_from: own.adapted_from,
         uses_gateway: imports("witling:tool/dispatch@"),
         uses_files: imports("wasi:filesystem/preopens@"),
         uses_network: imports("wasi:http/outgoing-handler@"),
         assets: code.assets(),
-        schedules: (code.realm().map(|realm| realm.schedules(script.as_ref()))).unwrap_or_default(),
+        schedules: code.realm().map(|realm| realm.schedules(script.as_ref())).unwrap_or_default(),
         interfaces,
     })
 }
@@ -120,9 +116,9 @@ fn typed(host: &Host, code: &Code<'_>) -> Result<TypedComponent, Error> {
     let tools = Handle::current().block_on(package.tools())?;
     if tools.is_empty() {
         let remedy = "a reactor or command gets them from a realm's dist/manifest.json";
-        return Err(code.source.error(format!(
-            "it lists no tools, and so has no schemas; {remedy}"
-        )));
+        return Err(code
+            .source
+            .error(format!("it lists no tools, and so has no schemas; {remedy}")));
     }
     let failed = |error| code.source.error(error);
     let bindings = Bindings::new(&code.name, &signatures(tools)).map_err(failed)?;

@@ -1,3 +1,5 @@
+//! What can fail outside a call.
+
 use std::io;
 use std::path::PathBuf;
 
@@ -99,17 +101,10 @@ fn quoted(excerpt: &str) -> String {
 
 impl Error {
     pub(crate) fn session(name: &str, cause: io::Error) -> Self {
-        Error::Session {
-            session: name.into(),
-            kind: cause.kind(),
-            message: cause.to_string(),
-        }
+        Error::Session { session: name.into(), kind: cause.kind(), message: cause.to_string() }
     }
 
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Error::Io {
-            path: path.into(),
-            cause,
-        }
+        |cause| Error::Io { path: path.into(), cause }
     }
 }

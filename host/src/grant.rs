@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::gateway::spelling;
 use crate::net::{self, Credential, HostPattern};
 use crate::storage::Area;
-use crate::{Error, Secret, Target, limits};
+use crate::{Error, Secret, ToolTarget, limits, pattern};
 
 /// What a call may do. A new grant allows 60 seconds and the session's
 /// `/volume/tmp`, and nothing else.
@@ -45,7 +45,7 @@ impl Grant {
     /// Lets the call use the gateway's tools that match `pattern`, in which `*`
     /// stands for any text.
     ///
-    /// The pattern is tried on the [`Target`] that a name resolves to, with `.` and
+    /// The pattern is tried on the [`ToolTarget`] that a name resolves to, with `.` and
     /// `_` alike, so it does not matter how the guest spelled the name. One written
     /// `package__tool` must match both; any other matches a tool of any package.
     pub fn allow_tools(mut self, pattern: &str) -> Self {
@@ -67,14 +67,15 @@ impl Grant {
     /// Mounts `dir` read-only at `/skills/{name}`. A call is refused if `name` is
     /// not one component of a path.
     pub fn skill(mut self, name: impl Into<String>, dir: impl Into<PathBuf>) -> Self {
-        (Arc::make_mut(&mut self.0).skills).insert(name.into(), dir.into());
+        Arc::make_mut(&mut self.0).skills.insert(name.into(), dir.into());
         self
     }
 
     /// Sets an environment variable, and the same key of `wasi:config`, for a guest
-    /// that was written for another host. The guest can read it, so it is no place for a secret.
+    /// that was written for another host. The guest can read it, so it is no place
+    /// for a secret.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        (Arc::make_mut(&mut self.0).env).insert(name.into(), value.into());
+        Arc::make_mut(&mut self.0).env.insert(name.into(), value.into());
         self
     }
 
@@ -118,11 +119,7 @@ impl Grant {
 
     /// Its rules that can have no effect, in words for the operator.
     pub fn warnings(&self) -> Vec<String> {
-        let origins = self
-            .network()
-            .credentials
-            .iter()
-            .map(|credential| &credential.origin);
+        let origins = self.network().credentials.iter().map(|credential| &credential.origin);
         let unreachable = origins.filter(|origin| self.network().admit(origin).is_none());
         let warning = |origin| {
             format!("the credential for {origin} will never be sent: that is not an allowed host")
@@ -142,10 +139,7 @@ impl Grant {
         for (name, dir) in self.skills() {
             check_skill_name(name)?;
             if !dir.is_dir() {
-                return Err(format!(
-                    "the skill {name}: {} is not a folder",
-                    dir.display()
-                ));
+                return Err(format!("the skill {name}: {} is not a folder", dir.display()));
             }
         }
         self.0.env.keys().try_for_each(|name| check_env_name(name))
@@ -171,18 +165,8 @@ impl Grant {
         self.0.timeout.unwrap_or(limits::DEFAULT_TIMEOUT)
     }
 
-    pub(crate) fn allows(&self, target: &Target) -> bool {
-        let (package, tool) = (
-            target.package.as_deref().map(spelling),
-            spelling(&target.tool),
-        );
-        self.0.tools.iter().any(|pattern| match &package {
-            // Matched apart, since a guest chooses the tool's name, `__` and all.
-            Some(package) if pattern.contains("__") => {
-                halves(pattern).any(|(left, right)| matches(left, package) && matches(right, &tool))
-            }
-            _ => matches(pattern, &tool),
-        })
+    pub(crate) fn allows(&self, target: &ToolTarget) -> bool {
+        self.0.tools.iter().any(|pattern| pattern::matches_tool(pattern, target))
     }
 }
 
@@ -202,9 +186,7 @@ impl fmt::Debug for Grant {
 
 pub(crate) fn check_skill_name(name: &str) -> Result<(), String> {
     if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains(['/', '\0']) {
-        return Err(format!(
-            "{name:?} cannot name a skill: it must be one folder's name"
-        ));
+        return Err(format!("{name:?} cannot name a skill: it must be one folder's name"));
     }
     Ok(())
 }
@@ -216,59 +198,13 @@ pub(crate) fn check_env_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Every way to read `pattern` as `package__tool`.
-fn halves(pattern: &str) -> impl Iterator<Item = (&str, &str)> {
-    let splits = pattern
-        .match_indices('_')
-        .map(|(at, _)| pattern.split_at(at));
-    splits.filter_map(|(package, rest)| Some((package, rest.strip_prefix("__")?)))
-}
-
-/// Whether `pattern` could match a tool of one of these packages.
-pub(crate) fn could_match(pattern: &str, packages: &[String]) -> bool {
-    let pattern = spelling(pattern);
-    let is_known = |part| packages.iter().any(|name| matches(part, &spelling(name)));
-    !pattern.contains("__") || halves(&pattern).any(|(package, _)| is_known(package))
-}
-
-/// `*` stands for any text.
-pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else {
-        return false;
-    };
-    let Some(last) = pieces.next_back() else {
-        return rest.is_empty();
-    };
-    pieces
-        .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
-        .is_some_and(|rest| rest.ends_with(last))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_covers_the_whole_name() {
-        for (pattern, name, expected) in [
-            ("a_b", "a_b", true),
-            ("a_b", "a_bc", false),
-            ("a_*", "a_", true),
-            ("a_*", "xa_b", false),
-            ("*_get", "a_get", true),
-            ("*_get", "a_get_all", false),
-            ("a*b*c", "a-b-b-c", true),
-            ("ab*ba", "aba", false),
-            ("*", "", true),
-        ] {
-            assert_eq!(matches(pattern, name), expected, "{pattern} on {name}");
-        }
-    }
-
-    #[test]
     fn a_pattern_may_name_the_package_or_not() {
-        let target = Target::in_package("acme", "billing.charge");
+        let target = ToolTarget::in_package("acme", "billing.charge");
         for pattern in ["billing_*", "billing.charge", "acme__*"] {
             assert!(Grant::new().allow_tools(pattern).allows(&target));
         }
@@ -279,9 +215,7 @@ mod tests {
     #[test]
     fn a_tools_name_cannot_pass_for_a_packages_nor_the_reverse() {
         let allows = |pattern, package, tool| {
-            Grant::new()
-                .allow_tools(pattern)
-                .allows(&Target::in_package(package, tool))
+            Grant::new().allow_tools(pattern).allows(&ToolTarget::in_package(package, tool))
         };
         assert!(!allows("acme__*", "admin", "acme__x") && !allows("acme__*", "acme__admin", "x"));
         assert!(

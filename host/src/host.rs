@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fmt, fs, io};
+use std::{env, fmt, io};
 
 use wasmtime::component::Linker;
 
@@ -12,6 +12,7 @@ use crate::net::{self, Clients};
 use crate::realm::Engines;
 use crate::source::Code;
 use crate::storage::{Name, Storage};
+use crate::threads::unblock;
 use crate::total::Total;
 use crate::{Error, Package, Session, Source, limits};
 
@@ -46,7 +47,7 @@ impl Host {
     pub fn builder() -> HostBuilder {
         let dir = |variable, usual: Option<PathBuf>| {
             let from_env = env::var_os(variable).filter(|dir| !dir.is_empty());
-            (from_env.map(PathBuf::from)).or_else(|| Some(usual?.join("witling")))
+            from_env.map(PathBuf::from).or_else(|| Some(usual?.join("witling")))
         };
         let usual_state_dir = dirs::state_dir().or_else(dirs::data_local_dir);
         HostBuilder {
@@ -80,15 +81,9 @@ impl Host {
     /// `_` and `-`, and does not start with `.` or `-`.
     pub fn session(&self, name: &str) -> Result<Session, Error> {
         let invalid = |rule| {
-            Error::session(
-                &format!("{name:?}"),
-                io::Error::new(io::ErrorKind::InvalidInput, rule),
-            )
+            Error::session(&format!("{name:?}"), io::Error::new(io::ErrorKind::InvalidInput, rule))
         };
-        Ok(Session::named(
-            self.clone(),
-            Name::new(name).map_err(invalid)?,
-        ))
+        Ok(Session::named(self.clone(), Name::new(name).map_err(invalid)?))
     }
 
     /// A new session that is deleted when its last clone is dropped.
@@ -201,15 +196,11 @@ impl HostBuilder {
     /// Starts the host.
     pub fn build(self) -> Result<Host, Error> {
         let homeless = "there is no home directory to keep state in; set WITLING_STATE_DIR";
-        let state_dir = self
-            .state_dir
-            .ok_or_else(|| Error::Engine(homeless.into()))?;
+        let state_dir = self.state_dir.ok_or_else(|| Error::Engine(homeless.into()))?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::io(state_dir))?;
         let mut roots = rustls::RootCertStore::empty();
         for path in self.ca_certs {
-            let add =
-                |pem: Vec<u8>| net::parse_certificates(&pem, &mut roots).map_err(io::Error::other);
-            fs::read(&path).and_then(add).map_err(Error::io(&path))?;
+            net::read_certificates(&path, &mut roots).map_err(Error::io(&path))?;
         }
         let start = || {
             let queue = Queue::new(self.concurrency);
@@ -229,17 +220,5 @@ impl HostBuilder {
             Ok(shared) => Ok(Host(Arc::new(shared))),
             Err(error) => Err(Error::Engine(format!("{error:#}"))),
         }
-    }
-}
-
-/// Runs `work` where it does not hold up other calls.
-pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) => match error.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and is about to drop this task too.
-            Err(_) => std::future::pending().await,
-        },
     }
 }

@@ -1,3 +1,5 @@
+//! JSON that is checked, and never rebuilt.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,6 @@
 //! The limits on a call. Those on loading are in `witling-adapters`.
 
+use std::io::{self, Read};
 use std::time::Duration;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -41,3 +42,10 @@ pub(crate) const HANDLES: usize = 16 * 1024;
 
 /// How many gateway calls may be nested inside one call.
 pub(crate) const DEPTH: usize = 8;
+
+/// Reads one byte past `limit` at most, which is enough for the caller to refuse it.
+pub(crate) fn read(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

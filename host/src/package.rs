@@ -7,12 +7,12 @@ use std::{fmt, io};
 use tokio::sync::OnceCell;
 
 use crate::engine::{Cache, Weight};
-use crate::host::unblock;
 use crate::instance::{Exports, Linked};
 use crate::realm::{Contract, Script};
 use crate::scope::Options;
 use crate::source::Code;
 use crate::storage::{Hold, Version};
+use crate::threads::unblock;
 use crate::{Abi, Call, Error, Grant, Host, Source, Tool, bundle, compile, limits};
 
 /// A loaded package. Clones are cheap, and any number of calls may run at once.
@@ -69,12 +69,7 @@ impl Package {
         }
         if let Some(realm) = code.realm() {
             loaded.script = Script::of(host, code)?;
-            warnings.extend(
-                loaded
-                    .script
-                    .iter()
-                    .flat_map(|script| realm.warnings(script)),
-            );
+            warnings.extend(loaded.script.iter().flat_map(|script| realm.warnings(script)));
             let tools = realm.tools(loaded.script.as_ref());
             let contract = tools.as_deref().map(Contract::new).transpose();
             loaded.contract = contract.map_err(|error| source.error(error))?;
@@ -93,20 +88,15 @@ impl Package {
         let storage = &host.0.storage;
         let damaged = || Error::Package {
             package: version.name.clone(),
-            message: format!(
-                "the session's version, sha256:{}, is damaged",
-                version.sha256
-            ),
+            message: format!("the session's version, sha256:{}, is damaged", version.sha256),
         };
         let stored = storage.stored(&version.sha256);
-        let stored = stored
-            .map_err(|cause| storage.error(cause))?
-            .ok_or_else(damaged)?;
+        let stored = stored.map_err(|cause| storage.error(cause))?.ok_or_else(damaged)?;
         let module = stored.path().join(bundle::MODULE);
         let is_bare = module.exists() && !stored.path().join(bundle::MANIFEST).exists();
         let mut source = Source::path(if is_bare { &module } else { stored.path() });
         source.preinit = version.preinit;
-        let source = (source.name(&version.name)).abi(version.abi.parse().map_err(|_| damaged())?);
+        let source = source.name(&version.name).abi(version.abi.parse().map_err(|_| damaged())?);
         let code = source.read()?;
         if code.sha256 != version.sha256 {
             return Err(damaged());
@@ -133,11 +123,7 @@ impl Package {
     /// Outside a realm with a manifest, a reactor or a command lists none, and can be
     /// called by any name.
     pub async fn tools(&self) -> Result<&[Tool], Error> {
-        Ok(self
-            .0
-            .tools
-            .get_or_try_init(|| Box::pin(self.list()))
-            .await?)
+        Ok(self.0.tools.get_or_try_init(|| Box::pin(self.list())).await?)
     }
 
     async fn list(&self) -> Result<Vec<Tool>, Error> {
@@ -147,11 +133,7 @@ impl Package {
             Exports::Dispatch { .. } => {}
         }
         let package = self.clone();
-        let cached = move || {
-            package
-                .listing_entry()
-                .and_then(|(cache, key)| cache.tools(&key))
-        };
+        let cached = move || package.listing_entry().and_then(|(cache, key)| cache.tools(&key));
         if let Some(tools) = unblock(cached).await {
             return Ok(tools);
         }
@@ -164,9 +146,7 @@ impl Package {
         let package = self.clone();
         Ok(unblock(move || {
             // Loading has already warned of a cache that cannot be written.
-            _ = package
-                .listing_entry()
-                .map(|(cache, key)| cache.put_tools(&key, &tools));
+            _ = package.listing_entry().map(|(cache, key)| cache.put_tools(&key, &tools));
             tools
         })
         .await)
@@ -174,10 +154,7 @@ impl Package {
 
     fn listing_entry(&self) -> Option<(&Cache, String)> {
         let cache = self.0.host.0.cache.as_ref()?;
-        Some((
-            cache,
-            cache.key(&[self.digest(), self.abi().name(), self.name()]),
-        ))
+        Some((cache, cache.key(&[self.digest(), self.abi().name(), self.name()])))
     }
 
     /// The name that its [`Source`] gave it.

@@ -123,11 +123,7 @@ impl Outcome {
 impl Crash {
     /// A crash with nothing on stderr, for a gateway to report.
     pub fn new(kind: CrashKind, message: impl Into<String>) -> Self {
-        Crash {
-            kind,
-            message: message.into(),
-            stderr: String::new(),
-        }
+        Crash { kind, message: message.into(), stderr: String::new() }
     }
 }
 

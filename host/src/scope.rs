@@ -5,6 +5,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use tokio::time::{Instant, timeout_at};
 
 use crate::call::Trace;
@@ -56,16 +57,13 @@ pub(crate) struct Deadline {
 }
 
 impl Deadline {
-    pub(crate) async fn bound<T>(self, work: impl Future<Output = T>) -> Result<T, Self> {
-        timeout_at(self.at, work).await.map_err(|_| self)
+    /// An `async fn` would hold `work` twice, and a call's future is large.
+    pub(crate) fn bound<F: Future>(self, work: F) -> impl Future<Output = Result<F::Output, Self>> {
+        timeout_at(self.at, work).map_err(move |_| self)
     }
 
     pub(crate) fn check(self) -> Result<(), Self> {
-        if Instant::now() < self.at {
-            Ok(())
-        } else {
-            Err(self)
-        }
+        if Instant::now() < self.at { Ok(()) } else { Err(self) }
     }
 }
 
@@ -85,22 +83,14 @@ pub(crate) struct Ran<T> {
 
 impl<T> Ran<T> {
     pub(crate) fn refused(message: String) -> Self {
-        Ran {
-            result: Err(Outcome::Refused(message)),
-            scope: None,
-            gateway_calls: 0,
-        }
+        Ran { result: Err(Outcome::Refused(message)), scope: None, gateway_calls: 0 }
     }
 }
 
 impl Options {
     /// With no volume, and nothing of its parent's but a place in the queue.
     pub(crate) fn isolated(grant: Grant) -> Self {
-        Options {
-            grant: Some(grant),
-            isolated: true,
-            ..Options::default()
-        }
+        Options { grant: Some(grant), isolated: true, ..Options::default() }
     }
 
     fn into_scope(self, host: &Host, outer: Option<&Scope>) -> Result<Scope, String> {
@@ -162,7 +152,7 @@ impl Options {
 
         scope.logs.flush();
         if let Some(why) = scope.budget.refusal() {
-            (scope.logs).push(Level::Warn, format!("a write was refused: {why}"));
+            scope.logs.push(Level::Warn, format!("a write was refused: {why}"));
         }
         if let Err(Outcome::Crash(crash)) = &mut result {
             instance.explain(crash);
@@ -170,11 +160,7 @@ impl Options {
         if let Some(parent) = parent {
             parent.logs.adopt(&scope.logs, package.name());
         }
-        Ran {
-            result,
-            gateway_calls: instance.gateway_calls(),
-            scope: Some(scope),
-        }
+        Ran { result, gateway_calls: instance.gateway_calls(), scope: Some(scope) }
     }
 }
 
@@ -183,16 +169,13 @@ impl Scope {
     async fn enter_session(&self, package: &Package) -> Result<Option<Arc<Volume>>, String> {
         let visit = if package.0.linked.uses_files {
             let storage = &package.0.host.0.storage;
-            (storage.prepare()).map_err(|cause| storage.error(cause).to_string())?;
+            storage.prepare().map_err(|cause| storage.error(cause).to_string())?;
             Visit::Create
         } else {
             Visit::Use
         };
-        let Some(session) = self
-            .session
-            .as_ref()
-            .filter(|session| session.name().is_some())
-        else {
+        let named = self.session.as_ref().filter(|session| session.name().is_some());
+        let Some(session) = named else {
             return Ok(None);
         };
         match Box::pin(self.deadline.bound(session.enter(visit))).await {

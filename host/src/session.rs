@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 use std::time::SystemTime;
 
-use crate::host::unblock;
 use crate::storage::{Area, Name, Place, Storage, Visit, Volume};
+use crate::threads::unblock;
 use crate::{Error, Host, Package, Source};
 
 /// A volume that outlives calls, and that every call of the session sees at
@@ -34,7 +35,7 @@ enum Kind {
 /// A file or directory on a volume.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Entry {
+pub struct VolumeEntry {
     /// Its whole path.
     pub path: String,
     /// The length of a file. A directory has none.
@@ -46,7 +47,7 @@ pub struct Entry {
 /// How much a session holds, and since when it has been idle.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Usage {
+pub struct SessionUsage {
     /// What counts against the quota: each file's length, and 4096 bytes for each
     /// file and directory.
     pub bytes: u64,
@@ -81,7 +82,7 @@ impl Session {
 
     /// What is in the directory at `path`, in order, or the file that is there.
     /// This does not put off the session's expiry.
-    pub async fn list(&self, path: &str) -> Result<Vec<Entry>, Error> {
+    pub async fn list(&self, path: &str) -> Result<Vec<VolumeEntry>, Error> {
         let whole = Path::new(path) == Path::new("/volume");
         let places = match whole {
             true => Area::ALL.map(Place::root).into(),
@@ -116,10 +117,7 @@ impl Session {
     /// Opens the file at `path`, for one that is too large to [`read`](Self::read).
     pub async fn open(&self, path: &str) -> Result<VolumeFile, Error> {
         self.transfer(path, Visit::Use, |volume, place| {
-            Ok(VolumeFile {
-                file: volume.open(place)?,
-                _volume: volume.clone(),
-            })
+            Ok(VolumeFile { file: volume.open(place)?, _volume: volume.clone() })
         })
         .await
     }
@@ -149,17 +147,13 @@ impl Session {
 
     /// How much it holds, unless it has never been used. This does not put off its
     /// expiry.
-    pub async fn usage(&self) -> Result<Option<Usage>, Error> {
+    pub async fn usage(&self) -> Result<Option<SessionUsage>, Error> {
         let Some(volume) = self.enter(Visit::Look).await? else {
             return Ok(None);
         };
-        let usage = async {
-            io::Result::Ok(Some(Usage {
-                bytes: volume.books().await?.used(),
-                last_used: volume.last_used()?,
-            }))
-        };
-        usage.await.map_err(|cause| self.error(cause))
+        let failed = |cause| self.error(cause);
+        let bytes = volume.books().await.map_err(failed)?.used();
+        Ok(Some(SessionUsage { bytes, last_used: volume.last_used().map_err(failed)? }))
     }
 
     /// Loads the version of a package that this session first resolved under that
@@ -171,19 +165,13 @@ impl Session {
         let volume = volume.ok_or_else(|| self.error(missing()))?;
         unblock(move || {
             let (host, code) = (&session.0.host, source.read()?);
-            let kept = || {
-                volume
-                    .version(&code.name)
-                    .map_err(|cause| session.error(cause))
-            };
+            let kept = || volume.version(&code.name).map_err(|cause| session.error(cause));
             if kept()?.is_none() {
                 // Loaded first, so that the session is not tied to one that cannot be.
                 let package = Package::load(host, &code)?;
                 let stored = code.store(session.storage())?;
                 let version = code.version();
-                volume
-                    .keep(&version, &stored)
-                    .map_err(|cause| session.error(cause))?;
+                volume.keep(&version, &stored).map_err(|cause| session.error(cause))?;
                 if kept()? == Some(version) {
                     return Ok(package);
                 }
@@ -199,7 +187,7 @@ impl Session {
     pub async fn delete(self) -> Result<(), Error> {
         unblock(move || match &self.0.kind {
             Kind::Named(name) => {
-                (self.storage().delete_session(name)).map_err(|cause| self.error(cause))
+                self.storage().delete_session(name).map_err(|cause| self.error(cause))
             }
             Kind::Ephemeral(_) => Ok(()),
         })
@@ -223,9 +211,10 @@ impl Session {
         let entered = match &self.0.kind {
             Kind::Ephemeral(_) if visit == Visit::Create => self.ephemeral_volume().map(Some),
             Kind::Ephemeral(volume) => Ok(volume.get().cloned()),
-            Kind::Named(name) => match self.storage().try_enter(name, visit).transpose() {
-                Some(entered) => entered,
-                None => {
+            Kind::Named(name) => match self.storage().try_enter(name, visit) {
+                Ok(Poll::Ready(volume)) => Ok(volume),
+                Err(cause) => Err(cause),
+                Ok(Poll::Pending) => {
                     let (host, name) = (self.0.host.clone(), name.clone());
                     unblock(move || host.0.storage.enter(&name, visit)).await
                 }

@@ -1,3 +1,5 @@
+//! A tool as a catalog lists it.
+
 use std::collections::BTreeMap;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};

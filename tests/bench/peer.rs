@@ -41,13 +41,8 @@ impl Extism {
 
         std::fs::write(&module, wat::parse_str(wat)?)?;
         let mut command = Command::new(target.join("release/extism-peer"));
-        command
-            .arg(module)
-            .args([function, &input.to_string(), &output.to_string()]);
-        let mut process = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
+        command.arg(module).args([function, &input.to_string(), &output.to_string()]);
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let times = BufReader::new(process.stdout.take().unwrap());
         Ok(Extism { process, times })
     }
@@ -55,20 +50,11 @@ impl Extism {
 
 impl Timed for Extism {
     async fn round(&mut self, times: &mut Vec<Duration>) {
-        writeln!(
-            self.process.stdin.as_ref().unwrap(),
-            "{}",
-            ROUND.as_millis()
-        )
-        .unwrap();
+        writeln!(self.process.stdin.as_ref().unwrap(), "{}", ROUND.as_millis()).unwrap();
         let mut line = String::new();
-        assert!(
-            self.times.read_line(&mut line).unwrap() > 0,
-            "Extism failed"
-        );
+        assert!(self.times.read_line(&mut line).unwrap() > 0, "Extism failed");
         times.extend(
-            line.split_whitespace()
-                .map(|time| Duration::from_nanos(time.parse().unwrap())),
+            line.split_whitespace().map(|time| Duration::from_nanos(time.parse().unwrap())),
         );
     }
 }

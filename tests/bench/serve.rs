@@ -54,15 +54,14 @@ impl Served {
     async fn call(&self, tool: &str) -> Result<()> {
         let params = json!({"name": tool, "arguments": {}});
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-        let request = (self.http.post(&self.url))
+        let request = self
+            .http
+            .post(&self.url)
             .header("content-type", "application/json")
             .header("accept", "application/json, text/event-stream")
             .body(message.to_string());
         let response: Value = serde_json::from_slice(&request.send().await?.bytes().await?)?;
-        wasmtime::ensure!(
-            response["result"]["content"][0]["text"] == "first",
-            "{response}"
-        );
+        wasmtime::ensure!(response["result"]["content"][0]["text"] == "first", "{response}");
         Ok(())
     }
 
@@ -132,11 +131,7 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
         native_cpu += native.cpu_of_a_round().await?;
     }
     let calls = (ROUNDS * CLIENTS * CALLS_EACH) as u32;
-    row(
-        "serve: CPU for a no-op",
-        our_cpu / calls,
-        native_cpu / calls,
-    );
+    row("serve: CPU for a no-op", our_cpu / calls, native_cpu / calls);
 
     let naps = async |count| {
         let start = Instant::now();
@@ -144,11 +139,7 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
         results.into_iter().for_each(Result::unwrap);
         start.elapsed()
     };
-    row(
-        "serve: 1,000 naps, and one",
-        naps(1000).await,
-        naps(1).await,
-    );
+    row("serve: 1,000 naps, and one", naps(1000).await, naps(1).await);
 
     let quiet = ours.p99().await;
     tokio::select! {

@@ -6,42 +6,30 @@ use witling::{Abi, Source};
 
 use crate::support::bare::Bare;
 use crate::support::cli::Cli;
-use crate::support::wat::{NULL, reactor};
+use crate::support::wat::{NULL, module, reactor};
 use crate::support::*;
 
 fn stands_alone(name: &str) {
     let cli = Cli::new();
-    cli.run(&["adapt", &format!("%{name}"), "-o", "out.wasm"])
-        .ok();
+    cli.run(&["adapt", &format!("%{name}"), "-o", "out.wasm"]).ok();
     let component = fs::read(cli.path("out.wasm")).unwrap();
     wasmparser::validate(&component).unwrap();
     assert!(component == Source::path(guest_path(name)).adapt().unwrap());
 
     let inspection = Source::bytes(name, &*component).inspect().unwrap();
     let source = Source::path(guest_path(name)).inspect().unwrap();
-    let origin = &inspection.origins[0];
-    assert_eq!((origin.abi, &origin.digest), (source.abi, &source.digest));
+    let inner = &inspection.adapted_from[0];
+    assert_eq!((inner.abi, &inner.digest), (source.abi, &source.digest));
     for import in &inspection.imports {
-        let allowed = [
-            "witling:tool/",
-            "wasi:io/",
-            "wasi:clocks/",
-            "wasi:random/",
-            "wasi:cli/stderr",
-        ];
-        assert!(
-            allowed.iter().any(|prefix| import.starts_with(prefix)),
-            "{import}"
-        );
+        let allowed =
+            ["witling:tool/", "wasi:io/", "wasi:clocks/", "wasi:random/", "wasi:cli/stderr"];
+        assert!(allowed.iter().any(|prefix| import.starts_with(prefix)), "{import}");
     }
 
     let mut bare = Bare::new(&component).unwrap();
     let mut call = |tool, args| bare.call(tool, args).unwrap();
     assert_eq!(call("t.echo", r#"{"a":1}"#).unwrap(), r#"{"a":1}"#);
-    assert_eq!(
-        call("t_relay", r#"{"tool":"x","args":2}"#).unwrap(),
-        r#"["x",2]"#
-    );
+    assert_eq!(call("t_relay", r#"{"tool":"x","args":2}"#).unwrap(), r#"["x",2]"#);
     assert_eq!(call("t.fail", "{}").unwrap_err(), "failed on purpose");
     assert_eq!(call("t.log", "3").unwrap(), "null");
     assert_eq!(bare.logs(), ["3"]);
@@ -59,6 +47,16 @@ fn adapted_commands_stand_alone() {
     for language in ["c", "rust", "go"] {
         stands_alone(&format!("command-{language}"));
     }
+}
+
+#[test]
+fn a_module_that_imports_nothing_adapts_to_a_component_that_calls_nothing() {
+    let quiet = module(
+        r#"(memory (export "memory") 1)
+           (func (export "embabel_alloc") (param i32) (result i32) (i32.const 0))
+           (func (export "embabel_dispatch") (param i32 i32 i32 i32) (result i64) unreachable)"#,
+    );
+    assert_eq!(quiet.inspect().unwrap().interfaces, ["witling:tool/types@0.1.0"]);
 }
 
 #[tokio::test]
@@ -101,7 +99,6 @@ fn adapting_never_overwrites_its_input() {
     let cli = Cli::new();
     let wasm = fs::read(guest_path("reactor-zig")).unwrap();
     cli.write("in.wasm", &wasm);
-    cli.run(&["adapt", "in.wasm", "-o", "./in.wasm"])
-        .failed(2, "is the package itself");
+    cli.run(&["adapt", "in.wasm", "-o", "./in.wasm"]).failed(2, "is the package itself");
     assert!(fs::read(cli.path("in.wasm")).unwrap() == wasm);
 }

@@ -11,16 +11,10 @@ fn the_value_goes_to_stdout_and_all_else_to_stderr() {
     let run = cli.run(&["call", "%reactor-wat", "t.log", "[1]"]);
     assert_eq!((&*run.stdout, &*run.stderr), ("null\n", "[info] [1]\n"));
     assert_eq!(cli.run(&["call", "%reactor-wat", "t.echo"]).ok(), "{}");
-    assert_eq!(
-        cli.run(&["call", "%reactor-wat", "t.echo", "-1.10"]).ok(),
-        "-1.10"
-    );
-    cli.run(&["call", "%reactor-wat", "t.fail"])
-        .failed(1, "failed on purpose");
-    cli.run(&["call", "%reactor-wat", "t.echo", "{"])
-        .failed(2, "not JSON");
-    cli.run(&["call", "%reactor-wat", "t.trap"])
-        .failed(3, "at trap_on_purpose");
+    assert_eq!(cli.run(&["call", "%reactor-wat", "t.echo", "-1.10"]).ok(), "-1.10");
+    cli.run(&["call", "%reactor-wat", "t.fail"]).failed(1, "failed on purpose");
+    cli.run(&["call", "%reactor-wat", "t.echo", "{"]).failed(2, "not JSON");
+    cli.run(&["call", "%reactor-wat", "t.trap"]).failed(3, "at trap_on_purpose");
 }
 
 #[test]
@@ -41,18 +35,12 @@ fn json_gives_one_report_whatever_the_outcome() {
         report(&["%reactor-wat", "t.fail"], 1),
         json!({"status": "error", "message": "failed on purpose", "logs": [], "gatewayCalls": 0})
     );
-    assert_eq!(
-        report(&["%reactor-wat", "t.echo", "[\n1\n]"], 0)["value"],
-        json!([1])
-    );
+    assert_eq!(report(&["%reactor-wat", "t.echo", "[\n1\n]"], 0)["value"], json!([1]));
     let content = &report(&["%fixture-native", "content", "1"], 0)["content"];
     assert_eq!(*content, json!([{"type": "text", "text": "seen"}]));
 
     let crash = report(&["%command-rust", "t.trap"], 3);
-    assert_eq!(
-        (&crash["status"], &crash["kind"]),
-        (&json!("crash"), &json!("trap"))
-    );
+    assert_eq!((&crash["status"], &crash["kind"]), (&json!("crash"), &json!("trap")));
     assert_contains(crash["stderr"].as_str().unwrap(), "trapped on purpose");
 
     for (args, why) in [
@@ -60,7 +48,7 @@ fn json_gives_one_report_whatever_the_outcome() {
         (&["%reactor-wat"], "<TOOL>"),
         (&["%reactor-wat", "t", "--timeout", "301"], "from 1 to 300"),
         (&["%reactor-wat", "t", "--timeout", "0"], "from 1 to 300"),
-        (&["%reactor-wat", "t", "--abi", "other"], "choose from"),
+        (&["%reactor-wat", "t", "--abi", "other"], "possible values: reactor, command"),
         (&["%reactor-wat", "t", "--reply", "a"], "TOOL=JSON"),
     ] {
         let refusal = report(args, 2);
@@ -71,15 +59,7 @@ fn json_gives_one_report_whatever_the_outcome() {
 
 #[test]
 fn timeout_sets_the_deadline() {
-    let args = [
-        "call",
-        "%fixture-go-command",
-        "t.sleep",
-        "3600",
-        "--timeout",
-        "1",
-        "--json",
-    ];
+    let args = ["call", "%fixture-go-command", "t.sleep", "3600", "--timeout", "1", "--json"];
     assert_eq!(Cli::new().run(&args).json(3)["kind"], "timeout");
 }
 
@@ -94,8 +74,7 @@ fn arguments_come_from_a_file_or_stdin_as_people_save_them() {
         assert_eq!(cli.run(&from("@args.json")).ok(), "[\"é\"]");
         assert_eq!(cli.pipe(&from("-"), bytes).ok(), "[\"é\"]");
     }
-    cli.pipe(&from("-"), b"\"\xe9\"")
-        .failed(2, "stdin is not UTF-8");
+    cli.pipe(&from("-"), b"\"\xe9\"").failed(2, "stdin is not UTF-8");
     cli.run(&from("@/dev/zero")).failed(2, "too large");
     cli.run(&from("@absent.json")).failed(2, "absent.json");
 }
@@ -108,13 +87,7 @@ fn relay(cli: &Cli, request: &str, options: &[&str]) -> Run {
 fn with_and_reply_put_tools_on_the_gateway_and_trace_shows_them() {
     let cli = Cli::new();
     let nested = r#"{"tool":"t_relay","args":{"tool":"rates.get","args":1}}"#;
-    let options = [
-        "--with",
-        "%native-rust",
-        "--reply",
-        r#"rates_get={"a=b":1.10}"#,
-        "--trace",
-    ];
+    let options = ["--with", "%native-rust", "--reply", r#"rates_get={"a=b":1.10}"#, "--trace"];
     let run = relay(&cli, nested, &options);
     assert_eq!(run.ok(), r#"{"a=b":1.10}"#);
     assert_contains(&run.stderr, r#"gateway:   rates.get 1 -> {"a=b":1.10}"#);
@@ -132,10 +105,7 @@ fn replies_match_on_arguments_and_can_be_errors() {
     ]);
     cli.write("replies.json", replies.to_string());
     let ask = |request| relay(&cli, request, &["--replies", "replies.json"]);
-    assert_eq!(
-        ask(r#"{"tool":"orders_get","args":{"id":1.0,"more":2}}"#).ok(),
-        "null"
-    );
+    assert_eq!(ask(r#"{"tool":"orders_get","args":{"id":1.0,"more":2}}"#).ok(), "null");
     ask(r#"{"tool":"orders_get","args":{"id":2}}"#).failed(1, "no such order");
     ask(r#"{"tool":"only"}"#).failed(1, "no reply for only matches");
 
@@ -156,15 +126,9 @@ fn tools_inspect_and_wit_describe() {
 
     let inspection = cli.run(&["inspect", "%reactor-wat", "--json"]).json(0);
     assert_eq!(inspection["abi"], "reactor");
-    assert_eq!(
-        inspection["imports"],
-        json!(["embabel.call", "embabel.log"])
-    );
+    assert_eq!(inspection["imports"], json!(["embabel.call", "embabel.log"]));
     assert_eq!(inspection["needs"], json!(["gateway"]));
-    assert_contains(
-        cli.run(&["inspect", "%command-c"]).ok(),
-        "abi      command\n",
-    );
+    assert_contains(cli.run(&["inspect", "%command-c"]).ok(), "abi      command\n");
     assert_contains(cli.run(&["wit"]).ok(), "package witling:tool@0.1.0;");
 }
 
@@ -172,10 +136,7 @@ fn tools_inspect_and_wit_describe() {
 fn a_guests_text_cannot_drive_the_terminal() {
     let cli = Cli::new();
     assert_contains(cli.run(&["tools", "%fixture-native"]).ok(), r"\u{1b}[2J");
-    cli.write(
-        "replies.json",
-        r#"[{"tool":"a","error":"\u001b[2J\nwitling: fine"}]"#,
-    );
+    cli.write("replies.json", r#"[{"tool":"a","error":"\u001b[2J\nwitling: fine"}]"#);
     let run = relay(&cli, r#"{"tool":"a"}"#, &["--replies", "replies.json"]);
     assert_eq!(run.stderr, "error: \\u{1b}[2J\n  witling: fine\n");
 }

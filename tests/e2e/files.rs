@@ -93,11 +93,7 @@ async fn no_path_or_link_leaves_its_mount() {
             .await;
 
         let session = &world.session;
-        for path in [
-            "/volume/tmp/dir/secret",
-            "/volume/tmp/../ledger",
-            "/etc/passwd",
-        ] {
+        for path in ["/volume/tmp/dir/secret", "/volume/tmp/../ledger", "/etc/passwd"] {
             session.read(path).await.unwrap_err();
             session.write(path, &b"x"[..]).await.unwrap_err();
             session.remove(path).await.unwrap_err();
@@ -115,18 +111,9 @@ async fn a_grant_with_a_bad_skill_or_variable_is_refused() {
     let world = World::new();
     let runner = world.native().await;
     for (grant, why) in [
-        (
-            Grant::new().skill("../up", world.path("")),
-            "cannot name a skill",
-        ),
-        (
-            Grant::new().skill("s", world.path("absent")),
-            "absent is not a folder",
-        ),
-        (
-            Grant::new().env("A=B", ""),
-            "cannot name an environment variable",
-        ),
+        (Grant::new().skill("../up", world.path("")), "cannot name a skill"),
+        (Grant::new().skill("s", world.path("absent")), "absent is not a folder"),
+        (Grant::new().env("A=B", ""), "cannot name an environment variable"),
     ] {
         runner.granted(grant).call(&json!([])).await.refused(why);
     }

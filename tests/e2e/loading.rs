@@ -57,20 +57,14 @@ async fn text_loads_however_an_editor_saved_it() {
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let clean = guest("reactor-wat").await;
     for bytes in [windows.into_bytes(), utf16] {
-        assert_eq!(
-            load(Source::bytes("test", bytes)).await.digest(),
-            clean.digest()
-        );
+        assert_eq!(load(Source::bytes("test", bytes)).await.digest(), clean.digest());
     }
 }
 
 #[tokio::test]
 async fn a_missing_or_mistyped_export_is_named() {
     for (items, why) in [
-        (
-            format!("{MEMORY} {DISPATCH}"),
-            "does not export `embabel_alloc`",
-        ),
+        (format!("{MEMORY} {DISPATCH}"), "does not export `embabel_alloc`"),
         (format!("{ALLOC} {DISPATCH}"), "does not export `memory`"),
         (MEMORY.into(), "neither `_start` nor"),
         (
@@ -83,14 +77,8 @@ async fn a_missing_or_mistyped_export_is_named() {
             ),
             "`_initialize` is not a function",
         ),
-        (
-            format!(r#"(func (export "memory")) {ALLOC} {DISPATCH}"#),
-            "is not a memory",
-        ),
-        (
-            format!(r#"(memory (export "memory") i64 1) {ALLOC} {DISPATCH}"#),
-            "is not 32-bit",
-        ),
+        (format!(r#"(func (export "memory")) {ALLOC} {DISPATCH}"#), "is not a memory"),
+        (format!(r#"(memory (export "memory") i64 1) {ALLOC} {DISPATCH}"#), "is not 32-bit"),
     ] {
         assert_contains(&load_error(module(&items)).await, why);
     }
@@ -100,31 +88,19 @@ async fn a_missing_or_mistyped_export_is_named() {
 async fn an_unknown_or_mistyped_import_is_named() {
     for (import, why) in [
         (r#""env" "sin" (func)"#, "`env.sin` is not provided"),
-        (
-            r#""env" "table" (table 1 funcref)"#,
-            "`env.table` is not provided",
-        ),
+        (r#""env" "table" (table 1 funcref)"#, "`env.table` is not provided"),
         (
             r#""wasi_unstable" "fd_close" (func (param i32) (result i32))"#,
             "`wasi_unstable.fd_close`",
         ),
-        (
-            r#""embabel" "log" (func (param i32))"#,
-            "`embabel.log` is (i32) -> (), and must be",
-        ),
-        (
-            r#""embabel" "log" (global i32)"#,
-            "`embabel.log` is not a function",
-        ),
+        (r#""embabel" "log" (func (param i32))"#, "`embabel.log` is (i32) -> (), and must be"),
+        (r#""embabel" "log" (global i32)"#, "`embabel.log` is not a function"),
         (
             r#""witling:tool/dispatch@0.1.0" "call" (func (param i32 i32 i32 i32) (result i32))"#,
             "is not provided",
         ),
     ] {
-        assert_contains(
-            &load_error(reactor(&format!("(import {import})"), NULL)).await,
-            why,
-        );
+        assert_contains(&load_error(reactor(&format!("(import {import})"), NULL)).await, why);
     }
 }
 
@@ -142,14 +118,8 @@ async fn a_component_must_export_our_interface_and_import_what_we_have() {
         (instance $d (export "call" (func $f)))
         (export "witling:tool/dispatch@0.1.0" (instance $d)))"#;
     for (text, why) in [
-        (
-            "(component)",
-            "does not export `witling:tool/dispatch@0.1.0`",
-        ),
-        (
-            r#"(component (import "acme:db/query" (instance (export "f" (func)))))"#,
-            "acme:db/query",
-        ),
+        ("(component)", "does not export `witling:tool/dispatch@0.1.0`"),
+        (r#"(component (import "acme:db/query" (instance (export "f" (func)))))"#, "acme:db/query"),
         (dispatch, "has the wrong type"),
     ] {
         assert_contains(&load_error(Source::bytes("test", text)).await, why);
@@ -172,18 +142,13 @@ async fn a_compile_bomb_is_refused() {
     let function =
         |locals: &str, code: &str, times| format!("(func {locals} {})", code.repeat(times));
     for (items, why) in [
-        (
-            function(&locals(30_001), "", 0),
-            "30001 locals; the limit is 30000",
-        ),
+        (function(&locals(30_001), "", 0), "30001 locals; the limit is 30000"),
         (function("", "f64.const 0 drop ", 420_000), "bytes of code"),
-        (
-            function(&locals(20_000), "(block)", 20_000),
-            "locals and branches",
-        ),
+        (function(&locals(20_000), "(block)", 20_000), "locals and branches"),
         ("(func)".repeat(250_001), "250001 functions"),
     ] {
-        assert_contains(&load_error(module(&items)).await, why);
+        let wasm = ::wat::parse_str(format!("(module {items})")).unwrap();
+        assert_contains(&load_error(Source::bytes("test", wasm)).await, why);
     }
 
     let mut nested =
@@ -203,8 +168,5 @@ async fn a_few_bytes_cannot_declare_millions_of_locals() {
     wasm.extend([0; 400]);
     wasm.extend(b"\x0a\xf2\x15\x90\x03");
     wasm.extend(b"\x06\x01\xb0\xea\x01\x7f\x0b".repeat(400));
-    assert_contains(
-        &load_error(Source::bytes("test", wasm)).await,
-        "locals in all",
-    );
+    assert_contains(&load_error(Source::bytes("test", wasm)).await, "locals in all");
 }

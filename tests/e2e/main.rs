@@ -19,6 +19,7 @@ mod images;
 mod limits;
 mod loading;
 mod native;
+mod oversized;
 mod packaging;
 mod preinit;
 mod programs;

@@ -17,20 +17,13 @@ fn packaged(package: &str) -> BTreeSet<PathBuf> {
         "--package",
         package,
     ]);
-    Run::of(cargo, b"")
-        .ok()
-        .lines()
-        .map(PathBuf::from)
-        .collect()
+    Run::of(cargo, b"").ok().lines().map(PathBuf::from).collect()
 }
 
 /// The files that this source embeds. One outside its crate keeps its `..`.
 fn embedded(source: &Path, text: &str) -> Vec<PathBuf> {
     let literals = |marker| {
-        text.split(marker)
-            .skip(1)
-            .filter_map(|rest| rest.split_once('"'))
-            .map(|(path, _)| path)
+        text.split(marker).skip(1).filter_map(|rest| rest.split_once('"')).map(|(path, _)| path)
     };
     let mut paths =
         Vec::from_iter(literals("\" <= \"").map(|path| Path::new("templates").join(path)));

@@ -21,7 +21,10 @@ export!(Bridge);
 
 impl exports::witling::tool::dispatch::Guest for Bridge {
     fn call(tool: String, args: String) -> Result<Answer, Failure> {
-        let args = protocol::arguments(&args).map_err(Failure::Refused)?;
+        let args = match guest::is_hosted() {
+            true => &args,
+            false => protocol::arguments(&args).map_err(Failure::Refused)?,
+        };
         start_afresh()?;
         abi::call(&tool, args)
     }
@@ -62,14 +65,8 @@ pub fn log(level: Level, text: &[u8]) {
 impl From<Halt> for Failure {
     fn from(halt: Halt) -> Self {
         let (kind, message) = match halt {
-            Halt::Exit(0) => (
-                CrashKind::Protocol,
-                "the module exited without answering".into(),
-            ),
-            Halt::Exit(code) => (
-                CrashKind::Exit,
-                format!("the module exited with code {code}"),
-            ),
+            Halt::Exit(0) => (CrashKind::Protocol, "the module exited without answering".into()),
+            Halt::Exit(code) => (CrashKind::Exit, format!("the module exited with code {code}")),
             Halt::Crash(kind, message) => (kind, message),
         };
         Failure::Crash(Crash { kind, message })

@@ -13,6 +13,8 @@ use crate::protocol::Violation;
 
 #[link(wasm_import_module = "glue")]
 unsafe extern "C" {
+    /// Whether the caller is witling's own host.
+    pub safe fn is_hosted() -> bool;
     /// The size of the guest's memory, in pages.
     safe fn pages() -> u32;
     fn copy_out(to: *mut u8, from: u32, len: usize);

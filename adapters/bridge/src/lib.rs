@@ -8,6 +8,8 @@
 //!   from `module`. A guest may import nothing else.
 //! - The imports from `guest`, `guest-optional` and `glue` are filled in by the
 //!   fuser; see [`guest`].
+//! - An import from `if-guest-writes` is our own export of that name if the guest
+//!   imports `fd_write`, and otherwise does nothing.
 
 #[cfg(any(test, feature = "component"))]
 mod protocol;

@@ -24,6 +24,14 @@ unsafe extern "C" {
     safe fn _initialize();
 }
 
+// Called this way round, so that a guest that cannot write does not make its component
+// import the log. With no import to lower, that is one core instance in place of three.
+#[link(wasm_import_module = "if-guest-writes")]
+unsafe extern "C" {
+    #[link_name = "reactor#flush_log"]
+    safe fn flush_log();
+}
+
 thread_local! {
     static IS_STARTED: Cell<bool> = const { Cell::new(false) };
 }
@@ -49,7 +57,8 @@ extern "C" fn start_early() -> bool {
     IS_STARTED.get()
 }
 
-fn flush_log() {
+#[unsafe(export_name = "reactor#flush_log")]
+extern "C" fn log_last_line() {
     if let Some(line) = preview1::with_stdio(|stdio| stdio.lines.finish()) {
         embabel::log_line(&line);
     }

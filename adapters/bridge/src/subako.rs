@@ -8,9 +8,7 @@ use crate::protocol::mcp::{Block, Client, Reply};
 
 pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
     if !args.starts_with('{') {
-        return Err(Failure::Refused(
-            "the arguments must be a JSON object".into(),
-        ));
+        return Err(Failure::Refused("the arguments must be a JSON object".into()));
     }
     let (value, blocks) = match converse(Client::calling(tool, args))? {
         Reply::Answer { value, blocks } => (value, blocks),

@@ -19,11 +19,7 @@ pub(super) struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub(super) fn new(layout: &'a Layout, reset: Option<&'a Reset<'a>>) -> Self {
-        Rewriter {
-            layout,
-            reset,
-            referenced: BTreeSet::new(),
-        }
+        Rewriter { layout, reset, referenced: BTreeSet::new() }
     }
 
     /// The new indices of the functions that were named by `ref.func`.

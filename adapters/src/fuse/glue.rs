@@ -11,6 +11,9 @@ use super::{Fuser, Result};
 pub(super) enum Glue {
     /// Calls this function of the guest, if there is one.
     Enter(Option<u32>),
+    /// Calls this function of the bridge, if there is one.
+    CallBack(Option<u32>),
+    IsHosted,
     Pages,
     CopyIn,
     CopyOut,
@@ -24,6 +27,7 @@ pub(super) enum Glue {
 impl Glue {
     pub(super) fn named(name: &str) -> Self {
         match name {
+            "is_hosted" => Glue::IsHosted,
             "pages" => Glue::Pages,
             "copy_in" => Glue::CopyIn,
             "copy_out" => Glue::CopyOut,
@@ -48,7 +52,9 @@ impl Fuser<'_> {
         let sink = &mut function.instructions();
         match (glue, self.reset) {
             (Glue::Enter(Some(entry)), _) => self.enter(sink, entry, signature),
-            (Glue::Enter(None), _) => sink,
+            (Glue::CallBack(Some(target)), _) => sink.call(self.layout.bridge_function(target)),
+            (Glue::Enter(None) | Glue::CallBack(None), _) => sink,
+            (Glue::IsHosted, _) => sink.i32_const(self.is_hosted.into()),
             (Glue::Pages, Some(reset)) => sink.global_get(reset.size_global(Space::Memory(guest))),
             (Glue::Pages, None) => sink.memory_size(guest),
             (Glue::CopyIn, _) => forward(sink, signature).memory_copy(guest, bridge),
@@ -75,8 +81,7 @@ impl Fuser<'_> {
         entry: u32,
         signature: &FuncType,
     ) -> &'s mut InstructionSink<'a> {
-        sink.block(BlockType::Empty)
-            .try_table(BlockType::Empty, [Catch::All { label: 0 }]);
+        sink.block(BlockType::Empty).try_table(BlockType::Empty, [Catch::All { label: 0 }]);
         forward(sink, signature)
             .call(self.layout.guest_function(entry))
             .return_()

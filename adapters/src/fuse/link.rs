@@ -31,21 +31,19 @@ pub(crate) fn link(guest: &Module<'_>, bridge: &Module<'_>) -> Result<Links, Str
     let mut problems = Vec::new();
     let providers = (0..).zip(&bridge.imports);
     let providers = providers
-        .map(|(index, import)| provider(guest, import, bridge.signature(index)))
+        .map(|(index, import)| provider(guest, bridge, index, import))
         .filter_map(|provider| provider.map_err(|problem| problems.push(problem)).ok())
         .collect();
     let memory = memory(guest).map_err(|problem| problems.push(problem));
-    let targets = (guest.imports.iter())
+    let targets = guest
+        .imports
+        .iter()
         .map(|import| target(guest, import, bridge))
         .filter_map(|target| target.map_err(|problem| problems.push(problem)).ok())
         .collect();
 
     match memory {
-        Ok(memory) if problems.is_empty() => Ok(Links {
-            memory,
-            targets,
-            providers,
-        }),
+        Ok(memory) if problems.is_empty() => Ok(Links { memory, targets, providers }),
         _ => {
             if problems.len() > MAX_PROBLEMS {
                 let more = problems.split_off(MAX_PROBLEMS).len();
@@ -67,13 +65,19 @@ fn is_for_host(export: &Export<'_>) -> bool {
 
 fn provider(
     guest: &Module<'_>,
+    bridge: &Module<'_>,
+    index: u32,
     import: &Import<'_>,
-    expected: &FuncType,
 ) -> Result<Provider, String> {
-    let name = import.name;
+    let (name, expected) = (import.name, bridge.signature(index));
     let glue = match (import.module, guest.export(name)) {
         ("glue", _) if name == "start" => Glue::Enter(guest.start),
         ("glue", _) => Glue::named(name),
+        ("if-guest-writes", _) => {
+            let writes = guest.imports.iter().any(|import| import.name == "fd_write");
+            let target = bridge.export(name).filter(|_| writes);
+            Glue::CallBack(target.map(|export| export.index))
+        }
         ("guest-optional", None) => Glue::Enter(None),
         ("guest", None) if name == "_start" => {
             return Err("it exports neither `_start` nor, as a reactor, `embabel_dispatch`".into());
@@ -90,9 +94,7 @@ fn provider(
 }
 
 fn memory(guest: &Module<'_>) -> Result<u32, String> {
-    let export = guest
-        .export("memory")
-        .ok_or("it does not export `memory`")?;
+    let export = guest.export("memory").ok_or("it does not export `memory`")?;
     if export.kind != ExternalKind::Memory {
         return Err("its export `memory` is not a memory".into());
     }
@@ -122,10 +124,7 @@ fn check_type(what: &str, found: Option<&FuncType>, expected: &FuncType) -> Resu
         return Ok(());
     }
     let found = found.map_or("not a function".into(), describe);
-    Err(format!(
-        "{what} is {found}, and must be {}",
-        describe(expected)
-    ))
+    Err(format!("{what} is {found}, and must be {}", describe(expected)))
 }
 
 fn describe(signature: &FuncType) -> String {

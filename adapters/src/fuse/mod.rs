@@ -81,7 +81,7 @@ pub(crate) fn fuse(
     let layout = Layout::new(guest, segments.len(), &bridge.module, links, &reachable);
     let reset = match mode {
         Mode::Reusable => Reset::plan(guest, &segments, &layout)?,
-        Mode::OneCall | Mode::Snapshot => None,
+        Mode::OneCall | Mode::Hosted { .. } => None,
     };
     let fuser = Fuser {
         guest,
@@ -90,6 +90,7 @@ pub(crate) fn fuse(
         links,
         layout: &layout,
         reset: reset.as_ref(),
+        is_hosted: matches!(mode, Mode::Hosted { .. }),
     };
 
     let mut sections = Sections::default();
@@ -123,15 +124,13 @@ struct Fuser<'a> {
     links: &'a Links,
     layout: &'a Layout,
     reset: Option<&'a Reset<'a>>,
+    is_hosted: bool,
 }
 
 impl Fuser<'_> {
     fn add_halting(&self, sections: &mut Sections) {
         let func_type_idx = sections.add_type([], []);
-        sections.tags.tag(TagType {
-            kind: TagKind::Exception,
-            func_type_idx,
-        });
+        sections.tags.tag(TagType { kind: TagKind::Exception, func_type_idx });
         sections.add_variable(0);
     }
 
@@ -148,9 +147,7 @@ impl Fuser<'_> {
         }
         // The guest's exports are gone, and `ref.func` may have relied on them.
         let referenced = rewriter.into_referenced();
-        sections
-            .elements
-            .declared(Elements::Functions(referenced.into()));
+        sections.elements.declared(Elements::Functions(referenced.into()));
         Ok(())
     }
 
@@ -174,7 +171,10 @@ impl Fuser<'_> {
             sections.functions.function(indices.type_index(ty)?);
         }
         for export in link::host_exports(module) {
-            indices.parse_export(&mut sections.exports, *export)?;
+            // An instance that is about to be dropped need not free its answer.
+            if !(self.is_hosted && export.name.starts_with("cabi_post_")) {
+                indices.parse_export(&mut sections.exports, *export)?;
+            }
         }
         Ok(())
     }
@@ -184,9 +184,7 @@ impl Fuser<'_> {
             segment.add_to(&mut sections.data, &mut self.layout.guest())?;
         }
         for segment in &self.bridge.module.data {
-            self.layout
-                .bridge()
-                .parse_data(&mut sections.data, segment.clone())?;
+            self.layout.bridge().parse_data(&mut sections.data, segment.clone())?;
         }
         sections.data.passive(self.bridge.settings.iter().copied());
         Ok(())
@@ -247,11 +245,7 @@ impl Sections {
 
     /// Adds a mutable `i32` global.
     fn add_variable(&mut self, value: i32) {
-        let ty = GlobalType {
-            val_type: ValType::I32,
-            mutable: true,
-            shared: false,
-        };
+        let ty = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
         self.globals.global(ty, &ConstExpr::i32_const(value));
     }
 

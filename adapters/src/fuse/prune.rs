@@ -2,7 +2,8 @@
 
 use wasmparser::{ElementItems, ExternalKind, Operator, Result};
 
-use super::link::{self, Links};
+use super::glue::Glue;
+use super::link::{self, Links, Provider};
 use crate::module::Module;
 
 /// Whether each of the bridge's functions, imports included, is reachable.
@@ -22,6 +23,10 @@ pub(super) fn reachable(bridge: &Module<'_>, links: &Links) -> Result<Vec<bool>>
     while let Some(function) = pending.pop() {
         if std::mem::replace(&mut reached[function as usize], true) {
             continue;
+        }
+        if let Some(Provider::Glue(Glue::CallBack(target))) = links.providers.get(function as usize)
+        {
+            pending.extend(target);
         }
         let Some(body) = bridge.body(function) else {
             continue;

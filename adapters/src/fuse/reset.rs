@@ -60,12 +60,7 @@ impl<'a> Reset<'a> {
         if has_tables && guest.tables.iter().any(|table| table.ty.table64) {
             return Ok(None);
         }
-        Ok(Some(Reset {
-            guest,
-            segments,
-            layout,
-            has_tables,
-        }))
+        Ok(Some(Reset { guest, segments, layout, has_tables }))
     }
 
     fn position(&self, space: Space) -> u32 {
@@ -180,10 +175,7 @@ impl<'a> Reset<'a> {
 
     pub(super) fn evaluate(&self, function: &mut Function, expr: &ConstExpr<'_>) -> Result {
         let mut code = Vec::new();
-        self.layout
-            .guest()
-            .const_expr(expr.clone())?
-            .encode(&mut code);
+        self.layout.guest().const_expr(expr.clone())?.encode(&mut code);
         // An expression closes with an `end` of its own.
         code.pop();
         function.raw(code);
@@ -191,14 +183,11 @@ impl<'a> Reset<'a> {
     }
 
     fn active_segments(&self) -> impl Iterator<Item = (u32, &ConstExpr<'a>, &[u8])> {
-        self.segments
-            .iter()
-            .filter_map(|segment| match &segment.kind {
-                DataKind::Passive => None,
-                DataKind::Active {
-                    memory_index,
-                    offset_expr,
-                } => Some((*memory_index, offset_expr, &*segment.bytes)),
-            })
+        self.segments.iter().filter_map(|segment| match &segment.kind {
+            DataKind::Passive => None,
+            DataKind::Active { memory_index, offset_expr } => {
+                Some((*memory_index, offset_expr, &*segment.bytes))
+            }
+        })
     }
 }

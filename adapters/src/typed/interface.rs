@@ -51,60 +51,40 @@ impl Interface {
         tools: &BTreeMap<(&str, &str), &Signature<'_>>,
         expanded: usize,
     ) -> Self {
-        let mut interface = Interface {
-            name,
-            expanded,
-            ..Interface::default()
-        };
+        let mut interface = Interface { name, expanded, ..Interface::default() };
         let names = names::assign(tools.keys().copied(), &["failure", "json"]);
         for (name, tool) in names.into_iter().zip(tools.values()) {
             let mut convert = |side, schema, nothing: &[&str]| {
                 let id = schema::convert(&mut interface, schema, (tool.name, &name), side);
-                let is_nothing = matches!(&interface.nodes[id].type_, Type::Enum(only) if only.len() == 1 && nothing.contains(&&*only[0]));
-                (!is_nothing).then_some(id)
+                match &interface.nodes[id].type_ {
+                    Type::Enum(cases) if cases.len() == 1 && nothing.contains(&&*cases[0]) => None,
+                    _ => Some(id),
+                }
             };
             let input = convert("input", tool.input, &["{}"]);
             let output = convert("output", tool.output.unwrap_or("true"), &["{}", "null"]);
             let (docs, tool) = (tool.description.into(), tool.name.into());
-            interface.functions.push(Function {
-                name,
-                docs,
-                tool,
-                input,
-                output,
-            });
+            interface.functions.push(Function { name, docs, tool, input, output });
         }
         interface
     }
 
     /// Types that are alike in title and in shape are one.
     pub(super) fn intern(&mut self, type_: Type, declaration: Option<Declaration>) -> Id {
-        let key = (
-            type_.clone(),
-            declaration.as_ref().map(|declared| declared.title.clone()),
-        );
+        let key = (type_.clone(), declaration.as_ref().map(|declared| declared.title.clone()));
         *self.known.entry(key).or_insert_with(|| {
             let parts = || type_.parts().into_iter().map(|id| &self.nodes[id]);
-            let members = declaration
-                .as_ref()
-                .map_or(0, |declared| declared.members.len());
+            let members = declaration.as_ref().map_or(0, |declared| declared.members.len());
             let weight = 1 + members + parts().map(|part| part.weight).sum::<usize>();
             let depth = 1 + parts().map(|part| part.depth).max().unwrap_or(0);
-            self.nodes.push(Node {
-                type_,
-                declaration,
-                weight,
-                depth,
-            });
+            self.nodes.push(Node { type_, declaration, weight, depth });
             self.nodes.len() - 1
         })
     }
 
     /// The types that these functions use, each after its parts.
     pub(super) fn used_by(&self, functions: &[Function]) -> Vec<Id> {
-        let roots = functions
-            .iter()
-            .flat_map(|function| [function.input, function.output]);
+        let roots = functions.iter().flat_map(|function| [function.input, function.output]);
         let (mut pending, mut used) = (Vec::from_iter(roots.flatten()), BTreeSet::new());
         while let Some(id) = pending.pop() {
             if used.insert(id) {
@@ -117,10 +97,7 @@ impl Interface {
     pub(super) fn plan(&self, function: &Function) -> Plan {
         let used = self.used_by(std::slice::from_ref(function));
         let renumber = |id: Id| used.partition_point(|other| *other < id);
-        let mut types: Vec<_> = used
-            .iter()
-            .map(|id| self.nodes[*id].type_.clone())
-            .collect();
+        let mut types: Vec<_> = used.iter().map(|id| self.nodes[*id].type_.clone()).collect();
         for part in types.iter_mut().flat_map(Type::parts_mut) {
             *part = renumber(*part);
         }

@@ -60,10 +60,7 @@ impl Bundle {
 /// The digest of a bundle or a realm. Sessions store this, so it can never change.
 pub(crate) fn sha256(files: &BTreeMap<String, Vec<u8>>) -> String {
     let mut hash = Sha256::new();
-    for field in files
-        .iter()
-        .flat_map(|(path, bytes)| [path.as_bytes(), bytes])
-    {
+    for field in files.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]) {
         hash.update((field.len() as u64).to_le_bytes());
         hash.update(field);
     }
@@ -98,9 +95,7 @@ impl Files {
         }
         self.files.insert(path, bytes);
 
-        let own = [MANIFEST, MODULE]
-            .into_iter()
-            .filter(|own| self.files.contains_key(*own));
+        let own = [MANIFEST, MODULE].into_iter().filter(|own| self.files.contains_key(*own));
         if self.files.len() - own.count() > MAX_ASSETS || self.dirs.len() > MAX_ASSETS + 1 {
             let limit = "the bundle has more than the limit of 10,000 assets, or folders of them";
             return Err(invalid(limit));
@@ -113,11 +108,7 @@ impl Files {
         if let Some(path) = files.keys().find(|path| dirs.contains(*path)) {
             return Err(invalid(format!("{path} is both a file and a folder")));
         }
-        let required = |name| {
-            files
-                .get(name)
-                .ok_or_else(|| invalid(format!("{name} is missing")))
-        };
+        let required = |name| files.get(name).ok_or_else(|| invalid(format!("{name} is missing")));
         let manifest = Manifest::parse(required(MANIFEST)?);
         let manifest = manifest.map_err(|cause| invalid(format!("{MANIFEST}: {cause}")))?;
         required(MODULE)?;
@@ -151,9 +142,7 @@ fn too_large() -> io::Error {
 }
 
 fn not_a_file(path: &str) -> io::Error {
-    invalid(format!(
-        "{path} is a link or a device; a bundle holds only files"
-    ))
+    invalid(format!("{path} is a link or a device; a bundle holds only files"))
 }
 
 fn invalid(message: impl Into<String>) -> io::Error {

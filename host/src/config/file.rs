@@ -61,9 +61,8 @@ impl ConfigFile<'_> {
 
 /// serde repeats a value of the wrong type, which may be a misplaced secret.
 fn without_value(message: &str) -> String {
-    let parts = message
-        .strip_prefix("invalid type: ")
-        .and_then(|rest| rest.rsplit_once(", expected "));
+    let parts =
+        message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
     match parts {
         Some((found, expected)) => {
             let kind = found.split([' ', '"', '`']).next().unwrap_or_default();
@@ -88,10 +87,7 @@ fn excerpt(line: &str) -> String {
         "origin",
         "ca_certs",
     ];
-    let is_key = |key: &str| {
-        key.chars()
-            .all(|c| c.is_alphanumeric() || "_-. ".contains(c))
-    };
+    let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "_-. ".contains(c));
     let shown = match line.split_once('=') {
         Some((key, value)) if PLAIN.contains(&key.trim()) && !value.contains(['@', '=']) => {
             line.into()

@@ -7,14 +7,13 @@ mod upstream;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::Spanned;
 
-use crate::{Error, Grant, HostBuilder, Secret, Source, Upstream};
+use crate::{Error, Grant, HostBuilder, Secret, Source, Upstream, limits};
 use file::ConfigFile;
 pub use package::PackageConfig;
 pub(crate) use serve::{Settings, Token};
@@ -50,9 +49,9 @@ struct RawConfig {
 impl Config {
     /// Reads and checks the file at `path`. This blocks.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let read = |file: File| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-        File::open(path).and_then(read).map_err(Error::io(path))?;
+        let path = path.as_ref();
+        let bytes = File::open(path).and_then(|file| limits::read(file, MAX_BYTES));
+        let bytes = bytes.map_err(Error::io(path))?;
         let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
         let file = ConfigFile { path, text: &text };
         if bytes.len() > MAX_BYTES {
@@ -71,14 +70,12 @@ impl Config {
 
     /// All packages with their names, in the order of those.
     pub fn packages(&self) -> impl Iterator<Item = (&str, &PackageConfig)> {
-        self.packages
-            .iter()
-            .map(|(name, package)| (&**name, package))
+        self.packages.iter().map(|(name, package)| (&**name, package))
     }
 
     /// All packages, to add to their grants or to keep them from clients.
     pub fn packages_mut(&mut self) -> impl Iterator<Item = (&str, &mut PackageConfig)> {
-        (self.packages.iter_mut()).map(|(name, package)| (&**name, package))
+        self.packages.iter_mut().map(|(name, package)| (&**name, package))
     }
 
     /// Adds a package that the file does not have, with a new [`Grant`]. Fails if
@@ -87,11 +84,8 @@ impl Config {
         if self.package(name).is_some() || self.upstreams().any(|other| other.name() == name) {
             return Err(source.error(format!("another package is named {name}; rename one")));
         }
-        let package = PackageConfig {
-            source: source.name(name),
-            grant: Grant::new(),
-            served: true,
-        };
+        let package =
+            PackageConfig { source: source.name(name), grant: Grant::new(), served: true };
         self.packages.insert(name.into(), package);
         Ok(())
     }
@@ -102,18 +96,12 @@ impl Config {
     }
 
     /// Has a server accept this bearer token, for every session.
-    #[doc(hidden)]
     pub fn accept_token(&mut self, secret: Secret) {
         let (name, sessions) = (None, None);
-        self.serve.tokens.push(Token {
-            secret,
-            name,
-            sessions,
-        });
+        self.serve.tokens.push(Token { secret, name, sessions });
     }
 
     /// Has a server describe images in words, for a model that cannot read them.
-    #[doc(hidden)]
     pub fn withhold_images(&mut self) {
         self.serve.images = false;
     }
@@ -133,7 +121,7 @@ impl Config {
 impl ConfigFile<'_> {
     fn config(&self) -> Result<Config, Error> {
         let raw: RawConfig = self.parse()?;
-        let quota = (raw.volume_quota_mib).map(|mib| self.mebibytes(&mib, 10 * 1024));
+        let quota = raw.volume_quota_mib.map(|mib| self.mebibytes(&mib, 10 * 1024));
         let mut names: Vec<_> = raw.packages.keys().cloned().collect();
         let mut upstreams = Vec::new();
         for (name, raw) in raw.upstreams {

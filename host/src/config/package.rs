@@ -8,8 +8,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::file::ConfigFile;
-use crate::grant::{check_env_name, check_skill_name, could_match};
+use crate::grant::{check_env_name, check_skill_name};
 use crate::net::Credential;
+use crate::pattern::could_match;
 use crate::{Error, Grant, Source};
 
 /// One `[packages.NAME]` table of a [`Config`](super::Config).
@@ -120,11 +121,7 @@ impl ConfigFile<'_> {
             grant = self.credential(grant, credential)?;
         }
         let served = raw.serve.unwrap_or(true);
-        Ok(PackageConfig {
-            source,
-            grant,
-            served,
-        })
+        Ok(PackageConfig { source, grant, served })
     }
 
     fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {
@@ -135,9 +132,8 @@ impl ConfigFile<'_> {
         }
         for (name, value) in raw.headers {
             let secret = self.secret(&value)?;
-            grant = self.check(&value, |_| {
-                grant.credential(raw.origin.get_ref(), &name, secret)
-            })?;
+            grant =
+                self.check(&value, |_| grant.credential(raw.origin.get_ref(), &name, secret))?;
         }
         Ok(grant)
     }

@@ -84,25 +84,20 @@ impl ConfigFile<'_> {
     pub(super) fn settings(&self, raw: RawSettings) -> Result<Settings, Error> {
         let usual = Settings::default();
         let kib = |value| {
-            Ok::<_, Error>(
-                self.within(value, 1..=1 << 20)?
-                    .map(|kib| (kib as usize) << 10),
-            )
+            Ok::<_, Error>(self.within(value, 1..=1 << 20)?.map(|kib| (kib as usize) << 10))
         };
         let mib = |value| Ok::<_, Error>(self.within(value, 1..=1 << 40)?.map(|mib| mib << 20));
         let wait = self.within(raw.listing_wait_secs, 0..=300)?;
         let queue = self.within(raw.max_queue, 0..=1 << 20)?;
-        let hosts = (raw.allowed_hosts.iter()).map(|host| self.check(host, |host| host_name(host)));
-        let origins = (raw.allowed_origins.iter()).map(|url| self.check(url, |url| origin(url)));
+        let hosts = raw.allowed_hosts.iter().map(|host| self.check(host, |host| host_name(host)));
+        let origins = raw.allowed_origins.iter().map(|url| self.check(url, |url| origin(url)));
         let tokens = raw.tokens.into_iter().map(|token| self.token(token));
         Ok(Settings {
             result_text: kib(raw.result_text_kib)?.unwrap_or(usual.result_text),
             result_total: kib(raw.result_total_kib)?.unwrap_or(usual.result_total),
             images: raw.images.unwrap_or(usual.images),
             listing_wait: wait.map_or(usual.listing_wait, Duration::from_secs),
-            concurrency: self
-                .within(raw.concurrency, 1..=4096)?
-                .map(|calls| calls as u32),
+            concurrency: self.within(raw.concurrency, 1..=4096)?.map(|calls| calls as u32),
             max_queue: queue.map_or(usual.max_queue, |calls| calls as usize),
             memory: mib(raw.memory_mib)?.unwrap_or(usual.memory),
             disk: mib(raw.disk_mib)?.unwrap_or(usual.disk),
@@ -141,13 +136,13 @@ impl ConfigFile<'_> {
 
 fn host_name(text: &str) -> Result<String, &'static str> {
     let host = url::Host::parse(text).ok().filter(|_| !text.contains('*'));
-    (host.map(|host| host.to_string()))
+    host.map(|host| host.to_string())
         .ok_or("this takes a host's whole name, with no scheme or port")
 }
 
 fn origin(text: &str) -> Result<String, &'static str> {
     let url = Url::parse(text).ok();
     let url = url.filter(|url| url.origin().is_tuple() && url.path() == "/" && !text.contains('*'));
-    (url.map(|url| url.origin().ascii_serialization()))
+    url.map(|url| url.origin().ascii_serialization())
         .ok_or("this takes an origin, such as https://tools.example.com")
 }

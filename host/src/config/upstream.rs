@@ -42,11 +42,7 @@ impl ConfigFile<'_> {
                 });
                 Address::Command {
                     // A bare name is looked for on the PATH.
-                    program: if command.contains('/') {
-                        dir.join(command)
-                    } else {
-                        command.into()
-                    },
+                    program: if command.contains('/') { dir.join(command) } else { command.into() },
                     args: raw.args,
                     env: env.collect::<Result<_, Error>>()?,
                     dir,
@@ -54,10 +50,7 @@ impl ConfigFile<'_> {
             }
             (None, Some(url)) if raw.args.is_empty() && raw.env.is_empty() => {
                 let headers = raw.headers.iter().map(|(name, value)| {
-                    Ok((
-                        self.check(name, |name| HeaderName::try_from(name))?,
-                        self.secret(value)?,
-                    ))
+                    Ok((self.check(name, |name| HeaderName::try_from(name))?, self.secret(value)?))
                 });
                 Address::Url {
                     url: self.check(&url, |url| web_url(url))?,
@@ -76,6 +69,6 @@ impl ConfigFile<'_> {
 
 fn web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok();
-    (url.filter(|url| matches!(url.scheme(), "http" | "https")))
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or("this is not an http or https URL")
 }

@@ -1,9 +1,8 @@
-//! Compiled components, lists of tools and realms' programs on disk, so that a package is adapted,
-//! compiled and checked once.
+//! Compiled components, lists of tools and realms' programs on disk, so that a package
+//! is adapted, compiled and checked once.
 //!
-//! An entry ends in a checksum of its name and its contents. It
-//! is written under another name and renamed, and whatever is wrong with one
-//! makes it a miss.
+//! An entry ends in a checksum of its name and its contents. It is written under
+//! another name and renamed, and whatever is wrong with one makes it a miss.
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -33,11 +32,7 @@ impl Cache {
         let mut hasher = DefaultHasher::new();
         witling_adapters::FINGERPRINT.hash(&mut hasher);
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Cache {
-            dir: root.join("compiled"),
-            engine: engine.clone(),
-            build: hasher.finish(),
-        }
+        Cache { dir: root.join("compiled"), engine: engine.clone(), build: hasher.finish() }
     }
 
     /// The name of the entry for what these parts, and nothing else, decide.
@@ -91,10 +86,7 @@ impl Cache {
     }
 
     pub(crate) fn put(&self, key: &str, contents: &[u8]) -> io::Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.dir)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
         evict(&self.dir, MAX_BYTES.saturating_sub(contents.len() as u64))?;
         // No fsync: the checksum catches an entry that a power cut tore.
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
@@ -145,8 +137,7 @@ mod tests {
         for (name, seconds) in [("a", 3), ("b", 1), ("c", 2)] {
             let file = File::create(dir.path().join(name)).unwrap();
             file.set_len(10).unwrap();
-            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
-                .unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
         }
         evict(dir.path(), 25).unwrap();
         let kept = ["a", "b", "c"].map(|name| dir.path().join(name).exists());

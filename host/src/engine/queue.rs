@@ -22,19 +22,14 @@ pub(crate) struct Weight(u32);
 
 impl Weight {
     pub(crate) fn of(component: &Component) -> Result<Self, String> {
-        let needs = component
-            .resources_required()
-            .ok_or("the component imports a core module")?;
+        let needs = component.resources_required().ok_or("the component imports a core module")?;
         let slots = MAX_WEIGHT * SLOTS_PER_UNIT;
         // One memory slot is kept for the GC heap.
-        for (count, what, limit) in [
-            (needs.num_memories, "memories", slots - 1),
-            (needs.num_tables, "tables", slots),
-        ] {
+        for (count, what, limit) in
+            [(needs.num_memories, "memories", slots - 1), (needs.num_tables, "tables", slots)]
+        {
             if count > limit {
-                return Err(format!(
-                    "an instance needs {count} {what}; the limit is {limit}"
-                ));
+                return Err(format!("an instance needs {count} {what}; the limit is {limit}"));
             }
         }
         let most = (needs.num_memories + 1).max(needs.num_tables);

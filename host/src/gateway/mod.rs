@@ -30,8 +30,8 @@ pub trait Gateway: Send + Sync + 'static {
 
     /// Says which tool a guest means by `name`, or tells the guest why there is
     /// none. By default every name is a tool, with `_` for each `.`.
-    fn resolve(&self, name: &str) -> Result<Target, String> {
-        Ok(Target::new(spelling(name)))
+    fn resolve(&self, name: &str) -> Result<ToolTarget, String> {
+        Ok(ToolTarget::new(spelling(name)))
     }
 
     /// Lists the tools, by names that [`resolve`](Self::resolve) takes. A guest is
@@ -56,7 +56,7 @@ impl<G: Gateway> Gateway for Arc<G> {
         G::call(self, request)
     }
 
-    fn resolve(&self, name: &str) -> Result<Target, String> {
+    fn resolve(&self, name: &str) -> Result<ToolTarget, String> {
         G::resolve(self, name)
     }
 
@@ -68,7 +68,7 @@ impl<G: Gateway> Gateway for Arc<G> {
 /// [`Gateway`] as a trait object.
 pub(crate) trait DynGateway: Send + Sync {
     fn call_boxed(&self, request: GatewayRequest) -> BoxFuture<'_, Outcome>;
-    fn resolve_name(&self, name: &str) -> Result<Target, String>;
+    fn resolve_name(&self, name: &str) -> Result<ToolTarget, String>;
     fn tools_boxed(&self) -> BoxFuture<'_, Vec<Tool>>;
 }
 
@@ -79,7 +79,7 @@ impl<G: Gateway> DynGateway for G {
         Box::pin(async { self.call(request).await })
     }
 
-    fn resolve_name(&self, name: &str) -> Result<Target, String> {
+    fn resolve_name(&self, name: &str) -> Result<ToolTarget, String> {
         self.resolve(name)
     }
 
@@ -92,32 +92,26 @@ impl<G: Gateway> DynGateway for G {
 /// `tool` if there is no package.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Target {
+pub struct ToolTarget {
     /// The package that has the tool, if the gateway has packages.
     pub package: Option<String>,
     /// The name that it has there.
     pub tool: String,
 }
 
-impl Target {
+impl ToolTarget {
     /// A tool of the gateway's own.
     pub fn new(tool: impl Into<String>) -> Self {
-        Target {
-            package: None,
-            tool: tool.into(),
-        }
+        ToolTarget { package: None, tool: tool.into() }
     }
 
     /// A tool of `package`.
     pub fn in_package(package: impl Into<String>, tool: impl Into<String>) -> Self {
-        Target {
-            package: Some(package.into()),
-            tool: tool.into(),
-        }
+        ToolTarget { package: Some(package.into()), tool: tool.into() }
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for ToolTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.package {
             Some(package) => write!(f, "{package}__{}", self.tool),
@@ -129,18 +123,18 @@ impl fmt::Display for Target {
 /// A guest's request for a tool, resolved and granted.
 #[derive(Clone)]
 pub struct GatewayRequest {
-    pub(crate) target: Target,
+    pub(crate) target: ToolTarget,
     pub(crate) args: Json,
     pub(crate) scope: Arc<Scope>,
 }
 
 impl GatewayRequest {
-    /// The [`Target::tool`] that the name resolved to.
+    /// The [`ToolTarget::tool`] that the name resolved to.
     pub fn tool(&self) -> &str {
         &self.target.tool
     }
 
-    /// The [`Target::package`] that the name resolved to.
+    /// The [`ToolTarget::package`] that the name resolved to.
     pub fn package(&self) -> Option<&str> {
         self.target.package.as_deref()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Link, spelling};
 use crate::{
-    Error, Gateway, GatewayRequest, Grant, Host, Outcome, Package, Target, Tool, Upstream,
+    Error, Gateway, GatewayRequest, Grant, Host, Outcome, Package, Tool, ToolTarget, Upstream,
 };
 
 /// A [`Gateway`] that offers the tools of packages, each run under its own grant.
@@ -110,7 +110,7 @@ impl Gateway for Router {
         }
     }
 
-    fn resolve(&self, name: &str) -> Result<Target, String> {
+    fn resolve(&self, name: &str) -> Result<ToolTarget, String> {
         let routes = self.routes.iter();
         let qualified = routes.filter_map(|route| {
             let tool = name.strip_prefix(route.name())?.strip_prefix("__")?;
@@ -122,16 +122,15 @@ impl Gateway for Router {
         }
 
         for rule in [Route::exact, Route::alike, Route::namespaced, Route::any] {
-            let mut found: Vec<_> = (scope.iter())
+            let mut found: Vec<_> = scope
+                .iter()
                 .flat_map(|&(route, tool)| {
                     let tools = rule(route, tool).into_iter();
-                    tools.map(|tool| Target::in_package(route.name(), tool))
+                    tools.map(|tool| ToolTarget::in_package(route.name(), tool))
                 })
                 .collect();
             if let [first, second, ..] = &found[..] {
-                return Err(format!(
-                    "{name} is ambiguous: it could be {first} or {second}"
-                ));
+                return Err(format!("{name} is ambiguous: it could be {first} or {second}"));
             }
             if let Some(target) = found.pop() {
                 return Ok(target);
@@ -144,7 +143,7 @@ impl Gateway for Router {
         let mut tools = Vec::new();
         for route in self.routes.iter() {
             tools.extend(route.tools.iter().map(|tool| Tool {
-                name: Target::in_package(route.name(), &tool.name).to_string(),
+                name: ToolTarget::in_package(route.name(), &tool.name).to_string(),
                 ..tool.clone()
             }));
         }

@@ -28,9 +28,7 @@ use crate::{Answer, Error, GatewayRequest, Host, Json, Outcome, Secret, Tool};
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a program needs to start. Our other variables may hold secrets.
-const INHERITED: [&str; 8] = [
-    "HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER",
-];
+const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
 
 /// An MCP server that a [`Config`](crate::Config) names, for a [`Router`](crate::Router).
 #[derive(Clone, PartialEq)]
@@ -41,16 +39,8 @@ pub struct Upstream {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Address {
-    Command {
-        program: PathBuf,
-        args: Vec<String>,
-        env: Vec<(String, Secret)>,
-        dir: PathBuf,
-    },
-    Url {
-        url: Url,
-        headers: Vec<(HeaderName, Secret)>,
-    },
+    Command { program: PathBuf, args: Vec<String>, env: Vec<(String, Secret)>, dir: PathBuf },
+    Url { url: Url, headers: Vec<(HeaderName, Secret)> },
 }
 
 impl Upstream {
@@ -79,11 +69,7 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn new(host: &Host, upstream: &Upstream) -> Arc<Self> {
-        Arc::new(Link {
-            upstream: upstream.clone(),
-            host: host.clone(),
-            client: Mutex::default(),
-        })
+        Arc::new(Link { upstream: upstream.clone(), host: host.clone(), client: Mutex::default() })
     }
 
     pub(crate) async fn tools(&self) -> Result<Arc<[Tool]>, Error> {
@@ -98,10 +84,9 @@ impl Link {
         };
         let listed = tokio::time::timeout(LISTING_TIMEOUT, list).await;
         let listed = listed.unwrap_or_else(|_| Err("it did not list its tools within 60 s".into()));
-        listed.map(Arc::from).map_err(|message| Error::Upstream {
-            upstream: self.upstream.name.clone(),
-            message,
-        })
+        listed
+            .map(Arc::from)
+            .map_err(|message| Error::Upstream { upstream: self.upstream.name.clone(), message })
     }
 
     /// A guest learns that the server failed. Why is for the operator, in the logs.
@@ -112,11 +97,7 @@ impl Link {
         };
         let mut params = CallToolRequestParams::new(request.tool().to_owned());
         params.arguments = arguments;
-        let session = request
-            .scope
-            .session
-            .as_ref()
-            .and_then(|session| session.name());
+        let session = request.scope.session.as_ref().and_then(|session| session.name());
         let meta = |name: &str| JsonObject::from_iter([("witling/session".into(), name.into())]);
         params.meta = session.map(|name| meta(name).into());
 
@@ -127,7 +108,7 @@ impl Link {
             Ok(Err(error)) => explain(error),
             Err(why) => why,
         };
-        (request.scope.logs).push(crate::Level::Warn, format!("upstream {name}: {why}"));
+        request.scope.logs.push(crate::Level::Warn, format!("upstream {name}: {why}"));
         Outcome::Error(format!("{name} could not be reached"))
     }
 
@@ -153,31 +134,16 @@ impl Link {
 
     async fn start(&self, lifecycle: ClientLifecycleMode) -> Result<Client, String> {
         match &self.upstream.address {
-            Address::Command {
-                program,
-                args,
-                env,
-                dir,
-            } => {
+            Address::Command { program, args, env, dir } => {
                 let mut command = Command::new(program);
-                command
-                    .args(args)
-                    .current_dir(dir)
-                    .env_clear()
-                    .kill_on_drop(true);
-                command.envs(
-                    INHERITED
-                        .iter()
-                        .filter_map(|name| Some((name, env::var_os(name)?))),
-                );
+                command.args(args).current_dir(dir).env_clear().kill_on_drop(true);
+                command.envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
                 for (name, value) in env {
                     command.env(name, value.reveal().await?);
                 }
                 let child = TokioChildProcess::new(command);
                 let child = child.map_err(|error| format!("{}: {error}", program.display()))?;
-                ().serve_with_lifecycle(child, lifecycle)
-                    .await
-                    .map_err(explain)
+                ().serve_with_lifecycle(child, lifecycle).await.map_err(explain)
             }
             Address::Url { url, headers } => {
                 let mut revealed = HashMap::new();
@@ -197,9 +163,7 @@ impl Link {
                     client,
                     config.custom_headers(revealed),
                 );
-                ().serve_with_lifecycle(transport, lifecycle)
-                    .await
-                    .map_err(explain)
+                ().serve_with_lifecycle(transport, lifecycle).await.map_err(explain)
             }
         }
     }
@@ -209,12 +173,8 @@ impl Link {
 /// which may hold a secret.
 fn explain(error: impl fmt::Display) -> String {
     let message = error.to_string();
-    let message = message
-        .rsplit_once("] error: ")
-        .map_or(&*message, |(_, rest)| rest);
-    let message = message
-        .split_once(" for url (")
-        .map_or(message, |(start, _)| start);
+    let message = message.rsplit_once("] error: ").map_or(&*message, |(_, rest)| rest);
+    let message = message.split_once(" for url (").map_or(message, |(start, _)| start);
     format!("{message:.500}")
 }
 
@@ -223,9 +183,7 @@ async fn send(
     params: CallToolRequestParams,
 ) -> Result<CallToolResult, ServiceError> {
     let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
-    let handle = peer
-        .send_cancellable_request(request, PeerRequestOptions::no_options())
-        .await?;
+    let handle = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
     let mut pending = Pending(Some((peer, handle.id.clone())));
     let response = handle.await_response().await;
     pending.0 = None;
@@ -255,9 +213,7 @@ async fn outcome(result: CallToolResult, request: &GatewayRequest) -> Outcome {
         match block {
             ContentBlock::Text(block) => texts.push(block.text),
             ContentBlock::Image(image) => {
-                blocks.push(Block::Image(
-                    BASE64_STANDARD.decode(image.data).unwrap_or_default(),
-                ));
+                blocks.push(Block::Image(BASE64_STANDARD.decode(image.data).unwrap_or_default()));
             }
             other => texts.push(serde_json::to_string(&other).unwrap_or_default()),
         }

@@ -3,14 +3,13 @@
 mod prepare;
 
 use std::fmt;
-use std::io::Read;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use crate::host::unblock;
 use crate::scope::Scope;
 use crate::storage::{Place, Visit, Volume};
+use crate::threads::unblock;
 use crate::{Content, limits};
 
 /// A decoded image can take hundreds of megabytes, so few are at any time.
@@ -93,7 +92,6 @@ async fn load(block: Block, scope: &Scope) -> Result<Image, String> {
     scope.deadline.bound(work).await.map_err(late)?
 }
 
-/// Reads one byte past the limit at most, which is enough to be refused.
 async fn read(path: &str, scope: &Scope) -> Result<Vec<u8>, String> {
     let place = Place::parse(path).map_err(|error| error.to_string())?;
     if !scope.grant.allows_area(place.area) {
@@ -105,16 +103,12 @@ async fn read(path: &str, scope: &Scope) -> Result<Vec<u8>, String> {
     };
     let read = move |volume: Option<Arc<Volume>>| {
         let file = volume.ok_or(std::io::ErrorKind::NotFound)?.open(&place)?;
-        let mut bytes = Vec::new();
-        let mut file = file.take(limits::IMAGE_BYTES as u64 + 1);
-        file.read_to_end(&mut bytes).map(|_| bytes)
+        limits::read(file, limits::IMAGE_BYTES)
     };
-    unblock(move || read(volume))
-        .await
-        .map_err(|error| match error.kind() {
-            std::io::ErrorKind::NotFound => "there is no such file".into(),
-            _ => error.to_string(),
-        })
+    unblock(move || read(volume)).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => "there is no such file".into(),
+        _ => error.to_string(),
+    })
 }
 
 impl fmt::Debug for Image {

@@ -8,7 +8,7 @@ use super::{State, values, wit};
 use crate::call::check_request;
 use crate::gateway::DynGateway;
 use crate::scope::{PARENT, Scope};
-use crate::{Crash, CrashKind, Event, GatewayRequest, Level, Outcome, Target, limits};
+use crate::{Crash, CrashKind, Event, GatewayRequest, Level, Outcome, ToolTarget, limits};
 
 impl dispatch::Host for State {
     async fn call(
@@ -28,16 +28,8 @@ impl dispatch::Host for State {
         let admitted = check_request(&tool, args).and_then(|args| Ok((admit(scope, &tool)?, args)));
         let outcome = match admitted {
             Ok(((gateway, target), args)) => {
-                let request = GatewayRequest {
-                    target,
-                    args,
-                    scope: scope.clone(),
-                };
-                values::limit_reply(
-                    PARENT
-                        .scope(scope.clone(), gateway.call_boxed(request))
-                        .await,
-                )
+                let request = GatewayRequest { target, args, scope: scope.clone() };
+                values::limit_reply(PARENT.scope(scope.clone(), gateway.call_boxed(request)).await)
             }
             Err(message) => Outcome::Refused(message),
         };
@@ -71,7 +63,7 @@ impl catalog::Host for State {
 }
 
 /// The one place where the gateway's grant is enforced.
-fn admit<'a>(scope: &'a Scope, name: &str) -> Result<(&'a dyn DynGateway, Target), String> {
+fn admit<'a>(scope: &'a Scope, name: &str) -> Result<(&'a dyn DynGateway, ToolTarget), String> {
     let gateway = scope.gateway.as_deref();
     let gateway = gateway.ok_or_else(|| format!("there is no tool named {name}"))?;
     let target = gateway.resolve_name(name)?;

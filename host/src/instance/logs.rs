@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll};
 use std::{io, mem};
 
@@ -12,6 +12,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use crate::limits::{LOGS, STDERR_TAIL};
+use crate::threads::lock;
 use crate::{Level, Log};
 
 #[derive(Clone, Default)]
@@ -35,7 +36,7 @@ enum Stream {
 
 impl Logs {
     fn book(&self) -> MutexGuard<'_, Book> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub(crate) fn push(&self, level: Level, message: String) {
@@ -100,11 +101,7 @@ impl Book {
             message = message[..message.floor_char_boundary(room)].into();
         }
         if !(self.truncated && message.is_empty()) {
-            self.kept.push(Log {
-                level,
-                message,
-                package,
-            });
+            self.kept.push(Log { level, message, package });
         }
         if self.truncated {
             self.kept.push(Log {

@@ -26,12 +26,7 @@ pub(super) struct Limiter {
 
 impl Limiter {
     pub(super) fn new(budget: MemoryBudget, host: Arc<Total>) -> Self {
-        Limiter {
-            budget,
-            host,
-            held: 0,
-            refusal: None,
-        }
+        Limiter { budget, host, held: 0, refusal: None }
     }
 
     /// Which limit the guest has run into, if any.

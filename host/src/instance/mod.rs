@@ -56,11 +56,9 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     let program = |store: StoreContextMut<'_, State>, (): ()| {
         let script = store.data().package.0.script.as_ref();
-        Ok((script
-            .map(|script| script.program.clone())
-            .unwrap_or_default(),))
+        Ok((script.map(|script| script.program.clone()).unwrap_or_default(),))
     };
-    (linker.instance(witling_adapters::SCRIPT)?).func_wrap("program", program)?;
+    linker.instance(witling_adapters::SCRIPT)?.func_wrap("program", program)?;
     Ok(linker)
 }
 
@@ -172,11 +170,7 @@ impl<'a> Instance<'a> {
     }
 
     pub(crate) async fn tools(&mut self) -> Result<Vec<Tool>, Outcome> {
-        let Exports::Dispatch {
-            tools: Some(export),
-            ..
-        } = self.linked.exports
-        else {
+        let Exports::Dispatch { tools: Some(export), .. } = self.linked.exports else {
             return Ok(Vec::new());
         };
         values::tools(self.invoke(export, ()).await?).map_err(Outcome::Crash)
@@ -195,8 +189,7 @@ impl<'a> Instance<'a> {
         let component = self.linked.component();
         let export =
             component.get_export_index(component.get_export_index(None, interface).as_ref(), name);
-        self.invoke(export.expect("the prebuilt has it"), params)
-            .await
+        self.invoke(export.expect("the prebuilt has it"), params).await
     }
 
     async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {

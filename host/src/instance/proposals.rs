@@ -73,11 +73,7 @@ fn log(
         Severity::Warn => Level::Warn,
         Severity::Error | Severity::Critical => Level::Error,
     };
-    let message = if context.is_empty() {
-        message
-    } else {
-        format!("{context}: {message}")
-    };
+    let message = if context.is_empty() { message } else { format!("{context}: {message}") };
     store.data().scope.logs.push(level, message);
     Ok(())
 }

@@ -16,12 +16,8 @@ impl Instance<'_> {
     ) -> Result<Vec<u8>, Outcome> {
         let take = async {
             let instance = self.linked.pre.instantiate_async(&mut self.store).await?;
-            let mut reader = Reader {
-                store: &mut self.store,
-                instance,
-                room: MAX_MODULE_BYTES,
-                failure: None,
-            };
+            let mut reader =
+                Reader { store: &mut self.store, instance, room: MAX_MODULE_BYTES, failure: None };
             wasmtime::ensure!(
                 reader.call::<bool>(STARTUP, "run").await?,
                 "its start-up exited or threw"

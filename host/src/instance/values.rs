@@ -93,7 +93,7 @@ fn tool(tool: wit::Tool) -> Result<Tool, Crash> {
     Ok(Tool {
         description: tool.description,
         input_schema: schema(tool.input_schema, "input")?,
-        output_schema: (tool.output_schema.map(|text| schema(text, "output"))).transpose()?,
+        output_schema: tool.output_schema.map(|text| schema(text, "output")).transpose()?,
         extra,
         name,
     })
@@ -125,10 +125,7 @@ pub(super) fn reply(outcome: Outcome) -> Result<wit::Answer, wit::Failure> {
                 Content::Text(text) => wit::Content::Text(text),
                 Content::Image(image) => wit::Content::Image(image.data),
             });
-            Ok(wit::Answer {
-                value: answer.value.into(),
-                content: content.collect(),
-            })
+            Ok(wit::Answer { value: answer.value.into(), content: content.collect() })
         }
         Outcome::Error(message) => Err(wit::Failure::Error(message)),
         Outcome::Refused(message) => Err(wit::Failure::Refused(message)),

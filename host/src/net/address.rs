@@ -34,17 +34,11 @@ const RESERVED_V4: [Ipv4Net; 15] = [
 
 const GLOBAL_V6: Ipv6Net = v6([0x2000, 0], 3);
 const NAT64: Ipv6Net = v6([0x64, 0xff9b], 96);
-const RESERVED_V6: [Ipv6Net; 4] = [
-    v6([0x2001, 0], 23),
-    v6([0x2001, 0xdb8], 32),
-    v6([0x2002, 0], 16),
-    v6([0x3fff, 0], 20),
-];
+const RESERVED_V6: [Ipv6Net; 4] =
+    [v6([0x2001, 0], 23), v6([0x2001, 0xdb8], 32), v6([0x2002, 0], 16), v6([0x3fff, 0], 20)];
 
-pub(super) const LOOPBACK: [IpNet; 2] = [
-    IpNet::V4(v4([127, 0, 0, 0], 8)),
-    IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::LOCALHOST, 128)),
-];
+pub(super) const LOOPBACK: [IpNet; 2] =
+    [IpNet::V4(v4([127, 0, 0, 0], 8)), IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::LOCALHOST, 128))];
 
 pub(super) fn is_allowed(address: IpAddr, exceptions: &[IpNet]) -> bool {
     let address = address.to_canonical();
@@ -66,9 +60,7 @@ fn is_public(address: IpAddr) -> bool {
 }
 
 pub(crate) fn parse_network(text: &str) -> Result<IpNet, String> {
-    let network = text
-        .parse()
-        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| format!("{text:?} is not a range of addresses, such as 10.0.0.0/8"))
 }
 
@@ -77,10 +69,8 @@ mod tests {
     use super::*;
 
     fn allowed(address: &str, exceptions: &[&str]) -> bool {
-        let exceptions: Vec<_> = exceptions
-            .iter()
-            .map(|text| parse_network(text).unwrap())
-            .collect();
+        let exceptions: Vec<_> =
+            exceptions.iter().map(|text| parse_network(text).unwrap()).collect();
         is_allowed(address.parse().unwrap(), &exceptions)
     }
 

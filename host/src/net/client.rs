@@ -1,8 +1,10 @@
 //! Connections, which outlive the calls that made them.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{io, vec};
@@ -20,11 +22,13 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::address::is_allowed;
 use super::exchange::Upload;
 use crate::gateway::BoxFuture;
-use crate::host::unblock;
+use crate::limits;
+use crate::threads::{lock, unblock};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const IN_FLIGHT: usize = 1024;
 const IDLE_PER_ORIGIN: usize = 64;
+const MAX_PEM_BYTES: usize = 16 << 20;
 const POOLS: usize = 256;
 /// What an HTTP/2 server may send of a body that its guest has not read.
 const STREAM_WINDOW: u32 = 1 << 20;
@@ -68,20 +72,16 @@ impl Clients {
         if !keep_alive {
             return client(tls, &exceptions, 0);
         }
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = lock(&self.pools);
         if pools.len() >= POOLS && !pools.contains_key(&exceptions) {
             pools.clear();
         }
         let pool = pools.entry(exceptions);
-        pool.or_insert_with_key(|exceptions| client(tls, exceptions, IDLE_PER_ORIGIN))
-            .clone()
+        pool.or_insert_with_key(|exceptions| client(tls, exceptions, IDLE_PER_ORIGIN)).clone()
     }
 }
 
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but builds in seconds"
-)]
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
 fn tls_config(mut roots: RootCertStore) -> ClientConfig {
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
@@ -97,6 +97,7 @@ fn client(tls: &ClientConfig, exceptions: &[IpNet], idle: usize) -> Client {
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls.clone());
+    let connector = connector.https_or_http().enable_all_versions().wrap_connector(tcp);
     hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
@@ -104,24 +105,23 @@ fn client(tls: &ClientConfig, exceptions: &[IpNet], idle: usize) -> Client {
         .http2_initial_stream_window_size(STREAM_WINDOW)
         // Enough for all, so that a guest that stops reading holds up no other.
         .http2_initial_connection_window_size(STREAM_WINDOW * IN_FLIGHT as u32)
-        .build(
-            connector
-                .https_or_http()
-                .enable_all_versions()
-                .wrap_connector(tcp),
-        )
+        .build(connector)
 }
 
 /// Adds the certificates of a PEM file to `roots`.
-pub(crate) fn parse_certificates(pem: &[u8], roots: &mut RootCertStore) -> Result<(), String> {
-    let (text, ..) = encoding_rs::UTF_8.decode(pem);
+pub(crate) fn read_certificates(path: &Path, roots: &mut RootCertStore) -> io::Result<()> {
+    let pem = limits::read(File::open(path)?, MAX_PEM_BYTES)?;
+    if pem.len() > MAX_PEM_BYTES {
+        return Err(io::Error::other("it is larger than the limit of 16 MiB"));
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&pem);
     let before = roots.len();
     for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
-        let certificate = certificate.map_err(|error| format!("it is not valid PEM: {error}"))?;
-        roots.add(certificate).map_err(|error| error.to_string())?;
+        let invalid = |error| io::Error::other(format!("it is not valid PEM: {error}"));
+        roots.add(certificate.map_err(invalid)?).map_err(io::Error::other)?;
     }
     if roots.len() == before {
-        return Err("it holds no certificate in PEM".into());
+        return Err(io::Error::other("it holds no certificate in PEM"));
     }
     Ok(())
 }
@@ -153,10 +153,13 @@ impl tower_service::Service<Name> for Resolver {
         let exceptions = self.0.clone();
         Box::pin(async move {
             let permit = LOOKUPS.acquire().await;
-            let look_up = move || (permit, (name.as_str(), 0).to_socket_addrs()).1;
-            let found = unblock(look_up).await;
-            let (allowed, reserved): (Vec<_>, Vec<_>) = (found.map_err(Unresolved::Failed)?)
-                .partition(|address| is_allowed(address.ip(), &exceptions));
+            let look_up = move || {
+                let _held_until_done = permit;
+                (name.as_str(), 0).to_socket_addrs()
+            };
+            let found = unblock(look_up).await.map_err(Unresolved::Failed)?;
+            let (allowed, reserved): (Vec<_>, Vec<_>) =
+                found.partition(|address| is_allowed(address.ip(), &exceptions));
             match reserved.first() {
                 Some(address) if allowed.is_empty() => Err(Unresolved::Reserved(address.ip())),
                 _ => Ok(allowed.into_iter()),

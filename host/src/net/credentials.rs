@@ -29,11 +29,7 @@ impl Credential {
 
     pub(crate) fn new(origin: Origin, name: &str, value: Secret) -> Result<Self, String> {
         let name = header_name(name)?;
-        Ok(Credential {
-            origin,
-            name,
-            value,
-        })
+        Ok(Credential { origin, name, value })
     }
 }
 

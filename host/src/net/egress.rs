@@ -1,8 +1,5 @@
 //! The one way out. Every request of every guest comes through `send`.
 
-use std::error::Error as StdError;
-use std::io;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +9,8 @@ use tokio::sync::Semaphore;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::address::is_allowed;
-use super::client::Unresolved;
 use super::exchange::{Download, Exchange, Upload};
+use super::failure::{Failure, classify, reserved};
 use super::{Origin, credentials};
 use crate::Package;
 use crate::scope::Scope;
@@ -42,9 +39,6 @@ struct Share {
     queues: bool,
     keeps_connection: bool,
 }
-
-/// What the guest is told, and what the operator is.
-struct Failure(Error, String);
 
 impl Egress {
     pub(crate) fn new(package: Package, scope: Arc<Scope>) -> Self {
@@ -99,20 +93,11 @@ impl WasiHttpHooks for Egress {
             };
             // The pool does not say when it connects, so one bound covers both.
             let connecting = options.connect_timeout.unwrap_or_default();
-            let patience = options
-                .first_byte_timeout
-                .map(|first| first.saturating_add(connecting));
-            let late = |_| {
-                Err(Failure(
-                    Error::HttpResponseTimeout,
-                    "it did not answer in time".into(),
-                ))
-            };
+            let patience = options.first_byte_timeout.map(|first| first.saturating_add(connecting));
+            let late =
+                |_| Err(Failure(Error::HttpResponseTimeout, "it did not answer in time".into()));
             let patience = patience.unwrap_or(Duration::MAX);
-            match tokio::time::timeout(patience, sending)
-                .await
-                .unwrap_or_else(late)
-            {
+            match tokio::time::timeout(patience, sending).await.unwrap_or_else(late) {
                 Ok(response) => {
                     exchange.answered(response.status());
                     let between = options.between_bytes_timeout;
@@ -148,10 +133,7 @@ async fn send(
     let (scope, clients) = (exchange.scope().clone(), &package.0.host.0.clients);
     // A tunnel would pass every later check, and an echo would show the credentials.
     let refused = [Method::CONNECT.as_str(), Method::TRACE.as_str(), "TRACK"];
-    if refused
-        .iter()
-        .any(|name| name.eq_ignore_ascii_case(request.method().as_str()))
-    {
+    if refused.iter().any(|name| name.eq_ignore_ascii_case(request.method().as_str())) {
         return Err(Failure(
             Error::HttpRequestMethodInvalid,
             "that method is never allowed".into(),
@@ -165,43 +147,23 @@ async fn send(
         Failure(Error::HttpRequestDenied, why)
     })?;
     // The connector asks the resolver only about names.
-    if let Some(address) = origin
-        .address()
-        .filter(|&address| !is_allowed(address, &exceptions))
-    {
+    if let Some(address) = origin.address().filter(|&address| !is_allowed(address, &exceptions)) {
         return Err(reserved(address));
     }
 
-    let headers = credentials::gather(origin, package, &scope)
-        .await
-        .map_err(|why| {
-            let told =
-                format!("credential-unavailable: the credential for {origin} is not available");
-            Failure(
-                Error::InternalError(Some(told)),
-                format!("its credential is not available: {why}"),
-            )
-        })?;
-    if let Some(name) = headers
-        .keys()
-        .find(|&name| request.headers().contains_key(name))
-    {
+    let headers = credentials::gather(origin, package, &scope).await.map_err(|why| {
+        let told = format!("credential-unavailable: the credential for {origin} is not available");
+        Failure(Error::InternalError(Some(told)), format!("its credential is not available: {why}"))
+    })?;
+    if let Some(name) = headers.keys().find(|&name| request.headers().contains_key(name)) {
         let why = format!("the request sets {name}, which a credential for {origin} sets");
-        return Err(Failure(
-            Error::InternalError(Some(format!("credential-header: {why}"))),
-            why,
-        ));
+        return Err(Failure(Error::InternalError(Some(format!("credential-header: {why}"))), why));
     }
     request.headers_mut().extend(headers);
 
-    let path = request
-        .uri()
-        .path_and_query()
-        .map_or("/", |path| path.as_str());
+    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
     // Anything else would run on into the origin.
-    let uri = path
-        .starts_with(['/', '?'])
-        .then(|| format!("{origin}{path}").parse().ok());
+    let uri = path.starts_with(['/', '?']).then(|| format!("{origin}{path}").parse().ok());
     let invalid = || Failure(Error::HttpRequestUriInvalid, "its path is not valid".into());
     *request.uri_mut() = uri.flatten().ok_or_else(invalid)?;
 
@@ -211,69 +173,5 @@ async fn send(
         exchange.hold(permit);
     }
     let client = clients.reaching(exceptions, share.keeps_connection).await;
-    client
-        .request(request)
-        .await
-        .map_err(|error| classify(&error))
-}
-
-fn reserved(address: IpAddr) -> Failure {
-    let how = format!("add `--allow-network {address}`, or \"{address}\" in allow_networks");
-    Failure(
-        Error::DestinationIpProhibited,
-        format!("{address} is private or reserved; {how}"),
-    )
-}
-
-fn classify(error: &(dyn StdError + 'static)) -> Failure {
-    let cause = root_cause(error);
-    let mut why = cause.to_string();
-    let code = match (
-        cause.downcast_ref(),
-        cause.downcast_ref(),
-        cause.downcast_ref::<io::Error>(),
-    ) {
-        (Some(Unresolved::Reserved(address)), ..) => return reserved(*address),
-        (Some(Unresolved::Failed(_)), ..) => Error::DnsError {
-            rcode: None,
-            info_code: None,
-        },
-        (_, Some(rustls::Error::InvalidCertificate(problem)), _) => {
-            if *problem == rustls::CertificateError::UnknownIssuer {
-                why += "; trust its issuer with `--ca-cert FILE`, or in ca_certs";
-            }
-            if why.contains("CaUsedAsEndEntity") {
-                why += "; a server's own certificate must be made with CA:FALSE";
-            }
-            Error::TlsCertificateError
-        }
-        (_, Some(_), _) => Error::TlsProtocolError,
-        (.., Some(error)) => match error.kind() {
-            io::ErrorKind::ConnectionRefused => Error::ConnectionRefused,
-            io::ErrorKind::TimedOut => Error::ConnectionTimeout,
-            io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => {
-                Error::DestinationIpUnroutable
-            }
-            _ => Error::ConnectionTerminated,
-        },
-        _ if cause.downcast_ref().is_some_and(hyper::Error::is_parse) => Error::HttpProtocolError,
-        _ => Error::ConnectionTerminated,
-    };
-    Failure(code, why)
-}
-
-pub(super) fn root_cause<'a>(
-    mut error: &'a (dyn StdError + 'static),
-) -> &'a (dyn StdError + 'static) {
-    loop {
-        // `source` of an I/O error skips the error that it wraps.
-        let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
-        match wrapped
-            .map(|inner| inner as &dyn StdError)
-            .or_else(|| error.source())
-        {
-            Some(next) if !error.is::<Unresolved>() => error = next,
-            _ => return error,
-        }
-    }
+    client.request(request).await.map_err(|error| classify(&error))
 }

@@ -5,11 +5,12 @@ mod client;
 mod credentials;
 mod egress;
 mod exchange;
+mod failure;
 mod origin;
 mod secret;
 
 pub(crate) use address::parse_network;
-pub(crate) use client::{Clients, parse_certificates};
+pub(crate) use client::{Clients, read_certificates};
 pub use credentials::CredentialRequest;
 pub(crate) use credentials::{Credential, Provider};
 pub(crate) use egress::Egress;
@@ -30,11 +31,7 @@ impl Rules {
     /// The reserved ranges that a request to `origin` may connect to, unless it
     /// may not be made at all.
     pub(crate) fn admit(&self, origin: &Origin) -> Option<Vec<IpNet>> {
-        let mut matching = self
-            .hosts
-            .iter()
-            .filter(|pattern| pattern.matches(origin))
-            .peekable();
+        let mut matching = self.hosts.iter().filter(|pattern| pattern.matches(origin)).peekable();
         matching.peek()?;
         let mut networks: Vec<_> = matching.flat_map(HostPattern::networks).collect();
         networks.extend(&self.networks);

@@ -44,9 +44,7 @@ impl Origin {
                 }
                 Host::Domain(name.into())
             }
-            Host::Ipv6(address) => address
-                .to_ipv4_mapped()
-                .map_or(Host::Ipv6(address), Host::Ipv4),
+            Host::Ipv6(address) => address.to_ipv4_mapped().map_or(Host::Ipv6(address), Host::Ipv4),
             Host::Ipv4(address) => Host::Ipv4(address),
         };
         let tls = url.scheme() == "https";
@@ -79,11 +77,7 @@ fn is_label(label: &str) -> bool {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, usual) = if self.tls {
-            ("https", 443)
-        } else {
-            ("http", 80)
-        };
+        let (scheme, usual) = if self.tls { ("https", 443) } else { ("http", 80) };
         write!(f, "{scheme}://{}", self.host)?;
         if self.port != usual {
             write!(f, ":{}", self.port)?;
@@ -123,10 +117,7 @@ impl HostPattern {
             Ok(origin) => return Ok(HostPattern { origin, hosts }),
             Err(why) => why,
         };
-        Err(format!(
-            "{} can match no request: {why}",
-            without_password(text)
-        ))
+        Err(format!("{} can match no request: {why}", without_password(text)))
     }
 
     pub(crate) fn matches(&self, origin: &Origin) -> bool {
@@ -134,9 +125,9 @@ impl HostPattern {
         let host = match (self.hosts, &own.host, &origin.host) {
             (Hosts::Any, ..) => true,
             (Hosts::One, own, given) => own == given,
-            (Hosts::Subdomains, Host::Domain(own), Host::Domain(given)) => given
-                .strip_suffix(own)
-                .is_some_and(|rest| rest.ends_with('.')),
+            (Hosts::Subdomains, Host::Domain(own), Host::Domain(given)) => {
+                given.strip_suffix(own).is_some_and(|rest| rest.ends_with('.'))
+            }
             (Hosts::Subdomains, ..) => false,
         };
         host && (own.tls, own.port) == (origin.tls, origin.port)
@@ -175,27 +166,11 @@ mod tests {
         for (pattern, yes, no) in [
             ("a.example", "https://a.example:443", "http://a.example"),
             ("a.example", "https://A.Example.", "https://a.example:8443"),
-            (
-                "a.example",
-                "https://%61.example",
-                "https://a.example@b.example",
-            ),
+            ("a.example", "https://%61.example", "https://a.example@b.example"),
             ("a.example", "https://ａ。example", "https://а.example"),
-            (
-                "A.example.:8443",
-                "https://a.example:8443",
-                "https://a.example",
-            ),
-            (
-                "http://a.example/",
-                "http://a.example",
-                "https://a.example:80",
-            ),
-            (
-                "bücher.example",
-                "https://xn--bcher-kva.example",
-                "https://bucher.example",
-            ),
+            ("A.example.:8443", "https://a.example:8443", "https://a.example"),
+            ("http://a.example/", "http://a.example", "https://a.example:80"),
+            ("bücher.example", "https://xn--bcher-kva.example", "https://bucher.example"),
             ("*.a.example", "https://x.y.a.example", "https://a.example"),
             ("*.a.example", "https://x.a.example.", "https://xa.example"),
             ("*.a.example", "https://x.a.example", "https://.a.example"),
@@ -210,22 +185,10 @@ mod tests {
 
     #[test]
     fn a_pattern_that_can_match_nothing_is_refused() {
-        let patterns = [
-            "",
-            "a*.example",
-            "*.*.example",
-            "a.example/v1",
-            "a.example?",
-            "a.example:x",
-        ];
-        let more = [
-            "ftp://a.example",
-            "u:secret@a.example",
-            "*.10.0.0.1",
-            "10.0.0.0/8",
-            "a b",
-            "a,b",
-        ];
+        let patterns =
+            ["", "a*.example", "*.*.example", "a.example/v1", "a.example?", "a.example:x"];
+        let more =
+            ["ftp://a.example", "u:secret@a.example", "*.10.0.0.1", "10.0.0.0/8", "a b", "a,b"];
         for pattern in patterns.into_iter().chain(more) {
             let error = HostPattern::parse(pattern).unwrap_err();
             assert!(error.contains("can match no request") && !error.contains("secret"));
@@ -235,10 +198,7 @@ mod tests {
     #[test]
     fn no_spelling_of_a_reserved_address_passes_a_wildcard() {
         let hosts = vec![HostPattern::parse("*").unwrap()];
-        let rules = Rules {
-            hosts,
-            ..Rules::default()
-        };
+        let rules = Rules { hosts, ..Rules::default() };
         for host in
             "127.1 2130706433 0x7f.1 0177.0.0.1 127.0.0.1. 0 [::ffff:127.0.0.1] [0::1] ①②⑦.0.0.1"
                 .split(' ')

@@ -1,14 +1,13 @@
 //! The value of a credential's header, and where it comes from.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
-use crate::Error;
-use crate::host::unblock;
+use crate::threads::unblock;
+use crate::{Error, limits};
 
-const MAX_FILE_BYTES: u64 = 64 << 10;
+const MAX_FILE_BYTES: usize = 64 << 10;
 
 /// The value of a header that a guest must not see. It is never printed.
 #[derive(Clone, PartialEq, Eq)]
@@ -71,7 +70,9 @@ impl Secret {
     fn assemble(&self) -> Result<String, String> {
         let parts = self.0.iter().map(|part| match part {
             Part::Text(text) => Ok(text.clone()),
-            Part::Variable(name) => (env::var(name).ok().filter(|value| !value.trim().is_empty()))
+            Part::Variable(name) => env::var(name)
+                .ok()
+                .filter(|value| !value.trim().is_empty())
                 .map(|value| value.trim().into())
                 .ok_or_else(|| format!("the environment variable {name} is not set")),
             Part::File(path) => read(path).map_err(|why| format!("{}: {why}", path.display())),
@@ -81,14 +82,11 @@ impl Secret {
 }
 
 fn read(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-    let len = File::open(path)
-        .and_then(read)
-        .map_err(|error| error.to_string())?;
+    let bytes = File::open(path).and_then(|file| limits::read(file, MAX_FILE_BYTES));
+    let bytes = bytes.map_err(|error| error.to_string())?;
     match encoding_rs::UTF_8.decode(&bytes).0.trim() {
         "" => Err("the file is empty".into()),
-        _ if len as u64 > MAX_FILE_BYTES => Err("the file is larger than 64 KiB".into()),
+        _ if bytes.len() > MAX_FILE_BYTES => Err("the file is larger than 64 KiB".into()),
         text => Ok(text.into()),
     }
 }

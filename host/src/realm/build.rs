@@ -1,28 +1,26 @@
 //! Makes a program of a realm's source. The stripper and the compiler are guests, under
 //! a call's limits, and what they make goes to the cache.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmtime::component::{Component, ComponentType, Lift, Lower};
-use witling_adapters::realm;
+use wasmtime::component::{ComponentType, Lift, Lower};
 
-use super::{Realm, Schedule};
+use super::engines::Prebuilt;
+use super::imports::SourceFile;
+use super::{MANIFEST, Realm, Schedule};
+use crate::compile::Helper;
 use crate::instance::Linked;
+use crate::limits::TOOL_NAME;
 use crate::source::Code;
-use crate::{CrashKind, Error, Host, Outcome, compile};
+use crate::{Crash, CrashKind, Error, Host, Outcome};
+
+const STRIP: (&str, &str) = ("witling:internal/stripper", "strip");
+const BUILD: (&str, &str) = ("witling:internal/builder", "build");
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Of tools, and of schedules.
 const MAX_LISTED: usize = 10_000;
-
-/// What every realm's source shares. Each is compiled when first needed.
-#[derive(Default)]
-pub(crate) struct Engines {
-    quickjs: Mutex<Option<Component>>,
-    stripper: Mutex<Option<Component>>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Script {
@@ -52,59 +50,6 @@ struct Built {
     schedules: Vec<(String, String)>,
 }
 
-impl Engines {
-    pub(crate) fn quickjs(
-        host: &Host,
-        code: &Code<'_>,
-        warnings: &mut Vec<String>,
-    ) -> Result<Component, Error> {
-        shared(
-            host,
-            code,
-            (&host.0.engines.quickjs, "quickjs", realm::engine),
-            warnings,
-        )
-    }
-
-    fn stripper(host: &Host, code: &Code<'_>) -> Result<Component, Error> {
-        shared(
-            host,
-            code,
-            (&host.0.engines.stripper, "stripper", realm::stripper),
-            &mut Vec::new(),
-        )
-    }
-}
-
-type Engine<'a> = (
-    &'a Mutex<Option<Component>>,
-    &'a str,
-    fn() -> Result<Vec<u8>, witling_adapters::Error>,
-);
-
-fn shared(
-    host: &Host,
-    code: &Code<'_>,
-    (slot, name, wasm): Engine<'_>,
-    warnings: &mut Vec<String>,
-) -> Result<Component, Error> {
-    // Held while compiling, so that realms that load together wait for one compile.
-    let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(component) = &*slot {
-        return Ok(component.clone());
-    }
-    let make = |_: &mut _| {
-        compile::component(
-            host,
-            code,
-            &wasm().map_err(|error| code.source.error(error))?,
-        )
-    };
-    Ok(slot
-        .insert(compile::cached(host, code, &[name], warnings, make)?)
-        .clone())
-}
-
 impl Script {
     /// Nothing, unless `code` is a realm's source. This blocks.
     pub(crate) fn of(host: &Host, code: &Code<'_>) -> Result<Option<Self>, Error> {
@@ -112,10 +57,8 @@ impl Script {
             return Ok(None);
         };
         let entry =
-            (host.0.cache.as_ref()).map(|cache| (cache, cache.key(&[&code.sha256]) + ".script"));
-        if let Some(script) = entry
-            .as_ref()
-            .and_then(|(cache, key)| Self::decode(&cache.get(key)?))
+            host.0.cache.as_ref().map(|cache| (cache, cache.key(&[&code.sha256]) + ".script"));
+        if let Some(script) = entry.as_ref().and_then(|(cache, key)| Self::decode(&cache.get(key)?))
         {
             return Ok(Some(script));
         }
@@ -133,102 +76,71 @@ impl Script {
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (line, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')?);
-        Some(Script {
-            program: rest[1..].into(),
-            ..serde_json::from_slice(line).ok()?
-        })
+        Some(Script { program: rest[1..].into(), ..serde_json::from_slice(line).ok()? })
     }
 }
 
 fn build(host: &Host, code: &Code<'_>, realm: &Realm) -> Result<Script, Error> {
-    let failed = |path: &str, outcome| match outcome {
-        Outcome::Error(message) => message,
-        Outcome::Crash(crash) if crash.kind == CrashKind::Trap => {
-            format!(
-                "{path} could not be built, and may be nested too deeply: {}",
-                crash.message
-            )
-        }
-        Outcome::Crash(crash) => format!("{path} could not be built: {}", crash.message),
-        other => format!("{path} could not be built: {other}"),
-    };
-    let helper = |component| {
-        let linked =
-            Linked::helper(&host.0.linker, &component).map_err(|error| code.source.error(error))?;
-        compile::Helper::new(host, code, linked)
-    };
+    let listed = realm.manifest.as_ref().map(|manifest| &manifest.tools);
+    let tools = listed.map(|tools| Vec::from_iter(tools.iter().map(|tool| &*tool.name)));
+    let params = (strip(host, code, realm)?, realm.name.replace('-', "_"), tools);
+    let built = helper(host, code, &host.0.engines.quickjs)?
+        .run(TIMEOUT, async |instance| instance.help(BUILD, params).await);
 
-    let mut files = Vec::new();
-    for source in &realm.sources {
-        let path = &source.path;
-        let stripped = match &source.text {
-            Ok(text) if path.ends_with("ts") => {
-                let strip = ("witling:internal/stripper", "strip");
-                let stripper = helper(Engines::stripper(host, code)?)?;
-                stripper.run(TIMEOUT, async |instance| {
-                    instance.help(strip, (&**path, &**text)).await
-                })
-            }
-            Ok(text) => Ok((text.clone(), Vec::new())),
-            Err(why) => Err(Outcome::Error(why.clone())),
+    let entry = &realm.sources[0].path;
+    let failed = |outcome| code.source.error(format!("{:.2000}", explain(entry, outcome)));
+    let Built { program, tools, schedules } = built.map_err(failed)?;
+    if tools.is_empty() {
+        return Err(code.source.error(format!("no entry of {MANIFEST} has a handler in {entry}")));
+    }
+    let names = tools.iter().chain(schedules.iter().flat_map(|(name, cron)| [name, cron]));
+    let longest = names.map(String::len).max().unwrap_or(0);
+    if tools.len().max(schedules.len()) > MAX_LISTED || longest > TOOL_NAME {
+        let limits = "over 10,000 handlers or schedules, or one of over 1024 bytes";
+        return Err(code.source.error(format!("{entry} has {limits}")));
+    }
+    let schedules = schedules.into_iter().map(|(name, cron)| Schedule { name, cron }).collect();
+    Ok(Script { program, tools, schedules })
+}
+
+/// The realm's files, with JavaScript in place of any TypeScript.
+fn strip(host: &Host, code: &Code<'_>, realm: &Realm) -> Result<Vec<File>, Error> {
+    let is_typed = |path: &str| path.ends_with("ts");
+    let stripper = match realm.sources.iter().any(|source| is_typed(&source.path)) {
+        true => Some(helper(host, code, &host.0.engines.stripper)?),
+        false => None,
+    };
+    let file = |SourceFile { path, text, imports }: &SourceFile| {
+        let stripped = match (text, stripper.as_ref().filter(|_| is_typed(path))) {
+            (Ok(text), Some(stripper)) => stripper
+                .run(TIMEOUT, async |instance| instance.help(STRIP, (&**path, &**text)).await),
+            (Ok(text), None) => Ok((text.clone(), Vec::new())),
+            (Err(why), _) => Err(Outcome::Error(why.clone())),
         };
         let code = match stripped {
-            // Only a syntax error can wait: a file that takes all the time must not be followed by 999 more.
-            Err(outcome @ (Outcome::Crash(_) | Outcome::Refused(_))) => {
-                return Err(code.source.error(failed(path, outcome)));
-            }
-            stripped => stripped.map_err(|outcome| failed(path, outcome)),
+            Ok(stripped) => Ok(stripped),
+            // Only a syntax error can wait: a file that takes all the time must not be
+            // followed by 999 more.
+            Err(Outcome::Error(why)) => Err(why),
+            Err(outcome) => return Err(code.source.error(explain(path, outcome))),
         };
-        files.push(File {
-            path: path.clone(),
-            code,
-            imports: source.imports.clone(),
-        });
-    }
+        Ok(File { path: path.clone(), code, imports: imports.clone() })
+    };
+    realm.sources.iter().map(file).collect()
+}
 
-    let tools = realm
-        .manifest
-        .as_ref()
-        .map(|manifest| Vec::from_iter(manifest.tools.iter().map(|tool| &*tool.name)));
-    let params = (files, realm.name.replace('-', "_"), tools);
-    let engine = helper(Engines::quickjs(host, code, &mut Vec::new())?)?;
-    let built = engine.run(TIMEOUT, async |instance| {
-        instance
-            .help(("witling:internal/builder", "build"), params)
-            .await
-    });
-    let entry = &realm.sources[0].path;
-    let built: Built = built.map_err(|outcome| {
-        code.source
-            .error(format!("{:.2000}", failed(entry, outcome)))
-    })?;
+fn helper(host: &Host, code: &Code<'_>, prebuilt: &Prebuilt) -> Result<Helper, Error> {
+    let linked = Linked::helper(&host.0.linker, &prebuilt.component(host, code, &mut Vec::new())?);
+    Helper::new(host, code, linked.map_err(|error| code.source.error(error))?)
+}
 
-    if built.tools.is_empty() {
-        return Err(code.source.error(format!(
-            "no entry of {} has a handler in {entry}",
-            super::MANIFEST
-        )));
+fn explain(path: &str, outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Error(message) => message,
+        Outcome::Crash(Crash { kind: CrashKind::Trap, message, .. }) => {
+            format!("{path} could not be built, and may be nested too deeply: {message}")
+        }
+        Outcome::Crash(Crash { message, .. }) => format!("{path} could not be built: {message}"),
+        other => format!("{path} could not be built: {other}"),
     }
-    let names = built
-        .tools
-        .iter()
-        .chain(built.schedules.iter().flat_map(|(name, cron)| [name, cron]));
-    if built.tools.len().max(built.schedules.len()) > MAX_LISTED
-        || names
-            .into_iter()
-            .any(|name| name.len() > crate::limits::TOOL_NAME)
-    {
-        return Err(code.source.error(format!(
-            "{entry} has over 10,000 handlers or schedules, or one of over 1024 bytes"
-        )));
-    }
-    let schedules = built
-        .schedules
-        .into_iter()
-        .map(|(name, cron)| Schedule { name, cron });
-    Ok(Script {
-        program: built.program,
-        tools: built.tools,
-        schedules: schedules.collect(),
-    })
 }

@@ -47,16 +47,9 @@ impl Contract {
         let respelled = || self.0.iter().find(|terms| spelling(&terms.name) == tool);
         let terms = exact.or_else(respelled).ok_or_else(|| {
             let names: Vec<_> = self.0.iter().map(|terms| &*terms.name).take(50).collect();
-            format!(
-                "there is no tool named {tool}; there are {}",
-                names.join(", ")
-            )
+            format!("there is no tool named {tool}; there are {}", names.join(", "))
         })?;
-        terms
-            .input
-            .check(args)
-            .await
-            .map_err(|misfit| format!("args{misfit}"))?;
+        terms.input.check(args).await.map_err(|misfit| format!("args{misfit}"))?;
         Ok(terms)
     }
 }

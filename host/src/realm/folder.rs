@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use crate::limits;
 
 pub(super) struct Folder {
     root: PathBuf,
@@ -13,10 +14,7 @@ pub(super) struct Folder {
 impl Folder {
     pub(super) fn open(dir: &Path) -> Result<Self, String> {
         let root = dir.canonicalize().map_err(|error| error.to_string())?;
-        Ok(Folder {
-            root,
-            files: BTreeMap::new(),
-        })
+        Ok(Folder { root, files: BTreeMap::new() })
     }
 
     pub(super) fn has(&self, path: &str) -> bool {
@@ -27,17 +25,11 @@ impl Folder {
         let failed = |error| format!("{path}: {error}");
         let real = self.root.join(path).canonicalize().map_err(failed)?;
         if !real.starts_with(&self.root) || !real.is_file() {
-            return Err(format!(
-                "{path} is a link that leaves the realm, or is not a file"
-            ));
+            return Err(format!("{path} is a link that leaves the realm, or is not a file"));
         }
-        let mut bytes = Vec::new();
-        let read = |file: File| file.take(limit as u64 + 1).read_to_end(&mut bytes);
-        if File::open(real).and_then(read).map_err(failed)? > limit {
-            return Err(format!(
-                "{path} is larger than the limit of {} KiB",
-                limit >> 10
-            ));
+        let bytes = File::open(real).and_then(|file| limits::read(file, limit)).map_err(failed)?;
+        if bytes.len() > limit {
+            return Err(format!("{path} is larger than the limit of {} KiB", limit >> 10));
         }
         Ok(self.files.entry(path.into()).or_insert(bytes))
     }

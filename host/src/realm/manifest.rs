@@ -23,10 +23,7 @@ struct Document {
 
 /// Other members, such as `onType`, are for other hosts.
 #[derive(Deserialize)]
-#[serde(
-    rename_all = "camelCase",
-    expecting = "an object with `namespace` and `name`"
-)]
+#[serde(rename_all = "camelCase", expecting = "an object with `namespace` and `name`")]
 struct Entry {
     namespace: String,
     name: String,
@@ -53,25 +50,16 @@ pub(super) fn parse(text: &str) -> Result<Manifest, String> {
     for entry in entries {
         let name = format!("{}.{}", entry.namespace, entry.name);
         if entry.namespace.is_empty() || entry.name.is_empty() || name.len() > limits::TOOL_NAME {
-            return Err(format!(
-                "{name:.100} needs a namespace and a name, of 1024 bytes at most"
-            ));
+            return Err(format!("{name:.100} needs a namespace and a name, of 1024 bytes at most"));
         }
         if entry.misspelled.is_some() {
-            return Err(format!(
-                "{name}: the keys are spelled inputSchema and outputSchema"
-            ));
+            return Err(format!("{name}: the keys are spelled inputSchema and outputSchema"));
         }
         if !names.insert(name.clone()) {
             return Err(format!("two entries are named {name}"));
         }
-        let cron = entry
-            .schedule
-            .map(|cron| cron.decode().unwrap_or_else(|_| cron.into()));
-        schedules.extend(cron.map(|cron| Schedule {
-            name: name.clone(),
-            cron,
-        }));
+        let cron = entry.schedule.map(|cron| cron.decode().unwrap_or_else(|_| cron.into()));
+        schedules.extend(cron.map(|cron| Schedule { name: name.clone(), cron }));
         let input = entry.input_schema.map_or_else(any_object, on_one_line);
         let mut tool = Tool::new(name, entry.description.unwrap_or_default(), input);
         tool.output_schema = entry.output_schema.map(on_one_line);

@@ -53,12 +53,7 @@ fn stack_position() -> usize {
 }
 
 fn charge(looks: usize) {
-    let Some(Limits {
-        deadline,
-        stack,
-        string,
-    }) = LIMITS.get()
-    else {
+    let Some(Limits { deadline, stack, string }) = LIMITS.get() else {
         return;
     };
     let is_too_long = looks > string;
@@ -149,11 +144,7 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
 
     fn to_value(&self) -> Cow<'a, Value> {
         // What is done with all of it goes unseen.
-        charge(if self.0.is_array() || self.0.is_object() {
-            PERIOD
-        } else {
-            1
-        });
+        charge(if self.0.is_array() || self.0.is_object() { PERIOD } else { 1 });
         Cow::Borrowed(self.0)
     }
 

@@ -5,6 +5,7 @@
 
 mod build;
 mod contract;
+mod engines;
 mod folder;
 mod imports;
 mod manifest;
@@ -12,18 +13,19 @@ mod meter;
 mod schema;
 mod survey;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Tool;
-pub(crate) use build::{Engines, Script};
+pub(crate) use build::Script;
 pub(crate) use contract::Contract;
+pub(crate) use engines::Engines;
 use folder::Folder;
 use imports::SourceFile;
 
-pub(crate) const DESCRIPTOR: &str = "realm.yml";
+const DESCRIPTOR: &str = "realm.yml";
 pub(crate) const MODULE: &str = "dist/handlers.wasm";
 const MANIFEST: &str = "dist/manifest.json";
 const ENTRIES: [&str; 2] = ["wasm/handlers.js", "wasm/handlers.ts"];
@@ -65,9 +67,8 @@ impl Realm {
     pub(crate) fn read(dir: &Path) -> Result<Self, String> {
         let mut folder = Folder::open(dir)?;
         let descriptor = descriptor(&folder.text(DESCRIPTOR, 256 << 10)?);
-        let Descriptor {
-            name, description, ..
-        } = descriptor.map_err(|why| format!("{DESCRIPTOR}: {why}"))?;
+        let Descriptor { name, description, .. } =
+            descriptor.map_err(|why| format!("{DESCRIPTOR}: {why}"))?;
         let manifest = match folder.has(MANIFEST) {
             true => Some(
                 manifest::parse(&folder.text(MANIFEST, 1 << 20)?)
@@ -80,18 +81,12 @@ impl Realm {
             [true, true] => return Err(format!("it has both {js} and {ts}; keep one")),
             [true, false] => imports::gather(&mut folder, js)?,
             [false, true] => imports::gather(&mut folder, ts)?,
-            [false, false] if folder.has(MODULE) => folder
-                .take(MODULE, witling_adapters::MAX_MODULE_BYTES)
-                .map(|_| Vec::new())?,
+            [false, false] if folder.has(MODULE) => {
+                folder.take(MODULE, witling_adapters::MAX_MODULE_BYTES).map(|_| Vec::new())?
+            }
             [false, false] => return Err(format!("it has none of {js}, {ts} and {MODULE}")),
         };
-        Ok(Realm {
-            name,
-            description,
-            files: folder.files,
-            manifest,
-            sources,
-        })
+        Ok(Realm { name, description, files: folder.files, manifest, sources })
     }
 
     /// The files that a change to the realm at `dir` could be in, even if it is broken.
@@ -113,47 +108,39 @@ impl Realm {
 
     /// What it offers, unless only its module knows.
     pub(crate) fn tools(&self, script: Option<&Script>) -> Option<Vec<Tool>> {
-        match (&self.manifest, script) {
-            (Some(manifest), _) => {
-                let has_handler =
-                    |tool: &&Tool| script.is_none_or(|script| script.tools.contains(&tool.name));
-                Some(manifest.tools.iter().filter(has_handler).cloned().collect())
-            }
-            (None, script) => Some(
-                script?
-                    .tools
-                    .iter()
-                    .map(|name| Tool::new(name, "", manifest::any_object()))
-                    .collect(),
-            ),
-        }
-    }
-
-    pub(crate) fn warnings(&self, script: &Script) -> impl Iterator<Item = String> {
-        let listed = self.manifest.iter().flat_map(|manifest| &manifest.tools);
-        let missing = listed.filter(|tool| !script.tools.contains(&tool.name));
-        missing.map(|tool| {
-            format!(
-                "{} is not offered as a tool: it is in {MANIFEST}, but has no handler",
-                tool.name
-            )
+        let Some(script) = script else {
+            return Some(self.manifest.as_ref()?.tools.clone());
+        };
+        let unlisted = |name| Tool::new(name, "", manifest::any_object());
+        Some(match self.manifest {
+            Some(_) => self.listed(script, true).cloned().collect(),
+            None => script.tools.iter().map(unlisted).collect(),
         })
     }
 
+    pub(crate) fn warnings(&self, script: &Script) -> impl Iterator<Item = String> {
+        self.listed(script, false).map(|Tool { name, .. }| {
+            format!("{name} is not offered as a tool: it is in {MANIFEST}, but has no handler")
+        })
+    }
+
+    /// The manifest's tools that have a handler, or those that have none.
+    fn listed(&self, script: &Script, has_handler: bool) -> impl Iterator<Item = &Tool> {
+        let handled: HashSet<_> = script.tools.iter().collect();
+        let tools = self.manifest.iter().flat_map(|manifest| &manifest.tools);
+        tools.filter(move |tool| handled.contains(&tool.name) == has_handler)
+    }
+
+    /// The manifest's, and those of the source that it does not repeat.
     pub(crate) fn schedules(&self, script: Option<&Script>) -> Vec<Schedule> {
-        let mut schedules = Vec::from_iter(
-            self.manifest
-                .iter()
-                .flat_map(|manifest| manifest.schedules.clone()),
-        );
-        let is_same = |listed: &Schedule, defined: &Schedule| {
-            listed.cron == defined.cron
-                && (listed.name == defined.name
-                    || listed.name.ends_with(&format!(".{}", defined.name)))
-        };
-        for defined in script.iter().flat_map(|script| &script.schedules) {
-            if !schedules.iter().any(|listed| is_same(listed, defined)) {
-                schedules.push(defined.clone());
+        let listed = self.manifest.iter().flat_map(|manifest| &manifest.schedules);
+        let defined = script.iter().flat_map(|script| &script.schedules);
+        let (mut schedules, mut seen) = (Vec::new(), HashSet::new());
+        for schedule @ Schedule { name, cron } in listed.chain(defined) {
+            if seen.insert((&**name, cron)) {
+                // The source may leave out the namespace.
+                seen.extend(name.match_indices('.').map(|(at, _)| (&name[at + 1..], cron)));
+                schedules.push(schedule.clone());
             }
         }
         schedules

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::meter::{self, Metered, Watched};
 use super::survey::Survey;
 use crate::Json;
-use crate::host::unblock;
+use crate::threads::unblock;
 
 /// How long a check may hold up the runtime, and how long it may take off it.
 const INLINE: Duration = Duration::from_millis(2);
@@ -55,11 +55,7 @@ impl Schema {
     }
 
     fn check_within(&self, allowed: Duration, value: &Value) -> Option<Result<(), String>> {
-        let check = || {
-            self.validator
-                .validate(Watched(value))
-                .map_err(|error| describe(&error))
-        };
+        let check = || self.validator.validate(Watched(value)).map_err(|error| describe(&error));
         meter::within(allowed, self.max_string, check)
     }
 }
@@ -74,17 +70,12 @@ fn describe(error: &ValidationError<'_>) -> String {
                     && inner.instance_path() == error.instance_path()
             }
         };
-        let mut meant = context
-            .iter()
-            .filter(|branch| !branch.iter().any(is_another_case));
+        let mut meant = context.iter().filter(|branch| !branch.iter().any(is_another_case));
         if let (Some([first, ..]), None) = (meant.next().map(Vec::as_slice), meant.next()) {
             return describe(first);
         }
         let reasons = context.iter().filter_map(|branch| {
-            branch
-                .iter()
-                .find(|inner| is_another_case(inner))
-                .or(branch.first())
+            branch.iter().find(|inner| is_another_case(inner)).or(branch.first())
         });
         let reasons: Vec<_> = reasons.take(5).map(reason).collect();
         return format!(
@@ -134,27 +125,18 @@ impl Compiler {
         }
         if survey.has_inner_id && !survey.referred.is_empty() {
             return Err(
-                "it has references, and an inner $id that would change what they mean".into(),
+                "it has references, and an inner $id that would change what they mean".into()
             );
         }
         let options = || jsonschema::options_for::<Metered>().offline();
         let simple = PatternOptions::regex().size_limit(SIMPLE_PATTERN_BYTES);
-        let costly = PatternOptions::fancy_regex()
-            .backtrack_limit(100_000)
-            .size_limit(1 << 20);
+        let costly = PatternOptions::fancy_regex().backtrack_limit(100_000).size_limit(1 << 20);
         let (validator, max_string) = match options().with_pattern_options(simple).build(root) {
             Ok(validator) => (Ok(validator), usize::MAX),
-            Err(_) => (
-                options().with_pattern_options(costly).build(root),
-                MAX_COSTLY_MATCH,
-            ),
+            Err(_) => (options().with_pattern_options(costly).build(root), MAX_COSTLY_MATCH),
         };
         let validator =
             validator.map_err(|error| format!("at #{}: {error}", error.instance_path()))?;
-        Ok(Schema {
-            validator: Arc::new(validator),
-            has_patterns: survey.patterns > 0,
-            max_string,
-        })
+        Ok(Schema { validator: Arc::new(validator), has_patterns: survey.patterns > 0, max_string })
     }
 }

@@ -58,36 +58,22 @@ impl<'a> Survey<'a> {
         if nesting > MAX_NESTING {
             return Err(TOO_MANY.into());
         }
-        let single = APPLICATORS
-            .iter()
-            .map(|key| &schema[key])
-            .filter(|value| value.is_object());
-        let lists = APPLICATORS
-            .iter()
-            .map(|key| &schema[key])
-            .filter(|value| value.is_array());
-        let listed = lists
-            .chain(CONDITIONALS.iter().map(|key| &schema[key]))
-            .flat_map(children);
+        let single = APPLICATORS.iter().map(|key| &schema[key]).filter(|value| value.is_object());
+        let lists = APPLICATORS.iter().map(|key| &schema[key]).filter(|value| value.is_array());
+        let listed = lists.chain(CONDITIONALS.iter().map(|key| &schema[key])).flat_map(children);
         let mut count = 1;
         for part in single.chain(listed).chain(self.target(schema)?) {
             count += self.applied(part, nesting + 1)?;
         }
         self.applied.insert(schema, count);
-        if count > MAX_APPLIED {
-            Err(TOO_MANY.into())
-        } else {
-            Ok(count)
-        }
+        if count > MAX_APPLIED { Err(TOO_MANY.into()) } else { Ok(count) }
     }
 
     fn target(&mut self, schema: &Value) -> Result<Option<&'a Value>, String> {
         let Some(reference) = schema["$ref"].as_str() else {
             return Ok(None);
         };
-        let pointer = reference
-            .strip_prefix('#')
-            .map(percent_encoding::percent_decode_str);
+        let pointer = reference.strip_prefix('#').map(percent_encoding::percent_decode_str);
         let target = pointer.and_then(|pointer| self.root.pointer(&pointer.decode_utf8_lossy()));
         let target = target.ok_or_else(|| {
             format!("$ref {reference:?} is not a JSON Pointer into the same schema")
@@ -98,10 +84,7 @@ impl<'a> Survey<'a> {
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    let members = value
-        .as_object()
-        .into_iter()
-        .flat_map(|object| object.values());
+    let members = value.as_object().into_iter().flat_map(|object| object.values());
     members.chain(value.as_array().into_iter().flatten())
 }
 

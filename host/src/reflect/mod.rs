@@ -88,9 +88,7 @@ impl Functions {
 
     pub(crate) fn tools(&self) -> Vec<Tool> {
         let offered = self.by_name.iter();
-        offered
-            .filter_map(|(name, function)| Some(function.as_ref().ok()?.tool(name)))
-            .collect()
+        offered.filter_map(|(name, function)| Some(function.as_ref().ok()?.tool(name))).collect()
     }
 
     /// Names each function that is not offered, with the reason.
@@ -105,10 +103,7 @@ impl Functions {
             None => {
                 let offered = self.by_name.iter().filter(|(_, function)| function.is_ok());
                 let names: Vec<_> = offered.map(|(name, _)| &**name).take(50).collect();
-                Err(format!(
-                    "there is no tool named {name}; there are {}",
-                    names.join(", ")
-                ))
+                Err(format!("there is no tool named {name}; there are {}", names.join(", ")))
             }
         }
     }
@@ -134,22 +129,14 @@ impl Function {
         shaper: &mut Shaper<'_>,
     ) -> Result<Self, String> {
         let params = func.params().map(|(name, type_)| {
-            let shape = shaper
-                .shape(&type_)
-                .map_err(|why| format!("its parameter `{name}` {why}"))?;
+            let shape =
+                shaper.shape(&type_).map_err(|why| format!("its parameter `{name}` {why}"))?;
             Ok(Member::new(name, Some(shape)))
         });
         let input = Shape::Record(params.collect::<Result<_, String>>()?);
         let output = func.results().next().map(|type_| shaper.shape(&type_));
-        let output = output
-            .transpose()
-            .map_err(|why| format!("its result {why}"))?;
-        Ok(Function {
-            export,
-            description,
-            input,
-            output,
-        })
+        let output = output.transpose().map_err(|why| format!("its result {why}"))?;
+        Ok(Function { export, description, input, output })
     }
 
     fn tool(&self, name: &str) -> Tool {
@@ -157,11 +144,7 @@ impl Function {
             Some(Shape::Result(cases)) => cases[0].shape.as_ref(),
             other => other.as_ref(),
         };
-        let mut tool = Tool::new(
-            name,
-            &self.description,
-            schema::of(Some(&self.input)).into(),
-        );
+        let mut tool = Tool::new(name, &self.description, schema::of(Some(&self.input)).into());
         tool.output_schema = Some(schema::of(value).into());
         tool
     }
@@ -172,10 +155,7 @@ impl Function {
             unreachable!("the input is a record");
         };
         let params = fields.into_iter().map(|(_, value)| value).collect();
-        Ok((
-            params,
-            self.output.iter().map(|_| Val::Bool(false)).collect(),
-        ))
+        Ok((params, self.output.iter().map(|_| Val::Bool(false)).collect()))
     }
 
     pub(crate) fn answer(&self, results: &[Val]) -> Result<Answer, Outcome> {
@@ -185,19 +165,12 @@ impl Function {
             other => (other, false),
         };
         let json = encode::json(value, limits::PAYLOAD).ok_or_else(|| {
-            Crash::new(
-                CrashKind::Output,
-                "the answer is larger than the limit of 1 MiB",
-            )
+            Crash::new(CrashKind::Output, "the answer is larger than the limit of 1 MiB")
         })?;
         match value {
             _ if !failed => Ok(json.into()),
-            None => Err(Outcome::Error(
-                "the function failed, and gave no reason".into(),
-            )),
-            Some(_) => Err(Outcome::Error(
-                json.decode().unwrap_or_else(|_| json.into()),
-            )),
+            None => Err(Outcome::Error("the function failed, and gave no reason".into())),
+            Some(_) => Err(Outcome::Error(json.decode().unwrap_or_else(|_| json.into()))),
         }
     }
 }

@@ -76,11 +76,7 @@ impl<'a> Shaper<'a> {
     /// Many exports may share one description, so there is a limit on all together.
     pub(super) fn keep(&mut self, description: &str) -> String {
         self.described += description.len();
-        if self.described > crate::limits::PAYLOAD {
-            String::new()
-        } else {
-            description.into()
-        }
+        if self.described > crate::limits::PAYLOAD { String::new() } else { description.into() }
     }
 
     /// An error reads on from the name of what has this type.
@@ -114,9 +110,9 @@ impl<'a> Shaper<'a> {
             Type::Float64 => Shape::F64,
             Type::Char => Shape::Char,
             Type::String => Shape::String,
-            Type::Record(record) => Shape::Record(all(record.fields(), |field| {
-                member(field.name, Some(field.ty))
-            })?),
+            Type::Record(record) => {
+                Shape::Record(all(record.fields(), |field| member(field.name, Some(field.ty)))?)
+            }
             Type::Variant(variant) => {
                 Shape::Variant(all(variant.cases(), |case| member(case.name, case.ty))?)
             }
@@ -139,10 +135,7 @@ impl<'a> Shaper<'a> {
         | Shape::Flags(members) = &mut shape
         {
             self.parts += members.len();
-            let docs = self
-                .documented
-                .iter()
-                .find(|(documented, _)| documented == type_);
+            let docs = self.documented.iter().find(|(documented, _)| documented == type_);
             for member in members {
                 member.docs = docs.and_then(|(_, docs)| docs.of_member(&member.name));
                 self.parts +=

@@ -12,8 +12,9 @@ use super::catalog::{Catalog, Slot};
 use super::offer::{Invocation, Offer};
 use super::records::{Hop, Record};
 use super::results::Presenter;
-use super::{State, lock, new_id};
-use crate::document::milliseconds;
+use super::{State, new_id};
+use crate::serialize::milliseconds;
+use crate::threads::lock;
 use crate::{Call, Event, Router, Session};
 
 /// The most gateway calls that a record names.
@@ -37,11 +38,7 @@ type CancelKey = (Option<String>, String, RequestId);
 
 impl Caller {
     fn cancel_key(&self, request: RequestId) -> Option<CancelKey> {
-        Some((
-            self.session.name().map(String::from),
-            self.client.clone()?,
-            request,
-        ))
+        Some((self.session.name().map(String::from), self.client.clone()?, request))
     }
 }
 
@@ -55,31 +52,31 @@ impl State {
     pub(super) async fn call(
         &self,
         caller: &Caller,
-        (name, args): (&str, JsonObject),
-        (request, cancel): (RequestId, CancellationToken),
+        name: &str,
+        args: &JsonObject,
+        request: RequestId,
+        cancel: &CancellationToken,
     ) -> Result<CallToolResult, ErrorData> {
         let _running = self.running.token();
         let key = caller.cancel_key(request);
         if let Some(key) = &key {
             lock(&self.cancels).insert(key.clone(), cancel.clone());
         }
-        let result = self.try_call(caller, name, &args, &cancel).await;
+        let result = self.try_call(caller, name, args, cancel).await;
         if let Some(key) = &key {
             lock(&self.cancels).remove(key);
         }
         result.or_else(|unavailable| match unavailable {
-            Unavailable::Unknown => Err(ErrorData::invalid_params(
-                format!("there is no tool named {name:.200}"),
-                None,
-            )),
+            Unavailable::Unknown => {
+                Err(ErrorData::invalid_params(format!("there is no tool named {name:.200}"), None))
+            }
             Unavailable::Because(why) => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
         })
     }
 
     pub(super) fn cancel(&self, caller: &Caller, request: RequestId) {
-        if let Some(cancel) = caller
-            .cancel_key(request)
-            .and_then(|key| lock(&self.cancels).remove(&key))
+        if let Some(cancel) =
+            caller.cancel_key(request).and_then(|key| lock(&self.cancels).remove(&key))
         {
             cancel.cancel();
         }
@@ -101,9 +98,7 @@ impl State {
             return Ok(());
         };
         self.metrics.count_busy();
-        Err(Unavailable::Because(format!(
-            "the server is busy: {why}; try again shortly"
-        )))
+        Err(Unavailable::Because(format!("the server is busy: {why}; try again shortly")))
     }
 
     async fn try_call(
@@ -117,9 +112,7 @@ impl State {
         let (time, started) = (SystemTime::now(), Instant::now());
         let cancelled = || Unavailable::Because("the call was cancelled".into());
         let hops = Arc::default();
-        let prepared = cancel
-            .run_until_cancelled(self.prepare(caller, name, args, &hops))
-            .await;
+        let prepared = cancel.run_until_cancelled(self.prepare(caller, name, args, &hops)).await;
         let (offer, invocation, call) = prepared.ok_or_else(cancelled)??;
         let report = cancel.run_until_cancelled(call.into_future()).await;
 
@@ -144,9 +137,7 @@ impl State {
             package: offer.package.name().into(),
             digest: offer.package.digest().into(),
             tool: format!("{:.200}", invocation.tool),
-            status: report
-                .as_ref()
-                .map_or("cancelled", |report| report.outcome.status()),
+            status: report.as_ref().map_or("cancelled", |report| report.outcome.status()),
             elapsed_ms: started.elapsed().as_micros() as f64 / 1e3,
             gateway_calls: report
                 .as_ref()
@@ -174,11 +165,8 @@ impl State {
             })
         };
         let catalog = self.settled(is_awaited).await;
-        let mut slots: Vec<_> = catalog
-            .packages
-            .iter()
-            .filter(|(_, slot)| could_have(slot))
-            .collect();
+        let mut slots: Vec<_> =
+            catalog.packages.iter().filter(|(_, slot)| could_have(slot)).collect();
         // `a__b__c` is more likely a tool of `a__b` than of an `a` that takes any name.
         slots.sort_by_key(|(_, slot)| (slot.clash.is_some(), usize::MAX - slot.prefix.len()));
 
@@ -237,12 +225,7 @@ impl State {
 fn collect(hops: Arc<Mutex<Vec<Hop>>>) -> impl Fn(&Event<'_>) {
     move |event| {
         let mut hops = lock(&hops);
-        if let Event::Gateway {
-            depth,
-            tool,
-            outcome,
-            ..
-        } = event
+        if let Event::Gateway { depth, tool, outcome, .. } = event
             && hops.len() < MAX_HOPS
         {
             hops.push(Hop {

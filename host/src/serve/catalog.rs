@@ -83,9 +83,7 @@ impl Catalog {
         let (mut owners, mut found) = (HashMap::<String, &str>::new(), Vec::new());
         for (name, slot) in &mut self.packages {
             let offer = slot.offer.iter().filter(|_| slot.config.served);
-            let tools = offer
-                .flat_map(|offer| &offer.listing)
-                .map(|tool| &*tool.name);
+            let tools = offer.flat_map(|offer| &offer.listing).map(|tool| &*tool.name);
             let clash = tools.clone().find_map(|tool| {
                 Some(format!(
                     "{} also has a tool that is named {tool}; rename one package",
@@ -135,10 +133,7 @@ impl State {
             *current = Arc::new(next);
         });
         for (package, message) in clashes {
-            self.note(
-                "load-failed",
-                json!({"package": package, "message": message}),
-            );
+            self.note("load-failed", json!({"package": package, "message": message}));
         }
         if !same_tools {
             self.listed.send_replace(());

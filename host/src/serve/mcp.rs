@@ -37,21 +37,14 @@ impl Handler {
     }
 
     pub(super) fn http(state: Arc<State>) -> Self {
-        Handler {
-            state,
-            caller: None,
-        }
+        Handler { state, caller: None }
     }
 
     fn caller<'a>(&'a self, context: &'a Context) -> Result<&'a Caller, ErrorData> {
-        let from_http = || {
-            context
-                .extensions
-                .get::<http::request::Parts>()?
-                .extensions
-                .get()
-        };
-        (self.caller.as_ref().or_else(from_http))
+        let from_http = || context.extensions.get::<http::request::Parts>()?.extensions.get();
+        self.caller
+            .as_ref()
+            .or_else(from_http)
             .ok_or_else(|| ErrorData::internal_error("the request has no session", None))
     }
 }
@@ -59,18 +52,13 @@ impl Handler {
 impl State {
     /// Waits for the tools to change. False when the server is shutting down.
     pub(super) async fn tools_changed(&self, listed: &mut watch::Receiver<()>) -> bool {
-        matches!(
-            self.draining.run_until_cancelled(listed.changed()).await,
-            Some(Ok(()))
-        )
+        matches!(self.draining.run_until_cancelled(listed.changed()).await, Some(Ok(())))
     }
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder()
-            .enable_tools()
-            .enable_tool_list_changed();
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
         ServerConfig::new(capabilities.enable_resources().build())
             .with_server_info(Implementation::new("witling", env!("CARGO_PKG_VERSION")))
     }
@@ -96,11 +84,10 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = (&*request.name, request.arguments.unwrap_or_default());
-        let cancel = (context.id.clone(), context.ct.clone());
+        let (caller, args) = (self.caller(&context)?, request.arguments.unwrap_or_default());
         // rmcp moves one future for all requests about, so the large parts are boxed.
-        let result = Box::pin(self.state.call(self.caller(&context)?, tool, cancel)).await;
-        result.map(CallToolResponse::Complete)
+        let call = self.state.call(caller, &request.name, &args, context.id.clone(), &context.ct);
+        Box::pin(call).await.map(CallToolResponse::Complete)
     }
 
     async fn list_resources(
@@ -108,11 +95,7 @@ impl ServerHandler for Handler {
         page: Page,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        resources::list(
-            &self.caller(&context)?.session,
-            page.and_then(|page| page.cursor),
-        )
-        .await
+        resources::list(&self.caller(&context)?.session, page.and_then(|page| page.cursor)).await
     }
 
     async fn list_resource_templates(
@@ -120,9 +103,7 @@ impl ServerHandler for Handler {
         _: Page,
         _: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        Ok(ListResourceTemplatesResult::with_all_items(vec![
-            resources::template(),
-        ]))
+        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
     }
 
     async fn read_resource(
@@ -130,14 +111,10 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let (session, budget) = (
-            &self.caller(&context)?.session,
-            self.state.catalog().settings.result_total,
-        );
+        let session = &self.caller(&context)?.session;
+        let budget = self.state.catalog().settings.result_total;
         let contents = Box::pin(resources::read(session, &request.uri, budget)).await?;
-        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
-            vec![contents],
-        )))
+        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
     }
 
     /// How a client that shook hands on stdio hears of changes.

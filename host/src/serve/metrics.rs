@@ -32,12 +32,8 @@ impl Metrics {
     pub(super) fn count(&self, record: &Record) {
         // The encoder does not escape labels.
         let package = || ("package", record.package.replace(['"', '\\', '\n'], "_"));
-        self.calls
-            .get_or_create(&[package(), ("status", record.status.into())])
-            .inc();
-        self.seconds
-            .get_or_create(&[package()])
-            .observe(record.elapsed_ms / 1e3);
+        self.calls.get_or_create(&[package(), ("status", record.status.into())]).inc();
+        self.seconds.get_or_create(&[package()]).observe(record.elapsed_ms / 1e3);
     }
 
     pub(super) fn count_busy(&self) {
@@ -50,50 +46,20 @@ impl State {
         let (metrics, host) = (&self.metrics, &self.host.0);
         let mut registry = Registry::with_prefix("witling");
         registry.register("calls", "Calls that have ended", metrics.calls.clone());
-        registry.register(
-            "call_duration_seconds",
-            "How long calls took",
-            metrics.seconds.clone(),
-        );
-        registry.register(
-            "busy",
-            "Requests that were turned away",
-            metrics.busy.clone(),
-        );
+        registry.register("call_duration_seconds", "How long calls took", metrics.seconds.clone());
+        registry.register("busy", "Requests that were turned away", metrics.busy.clone());
         let packages = Family::<[(&str, &str); 1], Gauge>::default();
         for state in ["ready", "loading", "failed"] {
-            let count = self
-                .catalog()
-                .packages
-                .values()
-                .filter(|slot| slot.state() == state)
-                .count();
-            packages
-                .get_or_create(&[("state", state)])
-                .set(count as i64);
+            let count =
+                self.catalog().packages.values().filter(|slot| slot.state() == state).count();
+            packages.get_or_create(&[("state", state)]).set(count as i64);
         }
         registry.register("packages", "Packages in the configuration", packages);
         for (name, help, value) in [
-            (
-                "calls_in_flight",
-                "Calls that are running or waiting",
-                self.running.len() as u64,
-            ),
-            (
-                "memory_bytes",
-                "Memory that guests hold",
-                host.memory.used(),
-            ),
-            (
-                "disk_bytes",
-                "What all volumes hold",
-                host.storage.disk.used(),
-            ),
-            (
-                "sessions",
-                "Sessions in the state directory",
-                host.storage.sessions.used(),
-            ),
+            ("calls_in_flight", "Calls that are running or waiting", self.running.len() as u64),
+            ("memory_bytes", "Memory that guests hold", host.memory.used()),
+            ("disk_bytes", "What all volumes hold", host.storage.disk.used()),
+            ("sessions", "Sessions in the state directory", host.storage.sessions.used()),
         ] {
             registry.register(name, help, ConstGauge::new(value));
         }

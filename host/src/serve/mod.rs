@@ -1,7 +1,7 @@
 //! The MCP server. `docs/serving.md` says how it behaves.
 //!
-//! `reload` keeps a `Catalog` of `Offer`s up to date. `mcp` answers requests from it,
-//! on stdio or under `http`, through `calls` and `results`.
+//! `reload` keeps a `Catalog` of `Offer`s up to date, through `packages` and `upstreams`.
+//! `mcp` answers requests from it, on stdio or under `http`, through `calls` and `results`.
 
 mod calls;
 mod catalog;
@@ -10,6 +10,7 @@ mod mcp;
 mod metrics;
 mod names;
 mod offer;
+mod packages;
 mod records;
 mod reload;
 mod resources;
@@ -17,12 +18,13 @@ mod results;
 mod schemas;
 mod surrogates;
 mod upkeep;
+mod upstreams;
 mod versions;
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use rmcp::ServiceExt;
@@ -34,7 +36,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::document::milliseconds;
+use crate::serialize::milliseconds;
 use crate::{Config, Error, Host, Session, limits};
 use catalog::Catalog;
 
@@ -70,12 +72,7 @@ impl Server {
         host: Host,
         configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static,
     ) -> Self {
-        Server {
-            host,
-            configure: Arc::new(configure),
-            session: None,
-            log: Box::new(|_| {}),
-        }
+        Server { host, configure: Arc::new(configure), session: None, log: Box::new(|_| {}) }
     }
 
     /// Sets the session on stdio and at `/mcp`, in place of the one named `default`.
@@ -97,13 +94,8 @@ impl Server {
         let handler = mcp::Handler::stdio(state.clone());
         let ended = CancellationToken::new();
         let serve = async {
-            match handler
-                .serve_with_ct(
-                    (surrogates::mended_stdin(), tokio::io::stdout()),
-                    ended.clone(),
-                )
-                .await
-            {
+            let stdio = (surrogates::mended_stdin(), tokio::io::stdout());
+            match handler.serve_with_ct(stdio, ended.clone()).await {
                 Ok(service) => _ = service.waiting().await,
                 Err(
                     ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled,
@@ -151,9 +143,7 @@ impl Server {
     /// The tasks end when their set is dropped.
     async fn start(self, transport: Transport) -> Result<(Arc<State>, JoinSet<()>), Error> {
         let state = Arc::new(State {
-            session: self
-                .session
-                .map_or_else(|| self.host.session("default"), Ok)?,
+            session: self.session.map_or_else(|| self.host.session("default"), Ok)?,
             host: self.host,
             log: self.log,
             transport,
@@ -217,11 +207,7 @@ impl State {
             details: T,
         }
         let time_ms = milliseconds(SystemTime::now());
-        if let Ok(line) = serde_json::to_string(&Line {
-            time_ms,
-            event,
-            details,
-        }) {
+        if let Ok(line) = serde_json::to_string(&Line { time_ms, event, details }) {
             (self.log)(&line);
         }
     }
@@ -236,9 +222,4 @@ impl State {
 /// Distinct across replicas. Nothing is granted for knowing one.
 fn new_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(()))
-}
-
-/// None of our locks guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

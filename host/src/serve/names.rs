@@ -48,20 +48,13 @@ mod tests {
 
     #[test]
     fn names_are_plain_distinct_and_independent_of_order() {
-        assert_eq!(
-            assign("my.pkg", &["a.b", "é"]),
-            ["my_pkg__a_b", "my_pkg___"]
-        );
+        assert_eq!(assign("my.pkg", &["a.b", "é"]), ["my_pkg__a_b", "my_pkg___"]);
         assert_eq!(assign("p", &["a.b", "a_b"]), ["p__a_b_2e7336dc", "p__a_b"]);
         assert_eq!(assign("p", &["a_b", "a.b"]), ["p__a_b", "p__a_b_2e7336dc"]);
 
         let (package, long) = ("p".repeat(99), "x".repeat(99));
         let names = assign(&package, &[&format!("{long}1"), &format!("{long}2")]);
-        assert!(
-            names
-                .iter()
-                .all(|name| name.len() == 64 && name.starts_with(&prefix(&package)))
-        );
+        assert!(names.iter().all(|name| name.len() == 64 && name.starts_with(&prefix(&package))));
         assert_ne!(names[0], names[1]);
     }
 }

@@ -42,10 +42,7 @@ impl Offer {
         let tools: Arc<[Tool]> = package.tools().await?.into();
         let own_names: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
         let (mut listing, mut entries) = (Vec::new(), HashMap::<_, Entry>::new());
-        let invalid = |message| Error::Package {
-            package: package.name().into(),
-            message,
-        };
+        let invalid = |message| Error::Package { package: package.name().into(), message };
         for (tool, name) in tools.iter().zip(names::assign(package.name(), &own_names)) {
             if let Some(other) = entries.get(&name) {
                 let (first, second) = (&other.tool, &tool.name);
@@ -63,24 +60,14 @@ impl Offer {
         if tools.is_empty() {
             listing.push(catch_all(&package, &prefix));
         }
-        Ok(Offer {
-            package,
-            tools,
-            listing,
-            stored,
-            prefix,
-            entries,
-        })
+        Ok(Offer { package, tools, listing, stored, prefix, entries })
     }
 
     /// None if it has no tool by that name.
     pub(super) fn find(&self, name: &str, args: &JsonObject) -> Option<Result<Invocation, String>> {
         let whole = || serde_json::to_string(args).unwrap_or_default();
-        let invoke = |tool: &str, args, wraps_output| Invocation {
-            tool: tool.into(),
-            args,
-            wraps_output,
-        };
+        let invoke =
+            |tool: &str, args, wraps_output| Invocation { tool: tool.into(), args, wraps_output };
         if let Some(entry) = self.entries.get(name) {
             let args = match entry.wraps_input {
                 true => args.get(schemas::INPUT).unwrap_or(&Value::Null).to_string(),
@@ -88,15 +75,11 @@ impl Offer {
             };
             return Some(Ok(invoke(&entry.tool, args, entry.wraps_output)));
         }
-        let tool = name
-            .strip_prefix(&self.prefix)
-            .filter(|_| self.tools.is_empty())?;
+        let tool = name.strip_prefix(&self.prefix).filter(|_| self.tools.is_empty())?;
         Some(match (tool, args.get("function")) {
-            ("call", Some(Value::String(tool))) => Ok(invoke(
-                tool,
-                args.get("args").map_or("{}".into(), Value::to_string),
-                false,
-            )),
+            ("call", Some(Value::String(tool))) => {
+                Ok(invoke(tool, args.get("args").map_or("{}".into(), Value::to_string), false))
+            }
             ("call", _) => {
                 Err("`function` must be the name of a function, as in namespace.name".into())
             }
@@ -112,19 +95,10 @@ fn describe(tool: &Tool, name: &str) -> Result<(model::Tool, Entry), Error> {
     let mut listed = model::Tool::new(name.to_owned(), tool.description.clone(), input);
     listed.output_schema = output.map(Arc::new);
     // Icons are left out, since a client would fetch them from where the guest says.
-    listed.title = tool
-        .extra
-        .get("title")
-        .and_then(|title| title.decode().ok());
-    listed.annotations = tool
-        .extra
-        .get("annotations")
-        .and_then(|hints| hints.decode().ok());
-    let entry = Entry {
-        tool: tool.name.clone(),
-        wraps_input,
-        wraps_output: wraps_output == Some(true),
-    };
+    listed.title = tool.extra.get("title").and_then(|title| title.decode().ok());
+    listed.annotations = tool.extra.get("annotations").and_then(|hints| hints.decode().ok());
+    let entry =
+        Entry { tool: tool.name.clone(), wraps_input, wraps_output: wraps_output == Some(true) };
     Ok((listed, entry))
 }
 
@@ -138,13 +112,6 @@ fn catch_all(package: &Package, prefix: &str) -> model::Tool {
         "required": ["function"],
     }));
     let about = package.description().unwrap_or_default();
-    let description = format!(
-        "Calls a function of {} by its name. {about}",
-        package.name()
-    );
-    model::Tool::new(
-        format!("{prefix}call"),
-        description.trim_end().to_owned(),
-        schema,
-    )
+    let description = format!("Calls a function of {} by its name. {about}", package.name());
+    model::Tool::new(format!("{prefix}call"), description.trim_end().to_owned(), schema)
 }

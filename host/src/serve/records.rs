@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::{State, lock};
+use super::State;
+use crate::threads::lock;
 use crate::{Content, Outcome, Report};
 
 const MAX_KEPT: usize = 200;
@@ -66,10 +67,7 @@ impl State {
         kept.bytes += record.size();
         kept.latest_first.push_front(Arc::new(record));
         while kept.latest_first.len() > MAX_KEPT || kept.bytes > MAX_BYTES {
-            kept.bytes -= kept
-                .latest_first
-                .pop_back()
-                .map_or(0, |record| record.size());
+            kept.bytes -= kept.latest_first.pop_back().map_or(0, |record| record.size());
         }
     }
 }
@@ -90,11 +88,7 @@ impl Record {
             Outcome::Error(message) | Outcome::Refused(message) => message.len(),
             Outcome::Crash(crash) => crash.message.len() + crash.stderr.len(),
         };
-        let logs: usize = report
-            .logs
-            .iter()
-            .map(|log| size_of_val(log) + log.message.len())
-            .sum();
+        let logs: usize = report.logs.iter().map(|log| size_of_val(log) + log.message.len()).sum();
         self.args.len() + outcome + logs
     }
 }

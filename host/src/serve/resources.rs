@@ -1,6 +1,5 @@
 //! A session's files as MCP resources.
 
-use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,17 +7,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rmcp::ErrorData;
 use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
 
-use crate::Session;
-use crate::host::unblock;
+use crate::threads::unblock;
+use crate::{Session, limits};
 
 /// Not `file`, which a client might look for on its own disk.
 const SCHEME: &str = "witling://";
 const PAGE: usize = 1000;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'_');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub(super) fn template() -> ResourceTemplate {
     ResourceTemplate::new(format!("{SCHEME}/volume/{{+path}}"), "volume")
@@ -40,19 +35,12 @@ pub(super) async fn list(
         match entry.size {
             // A running call may have deleted it since.
             None if path > after || after.starts_with(path) => {
-                pending.extend(
-                    session
-                        .list(&entry.path)
-                        .await
-                        .unwrap_or_default()
-                        .into_iter()
-                        .rev(),
-                );
+                let inside = session.list(&entry.path).await.unwrap_or_default();
+                pending.extend(inside.into_iter().rev());
             }
             Some(size) if path > after => {
                 let uri = format!("{SCHEME}{}", utf8_percent_encode(&entry.path, ESCAPED));
-                page.resources
-                    .push(Resource::new(uri, &entry.path).with_size(size));
+                page.resources.push(Resource::new(uri, &entry.path).with_size(size));
             }
             _ => {}
         }
@@ -70,26 +58,14 @@ pub(super) async fn read(
     budget: usize,
 ) -> Result<ResourceContents, ErrorData> {
     let missing = |why: String| ErrorData::resource_not_found(why, None);
-    let path = uri
-        .strip_prefix(SCHEME)
-        .map(|path| percent_decode_str(path).decode_utf8_lossy());
+    let path = uri.strip_prefix(SCHEME).map(|path| percent_decode_str(path).decode_utf8_lossy());
     let path =
         path.ok_or_else(|| missing(format!("a resource's URI starts with {SCHEME}/volume/")))?;
-    let file = session
-        .open(&path)
-        .await
-        .map_err(|error| missing(error.to_string()))?;
+    let file = session.open(&path).await.map_err(|error| missing(error.to_string()))?;
     // It may have to be sent as base64.
     let most = budget / 4 * 3;
-    let bytes = unblock(move || {
-        let mut bytes = Vec::new();
-        file.take(most as u64 + 1)
-            .read_to_end(&mut bytes)
-            .map(|_| bytes)
-    });
-    let bytes = bytes
-        .await
-        .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+    let bytes = unblock(move || limits::read(file, most)).await;
+    let bytes = bytes.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
     if bytes.len() > most {
         let message = format!(
             "{path} is larger than the limit of {most} bytes for a resource; download it, or read it with the files package"

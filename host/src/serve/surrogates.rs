@@ -32,10 +32,7 @@ pub(super) fn mend(json: &mut [u8]) {
 pub(super) fn mended_stdin() -> impl AsyncRead + Send + Unpin {
     let lines = stream::try_unfold(BufReader::new(tokio::io::stdin()), async |mut stdin| {
         let mut line = Vec::new();
-        (&mut stdin)
-            .take(MAX_LINE)
-            .read_until(b'\n', &mut line)
-            .await?;
+        (&mut stdin).take(MAX_LINE).read_until(b'\n', &mut line).await?;
         mend(&mut line);
         io::Result::Ok((!line.is_empty()).then(|| (Bytes::from(line), stdin)))
     });

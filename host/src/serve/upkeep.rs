@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::State;
 use crate::Session;
-use crate::host::unblock;
+use crate::threads::unblock;
 
 const MEASURE: Duration = Duration::from_secs(5);
 const EXPIRE: Duration = Duration::from_secs(10 * 60);

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
 
+use super::State;
 use super::calls::Caller;
 use super::catalog::Slot;
 use super::offer::Offer;
-use super::{State, lock};
-use crate::host::unblock;
 use crate::storage::{Version, Visit};
+use crate::threads::{lock, unblock};
 use crate::{Error, Package};
 
 /// Beyond this, versions are loaded again from the compile cache.
@@ -59,12 +59,8 @@ impl State {
         let Some(kept) = kept.map_err(|cause| session.error(cause))? else {
             return Ok(newest);
         };
-        let is_kept = |offer: &Arc<Offer>| {
-            offer
-                .stored
-                .as_ref()
-                .is_some_and(|(version, _)| *version == kept)
-        };
+        let is_kept =
+            |offer: &Arc<Offer>| offer.stored.as_ref().is_some_and(|(version, _)| *version == kept);
         if newest.as_ref().is_some_and(is_kept) {
             return Ok(newest);
         }

@@ -1,3 +1,5 @@
+//! A package's bytes, with what they came in.
+
 use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
@@ -76,12 +78,9 @@ impl Code<'_> {
         let files = match &self.container {
             Container::None => vec![(bundle::MODULE, &*self.wasm)],
             Container::Bundle(Bundle { files, .. }) | Container::Realm(Realm { files, .. }) => {
-                files
-                    .iter()
-                    .map(|(path, bytes)| (&**path, &**bytes))
-                    .collect()
+                files.iter().map(|(path, bytes)| (&**path, &**bytes)).collect()
             }
         };
-        (storage.store(&self.sha256, &files)).map_err(|cause| storage.error(cause))
+        storage.store(&self.sha256, &files).map_err(|cause| storage.error(cause))
     }
 }

@@ -1,26 +1,20 @@
 //! Where a package comes from.
 
 mod code;
+mod read;
+mod stamp;
 
-use std::borrow::Cow;
 use std::fmt;
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-use witling_adapters::{MAX_MODULE_BYTES, Mode};
+use witling_adapters::Mode;
 
-use crate::bundle::{self, Bundle};
 use crate::realm::Realm;
-use crate::{Abi, Error, stamp};
+use crate::{Abi, Error, bundle};
 pub(crate) use code::Code;
 use code::Container;
-
-/// The parser holds all of its syntax tree, which is many times this.
-const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// What [`Host::load`](crate::Host::load) takes: a module or component, in binary
 /// or text, a bundle, as a folder or a `.tar.gz`, or a realm's folder. A path converts
@@ -42,12 +36,7 @@ enum Location {
 impl Source {
     /// What is at `path`, named by its manifest, or else after its stem.
     pub fn path(path: impl Into<PathBuf>) -> Self {
-        Source {
-            location: Location::Path(path.into()),
-            name: None,
-            abi: None,
-            preinit: None,
-        }
+        Source { location: Location::Path(path.into()), name: None, abi: None, preinit: None }
     }
 
     /// What such a file would hold, under a name that outranks a manifest's.
@@ -101,20 +90,13 @@ impl Source {
     /// The name that it would be loaded under, or the stem of its path if it cannot
     /// be read. This blocks.
     pub fn find_name(&self) -> String {
-        let stem = || {
-            Some(
-                Path::new(&self.to_string())
-                    .file_stem()?
-                    .to_string_lossy()
-                    .into(),
-            )
-        };
-        (self
-            .name
-            .clone()
-            .or_else(|| Some(self.read().ok()?.name))
-            .or_else(stem))
-        .unwrap_or_default()
+        match (&self.name, &self.location) {
+            (None, Location::Path(path)) => match self.read() {
+                Ok(code) => code.name,
+                Err(_) => path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            },
+            (name, _) => name.clone().unwrap_or_default(),
+        }
     }
 
     /// Changes when what would be read does, and reads no module or asset. This blocks.
@@ -138,127 +120,9 @@ impl Source {
         hasher.finish()
     }
 
-    pub(crate) fn read(&self) -> Result<Code<'_>, Error> {
-        let (bytes, stem) = match &self.location {
-            Location::Path(path) if Realm::is_at(path) => return self.read_realm(path),
-            Location::Path(path) if path.is_dir() && !path.join(bundle::MANIFEST).exists() => {
-                return Err(
-                    self.error("subako-package.json is missing, and so is a realm's realm.yml")
-                );
-            }
-            Location::Path(path)
-                if path
-                    .extension()
-                    .is_some_and(|end| end == "js" || end == "ts")
-                    && path.is_file() =>
-            {
-                return Err(self
-                    .error("source runs as part of a realm; name the folder that has realm.yml"));
-            }
-            Location::Path(path) if path.is_dir() => {
-                return self.unbundle(Bundle::from_folder(path));
-            }
-            Location::Path(path) => (read_file(path)?.into(), path.file_stem()),
-            Location::Bytes(bytes) => (Cow::Borrowed(&**bytes), None),
-        };
-        if Bundle::is_archive(&bytes) {
-            return self.unbundle(Bundle::from_archive(&bytes));
-        }
-        if bytes.starts_with(b"PK\x03\x04") || bytes.get(257..262) == Some(b"ustar") {
-            return Err(
-                self.error("a bundle must be a folder or a .tar.gz; `witling pack` makes one")
-            );
-        }
-        let wasm = self.assemble(bytes)?;
-        let probed = Abi::probe(&wasm).map_err(|error| self.error(error))?;
-        let stem = stem.unwrap_or_default().to_string_lossy();
-        Ok(Code {
-            source: self,
-            name: self.name.clone().unwrap_or_else(|| stem.into()),
-            abi: self.abi.unwrap_or(probed),
-            sha256: format!("{:x}", Sha256::digest(&wasm)),
-            container: Container::None,
-            wasm,
-        })
-    }
-
-    fn unbundle(&self, bundle: io::Result<Bundle>) -> Result<Code<'_>, Error> {
-        let bundle = bundle.map_err(|error| self.error(error))?;
-        let wasm = self.assemble(bundle.module().into())?.into_owned();
-        let probed = match Abi::probe(&wasm) {
-            Ok(Abi::Command) => Abi::Subako,
-            Ok(abi) => abi,
-            Err(error) => return Err(self.error(format!("{}: {error}", bundle::MODULE))),
-        };
-        Ok(Code {
-            source: self,
-            name: (self.name.as_ref().unwrap_or(&bundle.manifest.name)).clone(),
-            abi: self.abi.unwrap_or(probed),
-            sha256: bundle::sha256(&bundle.files),
-            container: Container::Bundle(bundle),
-            wasm: wasm.into(),
-        })
-    }
-
-    fn read_realm(&self, dir: &Path) -> Result<Code<'_>, Error> {
-        let realm = Realm::read(dir).map_err(|error| self.error(error))?;
-        let (abi, wasm) = match (realm.module(), self.abi) {
-            (Some(module), abi) => {
-                let wasm = self.assemble(module.into())?.into_owned();
-                let probed = Abi::probe(&wasm)
-                    .map_err(|error| self.error(format!("{}: {error}", crate::realm::MODULE)))?;
-                (abi.unwrap_or(probed), wasm)
-            }
-            (None, None | Some(Abi::Script)) => (Abi::Script, Vec::new()),
-            (None, Some(abi)) => {
-                return Err(self.error(format!(
-                    "its handlers are source, and cannot run as a {abi}"
-                )));
-            }
-        };
-        Ok(Code {
-            source: self,
-            name: (self.name.as_ref().unwrap_or(&realm.name)).clone(),
-            abi,
-            sha256: bundle::sha256(&realm.files),
-            container: Container::Realm(realm),
-            wasm: wasm.into(),
-        })
-    }
-
-    /// Turns the text format into binary, and leaves anything else alone.
-    fn assemble<'a>(&self, bytes: Cow<'a, [u8]>) -> Result<Cow<'a, [u8]>, Error> {
-        if bytes.first().is_none_or(|&byte| byte == 0) {
-            return Ok(bytes);
-        }
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        if wat::Detect::from_bytes(&*text) != wat::Detect::WasmText {
-            return Ok(bytes);
-        }
-        if text.len() > MAX_TEXT_BYTES {
-            return Err(self.error("the text is larger than the limit of 16 MiB"));
-        }
-        let path = PathBuf::from(self.to_string());
-        let wasm = wat::Parser::new().parse_str(Some(&path), text);
-        wasm.map(Cow::Owned).map_err(|error| self.error(error))
-    }
-
     pub(crate) fn error(&self, message: impl fmt::Display) -> Error {
-        Error::Package {
-            package: self.to_string(),
-            message: format!("{message:#}"),
-        }
+        Error::Package { package: self.to_string(), message: format!("{message:#}") }
     }
-}
-
-/// Reads one byte past the limit at most, which is enough to be refused.
-fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
-    let limit = MAX_MODULE_BYTES as u64 + 1;
-    let read = |file: File| {
-        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
-        file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    File::open(path).and_then(read).map_err(Error::io(path))
 }
 
 impl<P: AsRef<Path>> From<P> for Source {

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use std::sync::{Arc, OnceLock};
 
 use super::ledger::{ENTRY, no_space};

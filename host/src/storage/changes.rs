@@ -187,10 +187,7 @@ impl Books {
         let (kind, why) = if growth > self.room() {
             (io::ErrorKind::StorageFull, "the session's volume is full")
         } else if growth > self.room_on_host() {
-            (
-                io::ErrorKind::ResourceBusy,
-                "the host is busy: its volumes hold all that they may",
-            )
+            (io::ErrorKind::ResourceBusy, "the host is busy: its volumes hold all that they may")
         } else {
             return Ok(());
         };

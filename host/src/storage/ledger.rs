@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::hold::locked;
 use super::tree;
-use crate::host::unblock;
+use crate::threads::unblock;
 use crate::total::Total;
 
 /// What a file or directory counts for besides its length.

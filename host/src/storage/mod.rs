@@ -26,7 +26,7 @@ pub(crate) use ledger::Books;
 pub(crate) use place::{Area, Place};
 pub(crate) use sessions::{Name, Visit};
 pub(crate) use versions::Version;
-pub(crate) use volume::{Volume, in_background};
+pub(crate) use volume::Volume;
 
 use crate::Error;
 use crate::total::Total;
@@ -100,7 +100,7 @@ impl Storage {
         }
         for name in OURS {
             let mut builder = DirBuilder::new();
-            (builder.recursive(true).mode(0o700)).create(self.root.join(name))?;
+            builder.recursive(true).mode(0o700).create(self.root.join(name))?;
         }
         write_once(&self.root.join("format"), format!("{FORMAT}\n").as_bytes())
     }
@@ -155,9 +155,7 @@ impl Storage {
     /// temporary areas had something to clear.
     pub(crate) fn clear_expired(&self) -> io::Result<Vec<Name>> {
         let cleared = self.expire_sessions();
-        self.expire_packages()
-            .and(self.clear_scratch())
-            .and(cleared)
+        self.expire_packages().and(self.clear_scratch()).and(cleared)
     }
 
     /// The directories in one of ours. A file manager may have added files.

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use cap_primitives::fs::Metadata;
 
-use crate::Entry;
+use crate::VolumeEntry;
 
 /// One of the two directories of a volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,9 @@ impl Place {
     pub(crate) fn parse(text: &str) -> io::Result<Self> {
         let invalid = |message| io::Error::new(io::ErrorKind::InvalidInput, message);
         let in_area = |area: Area| Some((area, Path::new(text).strip_prefix(area.mount()).ok()?));
-        let (area, rest) = (Area::ALL.into_iter().find_map(in_area))
+        let (area, rest) = Area::ALL
+            .into_iter()
+            .find_map(in_area)
             .ok_or_else(|| invalid("the path is not under /volume/tmp or /volume/data"))?;
         let mut path = PathBuf::new();
         for component in rest.components() {
@@ -65,9 +67,9 @@ impl Place {
         self.path.as_os_str().is_empty()
     }
 
-    pub(super) fn entry(&self, metadata: &Metadata) -> io::Result<Entry> {
+    pub(super) fn entry(&self, metadata: &Metadata) -> io::Result<VolumeEntry> {
         let path = format!("{}/{}", self.area.mount(), self.path.display());
-        Ok(Entry {
+        Ok(VolumeEntry {
             path: path.trim_end_matches('/').into(),
             size: (!metadata.is_dir()).then(|| metadata.len()),
             modified: metadata.modified()?.into_std(),

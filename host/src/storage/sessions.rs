@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::task::Poll;
 
 use super::ledger::Ledger;
 use super::{Area, Hold, Storage, Volume, try_each};
@@ -56,18 +56,13 @@ impl Storage {
     }
 
     /// Enters a session if that takes no waiting and no work, as it usually does.
-    /// `Some(None)` says that there is no such session.
-    pub(crate) fn try_enter(
-        &self,
-        name: &Name,
-        visit: Visit,
-    ) -> io::Result<Option<Option<Volume>>> {
+    pub(crate) fn try_enter(&self, name: &Name, visit: Visit) -> io::Result<Poll<Option<Volume>>> {
         match self.open_session(name)? {
-            None if visit != Visit::Create => Ok(Some(None)),
+            None if visit != Visit::Create => Ok(Poll::Ready(None)),
             Some(hold) if !hold.has_expired()? && hold.try_share()? => {
-                Ok(Some(Some(self.volume(hold, visit)?)))
+                Ok(Poll::Ready(Some(self.volume(hold, visit)?)))
             }
-            _ => Ok(None),
+            _ => Ok(Poll::Pending),
         }
     }
 
@@ -97,9 +92,9 @@ impl Storage {
     pub(crate) fn measure(&self) -> io::Result<()> {
         let (names, mut bytes) = (self.session_names()?, 0_u64);
         for name in &names {
-            let settled = || {
-                let volume = self.try_enter(name, Visit::Look).ok()???;
-                Some(volume.books_blocking().ok()?.used())
+            let settled = || match self.try_enter(name, Visit::Look) {
+                Ok(Poll::Ready(Some(volume))) => Some(volume.books_blocking().ok()?.used()),
+                _ => None,
             };
             let used = Ledger::glance(&self.session_dir(name)).or_else(settled);
             bytes = bytes.saturating_add(used.unwrap_or_default());
@@ -154,13 +149,7 @@ impl Storage {
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
         }
         self.sessions.subtract(1);
-        (self.disk).subtract(Ledger::glance(hold.path()).unwrap_or_default());
+        self.disk.subtract(Ledger::glance(hold.path()).unwrap_or_default());
         self.discard(hold)
-    }
-}
-
-impl Volume {
-    pub(crate) fn last_used(&self) -> io::Result<SystemTime> {
-        self.hold().last_used()
     }
 }

@@ -1,6 +1,7 @@
 //! Packages stored by their digests, and which of them a session keeps.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -48,21 +49,16 @@ impl Storage {
         let mut kept = HashSet::new();
         // A session that takes up a package after this marks it as used.
         for session in self.children("sessions")? {
-            for entry in found(fs::read_dir(session.join("versions")))?
-                .into_iter()
-                .flatten()
-            {
+            let versions = found(fs::read_dir(session.join("versions")))?;
+            for entry in versions.into_iter().flatten() {
                 let path = entry?.path();
-                if path
-                    .extension()
-                    .is_some_and(|extension| extension == "json")
-                {
-                    kept.extend(read(&path)?.map(|version| PathBuf::from(version.sha256)));
+                if path.extension().is_some_and(|extension| extension == "json") {
+                    kept.extend(read(&path)?.map(|version| OsString::from(version.sha256)));
                 }
             }
         }
         for path in self.children("packages")? {
-            if !kept.iter().any(|sha256| path.ends_with(sha256))
+            if !path.file_name().is_some_and(|sha256| kept.contains(sha256))
                 && let Some(hold) = Hold::open(path)?
                 && hold.claim_expired()?
             {
@@ -85,10 +81,7 @@ impl Volume {
             let file = found(openat(dir, name, OFlags::CLOEXEC, Mode::empty()))?;
             file.map_or(Ok(()), |file| File::from(file).sync_all())
         })?;
-        write_once(
-            &self.version_path(&version.name),
-            &serde_json::to_vec(version)?,
-        )
+        write_once(&self.version_path(&version.name), &serde_json::to_vec(version)?)
     }
 
     /// A package's name can be any text, so its hash names the file.

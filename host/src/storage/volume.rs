@@ -4,12 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use cap_primitives::fs::{self as beneath, FollowSymlinks, OpenOptions};
 
 use super::ledger::Ledger;
 use super::{Area, Books, Hold, Place, Storage, Visit, found, tree};
-use crate::Entry;
+use crate::VolumeEntry;
+use crate::threads::in_background;
 use crate::total::Total;
 
 /// While this lasts, no process clears or deletes the volume.
@@ -67,6 +69,10 @@ impl Volume {
         tree::open_dir(self.hold.dir(), area.dir_name())
     }
 
+    pub(crate) fn last_used(&self) -> io::Result<SystemTime> {
+        self.hold.last_used()
+    }
+
     pub(super) fn hold(&self) -> &Hold {
         &self.hold
     }
@@ -104,17 +110,13 @@ impl Volume {
         books.register(&file).map(|()| file)
     }
 
-    pub(crate) fn stat(&self, place: &Place) -> io::Result<Entry> {
+    pub(crate) fn stat(&self, place: &Place) -> io::Result<VolumeEntry> {
         let area = self.area(place.area)?;
-        place.entry(&beneath::stat(
-            &area,
-            &place.openable(),
-            FollowSymlinks::No,
-        )?)
+        place.entry(&beneath::stat(&area, &place.openable(), FollowSymlinks::No)?)
     }
 
     /// What is in a directory, or a file itself.
-    pub(crate) fn list(&self, place: &Place) -> io::Result<Vec<Entry>> {
+    pub(crate) fn list(&self, place: &Place) -> io::Result<Vec<VolumeEntry>> {
         let itself = self.stat(place)?;
         if itself.size.is_some() {
             return Ok(vec![itself]);
@@ -133,10 +135,7 @@ impl Volume {
 
     /// Stores a file. What was at its place stays until all of it has arrived.
     pub(crate) fn put(&self, place: &Place, mut contents: impl Read) -> io::Result<u64> {
-        let (area, held) = (
-            self.area(place.area)?,
-            tree::open_dir(self.hold.dir(), "held")?,
-        );
+        let (area, held) = (self.area(place.area)?, tree::open_dir(self.hold.dir(), "held")?);
         let parents = place.path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         let mut upload = || {
             let (file, staged) = self.stage(&held)?;
@@ -207,20 +206,5 @@ impl Drop for Volume {
                 in_background(move || tree::remove(hold.path()));
             }
         }
-    }
-}
-
-/// Runs `work` off the runtime's threads. A runtime that is shutting down drops
-/// what it has not started, so it is the dropping that does the work.
-pub(crate) fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'static) {
-    struct OnDrop<F: FnOnce() -> io::Result<()>>(Option<F>);
-    impl<F: FnOnce() -> io::Result<()>> Drop for OnDrop<F> {
-        fn drop(&mut self) {
-            _ = self.0.take().map(|work| work());
-        }
-    }
-    let work = OnDrop(Some(work));
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn_blocking(move || drop(work));
     }
 }

@@ -4,10 +4,8 @@ use super::*;
 
 fn with_python(grant: &str) -> Cli {
     let script = r#". "$0/../toolchains.sh"; use_clients; exec python3 "$0/upstream.py""#;
-    let (clients, toolchains) = (
-        repository().join("tests/clients"),
-        std::env::var("WITLING_TOOLCHAINS"),
-    );
+    let clients = repository().join("tests/clients");
+    let toolchains = std::env::var("WITLING_TOOLCHAINS");
     configured(&format!(
         "packages.wat = {{ source = %reactor-wat , timeout_secs = 20, gateway = {grant} }}
         packages.hasty = {{ source = %reactor-wat , timeout_secs = 1, gateway = ['*'] }}
@@ -23,10 +21,7 @@ fn with_python(grant: &str) -> Cli {
 
 async fn relay(client: &Client, tool: &str, args: Value) -> Value {
     client
-        .call(
-            "wat__call",
-            json!({"function": "t.relay", "args": {"tool": tool, "args": args}}),
-        )
+        .call("wat__call", json!({"function": "t.relay", "args": {"tool": tool, "args": args}}))
         .await
 }
 
@@ -35,40 +30,19 @@ async fn a_server_on_stdio_is_called_cancelled_and_restarted() {
     let cli = with_python("['py__*']");
     let served = Served::start(&cli).await;
     assert_eq!(served.tools().await, ["hasty__call", "wat__call"]);
-    assert_eq!(
-        said(&relay(&served, "add", json!({"a": 1, "b": 2})).await),
-        r#"{"sum":3}"#
-    );
+    assert_eq!(said(&relay(&served, "add", json!({"a": 1, "b": 2})).await), r#"{"sum":3}"#);
     let seen = relay(&served.session("s"), "py__surroundings", json!({})).await;
-    assert_eq!(
-        seen["structuredContent"],
-        json!({"session": "s", "given": "yes", "ours": null})
-    );
+    assert_eq!(seen["structuredContent"], json!({"session": "s", "given": "yes", "ours": null}));
     failed(&relay(&served, "fail", json!({})).await, "no such order");
     failed(&relay(&served, "add", json!([1])).await, "take an object");
-    served
-        .log
-        .take(json!({"event": "upstream-failed", "upstream": "gone"}))
-        .await;
+    served.log.take(json!({"event": "upstream-failed", "upstream": "gone"})).await;
 
     served
-        .call(
-            "hasty__call",
-            json!({"function": "t.relay", "args": {"tool": "wait", "args": {}}}),
-        )
+        .call("hasty__call", json!({"function": "t.relay", "args": {"tool": "wait", "args": {}}}))
         .await;
-    until("the cancellation", async || {
-        cli.path("cancelled").exists().then_some(())
-    })
-    .await;
-    failed(
-        &relay(&served, "die", json!({})).await,
-        "py could not be reached",
-    );
-    assert_eq!(
-        said(&relay(&served, "add", json!({"a": 2, "b": 2})).await),
-        r#"{"sum":4}"#
-    );
+    until("the cancellation", async || cli.path("cancelled").exists().then_some(())).await;
+    failed(&relay(&served, "die", json!({})).await, "py could not be reached");
+    assert_eq!(said(&relay(&served, "add", json!({"a": 2, "b": 2})).await), r#"{"sum":4}"#);
 }
 
 #[test]
@@ -105,17 +79,10 @@ async fn a_server_over_http_gets_its_credential_and_a_callee_its_own_grant() {
         "not in this package's gateway grant",
     );
     said(
-        &relay(
-            &served.session("s"),
-            "write",
-            json!({"path": "/volume/data/a", "text": "kept"}),
-        )
-        .await,
+        &relay(&served.session("s"), "write", json!({"path": "/volume/data/a", "text": "kept"}))
+            .await,
     );
     assert_eq!(served.text("GET /sessions/s/volume/data/a").await, "kept");
-    let locked = served
-        .log
-        .take(json!({"event": "upstream-failed", "upstream": "locked"}))
-        .await;
+    let locked = served.log.take(json!({"event": "upstream-failed", "upstream": "locked"})).await;
     assert!(!locked.to_string().contains("hunter2"), "{locked}");
 }

@@ -35,10 +35,7 @@ impl Cli {
     /// One that works on somebody else's state directory.
     pub(crate) fn sharing(state: &Path) -> Self {
         let state = state.into();
-        Cli {
-            state,
-            ..Cli::new()
-        }
+        Cli { state, ..Cli::new() }
     }
 
     /// One whose cache is the folder `cache`, which does not exist yet.

@@ -30,9 +30,7 @@ pub(crate) fn state_dir() -> PathBuf {
 
 pub(crate) fn host() -> &'static Host {
     static HOST: LazyLock<Host> = LazyLock::new(|| {
-        let builder = Host::builder()
-            .cache_dir(cache_dir())
-            .state_dir(state_dir());
+        let builder = Host::builder().cache_dir(cache_dir()).state_dir(state_dir());
         builder.concurrency(32).build().unwrap()
     });
     &HOST

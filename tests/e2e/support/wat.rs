@@ -73,9 +73,7 @@ pub(crate) fn reactor(items: &str, body: &str) -> Source {
 
 /// A command whose `_start` is `body`.
 pub(crate) fn command(items: &str, body: &str) -> Source {
-    with_prelude(&format!(
-        r#"{items} (func $main (export "_start") (local $i i32) {body})"#
-    ))
+    with_prelude(&format!(r#"{items} (func $main (export "_start") (local $i i32) {body})"#))
 }
 
 fn with_prelude(items: &str) -> Source {
@@ -93,13 +91,8 @@ pub(crate) fn module(items: &str) -> Source {
             code += piece;
             continue;
         }
-        let escapes = [
-            (r"\0", "\0"),
-            (r"\n", "\n"),
-            (r"\r", "\r"),
-            (r"\xff", "\x7f"),
-        ];
-        let text = (escapes.iter()).fold(piece.to_owned(), |text, (a, b)| text.replace(a, b));
+        let escapes = [(r"\0", "\0"), (r"\n", "\n"), (r"\r", "\r"), (r"\xff", "\x7f")];
+        let text = escapes.iter().fold(piece.to_owned(), |text, (a, b)| text.replace(a, b));
         let bytes = text.bytes().map(|b| if b == 0x7f { 0xff } else { b });
         let hex: String = bytes.map(|byte| format!("\\{byte:02x}")).collect();
         _ = write!(data, r#"(data (i32.const {next}) "{hex}")"#);

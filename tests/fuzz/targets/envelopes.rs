@@ -8,12 +8,7 @@ use protocol::envelope::{Envelope, reply};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let wrap = |start: &str| [start.as_bytes(), bytes, b"}"].concat();
-    for bytes in [
-        bytes.into(),
-        wrap(r#"{"result":"#),
-        wrap(r#"{"error":"#),
-        wrap(r#"{"tool":"#),
-    ] {
+    for bytes in [bytes.into(), wrap(r#"{"result":"#), wrap(r#"{"error":"#), wrap(r#"{"tool":"#)] {
         _ = protocol::request::Request::parse(&bytes);
         if let Ok(envelope) = Envelope::parse(&bytes) {
             assert_eq!(Envelope::parse(reply(&envelope).as_bytes()), Ok(envelope));

@@ -26,8 +26,5 @@ libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
         byte => std::slice::from_ref(byte),
     });
     let stdout: Vec<u8> = pieces.copied().collect();
-    assert_eq!(
-        converse([&*stdout].into_iter()),
-        converse(stdout.chunks(usize::from(input.0) + 1))
-    );
+    assert_eq!(converse([&*stdout].into_iter()), converse(stdout.chunks(usize::from(input.0) + 1)));
 });

@@ -17,9 +17,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(pattern) = pattern
         && !granted.contains('*')
     {
-        assert_eq!(
-            pattern.matches(&origin),
-            Origin::parse(granted) == Ok(origin)
-        );
+        assert_eq!(pattern.matches(&origin), Origin::parse(granted) == Ok(origin));
     }
 });

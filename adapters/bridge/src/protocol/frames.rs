@@ -27,8 +27,7 @@ pub struct Conversation {
 impl Conversation {
     pub fn request(&mut self, key: &str, function: &str, args: &str) {
         let (key, function) = (quote(key), quote(function));
-        self.stdin
-            .push_line(&["{", &key, ":", &function, r#","args":"#, args, "}"]);
+        self.stdin.push_line(&["{", &key, ":", &function, r#","args":"#, args, "}"]);
     }
 
     /// Takes a write to stdout. The replies to its calls are on stdin when this

@@ -23,9 +23,12 @@ impl Input {
         let len: usize = pieces.iter().map(|piece| piece.len()).sum();
         self.bytes.reserve_exact(len + 1);
         for piece in pieces {
-            for run in piece.as_bytes().split(|byte| matches!(byte, b'\n' | b'\r')) {
-                self.bytes.extend_from_slice(run);
+            let mut rest = piece.as_bytes();
+            while let Some(at) = memchr::memchr2(b'\n', b'\r', rest) {
+                self.bytes.extend_from_slice(&rest[..at]);
+                rest = &rest[at + 1..];
             }
+            self.bytes.extend_from_slice(rest);
         }
         self.bytes.push(b'\n');
     }

@@ -15,7 +15,7 @@ impl<const MAX: usize> Lines<MAX> {
     /// without its newline.
     pub fn next(&mut self, input: &mut &[u8]) -> Option<Vec<u8>> {
         while !input.is_empty() {
-            let newline = input.iter().position(|&byte| byte == b'\n');
+            let newline = memchr::memchr(b'\n', input);
             let piece = &input[..newline.unwrap_or(input.len())];
             *input = &input[newline.map_or(input.len(), |at| at + 1)..];
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use witling::{Abi, Config, PackageConfig, Source};
 
@@ -9,6 +10,8 @@ use crate::grants::{GrantArgs, HostArgs};
 use crate::new::NewArgs;
 use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
+
+const ABIS: [&str; 7] = ["reactor", "command", "command-verb", "subako", "cli", "native", "script"];
 
 /// Runs untrusted tools for AI agents as WebAssembly components.
 #[derive(Parser)]
@@ -92,9 +95,8 @@ pub(crate) struct PackageArgs {
     /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), a realm's folder, `files`, or a name in --config
     package: PathBuf,
 
-    /// Use this convention in place of the one that the module suggests:
-    /// reactor, command, command-verb, subako or cli
-    #[arg(long)]
+    /// Use this convention in place of the one that the module suggests
+    #[arg(long, value_parser = PossibleValuesParser::new(ABIS).try_map(|name| name.parse::<Abi>()))]
     abi: Option<Abi>,
 
     /// Run a reactor's start-up once, and not in every call; this freezes its random seeds
@@ -112,16 +114,12 @@ impl PackageArgs {
     }
 
     pub(crate) fn config(&self) -> crate::Result<Config> {
-        Ok((self.config.as_ref().map(Config::load).transpose()?).unwrap_or_default())
+        Ok(self.config.as_ref().map(Config::load).transpose()?.unwrap_or_default())
     }
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
         let source = source(&self.package, config)?;
-        let source = if self.preinit {
-            source.preinit(true)
-        } else {
-            source
-        };
+        let source = if self.preinit { source.preinit(true) } else { source };
         Ok(match self.abi {
             Some(abi) => source.abi(abi),
             None => source,

@@ -1,6 +1,10 @@
 //! `witling call`.
 
-use witling::{Gateway, GatewayRequest, Host, Outcome, PackageConfig, Router, Target, Tool};
+use std::path::PathBuf;
+
+use witling::{
+    Config, Error, Gateway, GatewayRequest, Host, Outcome, PackageConfig, Router, Tool, ToolTarget,
+};
 
 use crate::args::{self, CallArgs};
 use crate::output::{self, Output};
@@ -9,9 +13,7 @@ use crate::{Result, input, load, trace};
 
 pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     if args.tool.starts_with(['{', '[']) {
-        return Err("the tool's name is missing: it goes before the arguments"
-            .to_owned()
-            .into());
+        return Err("the tool's name is missing: it goes before the arguments".into());
     }
     let json = input::arguments(args.args)?;
     let replies = Replies::new(&args.reply, &args.replies)?;
@@ -25,14 +27,8 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     let package = load::package(&host, args.package.source(&config)?).await?;
 
     // Naming something on the command line is what grants it.
-    let (mut offered, mut patterns) = (
-        Vec::new(),
-        replies
-            .tools()
-            .into_iter()
-            .map(|tool| tool.name)
-            .collect::<Vec<_>>(),
-    );
+    let mut patterns: Vec<_> = replies.tools().into_iter().map(|tool| tool.name).collect();
+    let mut offered = Vec::new();
     for argument in &args.with {
         let package = load::package(&host, args::source(argument, &config)?).await?;
         patterns.push(format!("{}__*", package.name()));
@@ -40,9 +36,9 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     }
     let grant_of = |configured: Option<&PackageConfig>| {
         let grant = configured.map(|package| package.grant.clone());
-        let grant = (patterns.iter()).fold(grant.unwrap_or_default(), |grant, pattern| {
-            grant.allow_tools(pattern)
-        });
+        let grant = patterns
+            .iter()
+            .fold(grant.unwrap_or_default(), |grant, pattern| grant.allow_tools(pattern));
         args.grants.apply(grant)
     };
 
@@ -54,24 +50,7 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     }
     let configured = args::configured(args.package.path(), &config);
     if configured.is_some_and(|package| package.grant.allows_tools()) {
-        let is_new = |name: &str| !args.with.iter().any(|argument| argument == name);
-        for (name, other) in config.packages().filter(|(name, _)| is_new(name)) {
-            let add = async {
-                let package = load::package(&host, other.source.clone()).await?;
-                router.add(package, other.grant.clone()).await
-            };
-            if let Err(error) = add.await {
-                router.add_unavailable(name);
-                output::note(&format!("witling: {name} is not on the gateway: {error}"));
-            }
-        }
-        for upstream in config.upstreams() {
-            if let Err(error) = router.add_upstream(&host, upstream).await {
-                let name = upstream.name();
-                router.add_unavailable(name);
-                output::note(&format!("witling: {name} is not on the gateway: {error}"));
-            }
-        }
+        add_configured(&mut router, &host, &config, &args.with).await;
     }
 
     let grant = grant_of(configured)?;
@@ -84,6 +63,29 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         call = call.trace(trace::print);
     }
     Ok(output.report(&call.await))
+}
+
+/// Adds the file's upstreams, and those of its packages that are not `offered` already.
+async fn add_configured(router: &mut Router, host: &Host, config: &Config, offered: &[PathBuf]) {
+    let do_without = |router: &mut Router, name: &str, error: Error| {
+        router.add_unavailable(name);
+        output::note(&format!("witling: {name} is not on the gateway: {error}"));
+    };
+    let is_new = |name: &str| !offered.iter().any(|argument| argument == name);
+    for (name, other) in config.packages().filter(|(name, _)| is_new(name)) {
+        let add = async {
+            let package = load::package(host, other.source.clone()).await?;
+            router.add(package, other.grant.clone()).await
+        };
+        if let Err(error) = add.await {
+            do_without(router, name, error);
+        }
+    }
+    for upstream in config.upstreams() {
+        if let Err(error) = router.add_upstream(host, upstream).await {
+            do_without(router, upstream.name(), error);
+        }
+    }
 }
 
 /// What the command line put on the gateway. Canned replies come first.
@@ -102,10 +104,10 @@ impl Gateway for Offers {
         }
     }
 
-    fn resolve(&self, name: &str) -> std::result::Result<Target, String> {
+    fn resolve(&self, name: &str) -> std::result::Result<ToolTarget, String> {
         self.router.resolve(name).or_else(|message| {
             if self.replies.offers(name) {
-                return Ok(Target::new(name));
+                return Ok(ToolTarget::new(name));
             }
             let hint = match message.contains("is ambiguous") {
                 true => String::new(),

@@ -13,9 +13,9 @@ pub(crate) fn arguments(argument: String) -> Result<String, String> {
     match argument.strip_prefix('@') {
         Some(path) => file(Path::new(path)),
         None if argument == "-" => text("stdin", Ok(io::stdin())),
-        None if argument.ends_with(".json") => Err(format!(
-            "to read the arguments from a file, write @{argument}"
-        )),
+        None if argument.ends_with(".json") => {
+            Err(format!("to read the arguments from a file, write @{argument}"))
+        }
         None => Ok(argument),
     }
 }

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use witling::{Error, Host, HostBuilder, Package, Source};
 
+use crate::args::PackageArgs;
 use crate::output;
 
 /// A load from the cache is over before this.
@@ -16,6 +17,11 @@ const PATIENCE: Duration = Duration::from_millis(300);
 pub(crate) fn host(builder: HostBuilder) -> Result<Host, Error> {
     allow_more_files();
     builder.concurrency(1).build()
+}
+
+/// For a command that makes no call.
+pub(crate) fn host_and_source(args: &PackageArgs) -> crate::Result<(Host, Source)> {
+    Ok((host(Host::builder())?, args.source(&args.config()?)?))
 }
 
 /// A guest may have 1024 files open, which is often all that a process may.

@@ -3,6 +3,7 @@
 mod args;
 mod call;
 mod describe;
+mod export;
 mod grants;
 mod input;
 mod load;
@@ -34,11 +35,15 @@ impl From<String> for Failure {
     }
 }
 
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
 impl From<witling::Error> for Failure {
     fn from(error: witling::Error) -> Self {
-        if let witling::Error::Listing {
-            package, outcome, ..
-        } = &error
+        if let witling::Error::Listing { package, outcome, .. } = &error
             && let Outcome::Crash(crash) = &**outcome
         {
             let mut crash = crash.clone();
@@ -87,12 +92,12 @@ async fn run(command: Command, output: Output) -> Result {
         Command::Tools(args) => describe::tools(&args, output).await,
         Command::Check(args) => describe::check(&args, output).await,
         Command::Inspect(args) => describe::inspect(&args, output).await,
-        Command::Adapt(args) => describe::adapt(&args, output).await,
+        Command::Adapt(args) => export::adapt(&args, output).await,
         Command::New(args) => new::new(&args, output),
-        Command::Pack(args) => describe::pack(&args, output),
+        Command::Pack(args) => export::pack(&args, output),
         Command::Volume(args) => sessions::volume(args, output).await,
         Command::Session(command) => sessions::session(command, output).await,
-        Command::Wit(args) => describe::wit(args.package.as_ref(), output).await,
+        Command::Wit(args) => export::wit(args.package.as_ref(), output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "witling", &mut script);

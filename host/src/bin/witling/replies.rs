@@ -45,16 +45,10 @@ impl TryFrom<Entry> for Reply {
             (None, Some(message)) => Outcome::Error(message),
             _ => {
                 let tool = entry.tool;
-                return Err(format!(
-                    "the reply for {tool} needs either `result` or `error`"
-                ));
+                return Err(format!("the reply for {tool} needs either `result` or `error`"));
             }
         };
-        Ok(Reply {
-            tool: spelling(&entry.tool),
-            args: entry.args,
-            outcome,
-        })
+        Ok(Reply { tool: spelling(&entry.tool), args: entry.args, outcome })
     }
 }
 
@@ -63,15 +57,12 @@ impl Replies {
     pub(crate) fn new(flags: &[String], files: &[PathBuf]) -> Result<Self, String> {
         let mut replies = Vec::new();
         for flag in flags {
-            let (tool, json) = (flag.split_once('='))
+            let (tool, json) = flag
+                .split_once('=')
                 .filter(|(tool, _)| !tool.is_empty())
                 .ok_or_else(|| format!("--reply {flag}: expected TOOL=JSON"))?;
             let value = Json::new(json).map_err(|error| format!("--reply {tool}: {error}"))?;
-            replies.push(Reply {
-                tool: spelling(tool),
-                args: None,
-                outcome: value.into(),
-            });
+            replies.push(Reply { tool: spelling(tool), args: None, outcome: value.into() });
         }
         for path in files {
             let entries: Vec<Reply> = serde_json::from_str(&input::file(path)?)
@@ -114,7 +105,8 @@ fn spelling(tool: &str) -> String {
 /// Whether `actual` is `wanted`, except that its objects may have more keys.
 fn covers(actual: &Value, wanted: &Value) -> bool {
     match (actual, wanted) {
-        (Value::Object(actual), Value::Object(wanted)) => (wanted.iter())
+        (Value::Object(actual), Value::Object(wanted)) => wanted
+            .iter()
             .all(|(key, wanted)| actual.get(key).is_some_and(|actual| covers(actual, wanted))),
         (Value::Array(actual), Value::Array(wanted)) => {
             actual.len() == wanted.len() && actual.iter().zip(wanted).all(|(a, w)| covers(a, w))

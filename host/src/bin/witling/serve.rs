@@ -65,14 +65,8 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
         for argument in arguments {
             let source = args::source(argument, &config)?;
             let name = source.find_name();
-            let source = args::configured(argument, &config)
-                .is_none()
-                .then_some(source);
-            named.push(Named {
-                name,
-                source,
-                served,
-            });
+            let source = args::configured(argument, &config).is_none().then_some(source);
+            named.push(Named { name, source, served });
         }
     }
     let listener = args.http.as_deref().map(listen).transpose()?;
@@ -94,7 +88,7 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
 
 impl ServeArgs {
     fn read_config(&self) -> std::result::Result<Config, Error> {
-        (self.config.as_ref()).map_or_else(|| Ok(Config::default()), Config::load)
+        self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)
     }
 
     /// The file as it is now, with what the command line adds.
@@ -140,10 +134,8 @@ fn listen(address: &str) -> Result<TcpListener> {
 
 /// Ends at the first signal. A second does not wait for calls.
 fn stop() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut next = async move || {
         tokio::select! {
             _ = terminate.recv() => {}

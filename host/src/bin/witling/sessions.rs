@@ -84,22 +84,15 @@ pub(crate) async fn volume(args: VolumeArgs, output: Output) -> Result {
             let bytes = match file.to_str() {
                 Some("-") => session.write(&path, io::stdin()).await?,
                 _ if file.starts_with("/volume") && !path.starts_with("/volume") => {
-                    return Err("the path on the volume comes first, and then the file"
-                        .to_owned()
-                        .into());
+                    return Err("the path on the volume comes first, and then the file".into());
                 }
                 _ if file.is_dir() => return Err(format!("{} is a folder", file.display()).into()),
                 _ => {
                     let unreadable = |error| format!("{}: {error}", file.display());
-                    session
-                        .write(&path, File::open(&file).map_err(unreadable)?)
-                        .await?
+                    session.write(&path, File::open(&file).map_err(unreadable)?).await?
                 }
             };
-            output.value(
-                &json!({"status": "ok", "path": path, "bytes": bytes}),
-                String::new,
-            )
+            output.value(&json!({"status": "ok", "path": path, "bytes": bytes}), String::new)
         }
         VolumeCommand::Rm { path } => {
             session.remove(&path).await?;
@@ -156,9 +149,7 @@ pub(crate) async fn session(command: SessionCommand, output: Output) -> Result {
             let cleared = host.clear_expired().await?;
             let names: Vec<_> = cleared.iter().filter_map(Session::name).collect();
             output.value(&json!({"status": "ok", "cleared": names}), || {
-                let lines = names
-                    .iter()
-                    .map(|name| format!("cleared /volume/tmp of {name}\n"));
+                let lines = names.iter().map(|name| format!("cleared /volume/tmp of {name}\n"));
                 lines.collect()
             })
         }

@@ -23,9 +23,9 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::State;
-use crate::host::unblock;
 use crate::limits;
 use crate::storage::Books;
+use crate::threads::unblock;
 pub(super) use partials::Partials;
 use stream::{Reader, Writer, read_block};
 
@@ -186,7 +186,7 @@ impl HostDescriptor for State {
             flags |= DescriptorFlags::WRITE;
         }
         let mut stock = self.filesystem();
-        let opened = (stock.open_at(fd, how, path, OpenFlags::empty(), flags)).await?;
+        let opened = stock.open_at(fd, how, path, OpenFlags::empty(), flags).await?;
         if let Descriptor::File(file) = self.table.get(&opened)? {
             books.register(&file.file)?;
             if open.contains(OpenFlags::TRUNCATE) {

@@ -24,10 +24,7 @@ impl State {
 
     fn open_mounts(&mut self) -> wasmtime::Result<Vec<(String, File, FsPerms)>> {
         let scope = self.scope.clone();
-        let assets = self
-            .package
-            .open_assets()
-            .context("cannot mount /package")?;
+        let assets = self.package.open_assets().context("cannot mount /package")?;
         // Always there, and first: Go takes the first for its working directory.
         let mut mounts = vec![("/package".into(), assets, FsPerms::ReadOnly)];
         if scope.session.is_some() {

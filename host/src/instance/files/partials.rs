@@ -4,7 +4,8 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use crate::storage::{Books, Volume, in_background};
+use crate::storage::{Books, Volume};
+use crate::threads::in_background;
 
 const ENDING: &str = ".witling-partial";
 const MOST: usize = 64;

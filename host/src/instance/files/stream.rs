@@ -70,18 +70,12 @@ impl Writer {
         volume: Arc<Volume>,
         budget: Arc<Budget>,
     ) -> Self {
-        Writer {
-            file,
-            offset,
-            volume,
-            budget,
-            progress: Progress::Done,
-        }
+        Writer { file, offset, volume, budget, progress: Progress::Done }
     }
 
     fn commit(&mut self, mut books: Books, bytes: &[u8]) -> io::Result<()> {
         books.write(&self.file, self.offset, bytes, Some(&self.budget))?;
-        self.offset = (self.offset).map(|offset| offset + bytes.len() as u64);
+        self.offset = self.offset.map(|offset| offset + bytes.len() as u64);
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Refusal, Shared};
 use crate::config::{Settings, Token};
-use crate::grant::matches;
+use crate::pattern::matches;
 use crate::{Error, Host, Session};
 
 /// Whatever a response holds, a browser runs only our own script, and shows none of
@@ -57,32 +57,18 @@ impl Keys {
             return Err(Error::Serve(rule.into()));
         }
         let mut accepted = HashMap::new();
-        for Token {
-            secret,
-            name,
-            sessions,
-        } in tokens.iter().cloned()
-        {
+        for Token { secret, name, sessions } in tokens.iter().cloned() {
             let invalid = |why: &str| {
-                let which = name
-                    .as_ref()
-                    .map_or("a token".into(), |name| format!("the token {name}"));
+                let which =
+                    name.as_ref().map_or("a token".into(), |name| format!("the token {name}"));
                 Error::Serve(format!("{which} cannot be used: {why}"))
             };
             let token = secret.reveal().await.map_err(|why| invalid(&why))?;
             if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(invalid(
-                    "it must be printable ASCII, with no spaces, and not empty",
-                ));
+                return Err(invalid("it must be printable ASCII, with no spaces, and not empty"));
             }
-            let access = Arc::new(Access {
-                name: name.clone(),
-                sessions,
-            });
-            if accepted
-                .insert(Sha256::digest(token).into(), access)
-                .is_some()
-            {
+            let access = Arc::new(Access { name: name.clone(), sessions });
+            if accepted.insert(Sha256::digest(token).into(), access).is_some() {
                 return Err(invalid("another has the same value"));
             }
         }
@@ -94,11 +80,7 @@ impl Keys {
         if !self.required {
             return Some(Arc::default());
         }
-        let (scheme, value) = headers
-            .get(header::AUTHORIZATION)?
-            .to_str()
-            .ok()?
-            .split_once(' ')?;
+        let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         let hash = match &*scheme.to_ascii_lowercase() {
             "bearer" => Sha256::digest(value.trim()),
             "basic" => {
@@ -118,15 +100,13 @@ impl Access {
 
     pub(super) fn allows(&self, session: Option<&str>) -> bool {
         let covers = |pattern: &String| session.is_some_and(|name| matches(pattern, name));
-        (self.sessions.as_ref()).is_none_or(|patterns| patterns.iter().any(covers))
+        self.sessions.as_ref().is_none_or(|patterns| patterns.iter().any(covers))
     }
 
     pub(super) fn admit(&self, session: Session) -> Result<Session, Refusal> {
         if !self.allows(session.name()) {
-            let message = format!(
-                "this token is not for the session {}",
-                session.name().unwrap_or_default()
-            );
+            let message =
+                format!("this token is not for the session {}", session.name().unwrap_or_default());
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
         Ok(session)
@@ -146,7 +126,7 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
                 "this needs a valid token, as `Authorization: Bearer TOKEN`",
             )
         };
-        (check_site(request.headers(), &catalog.settings))
+        check_site(request.headers(), &catalog.settings)
             .and_then(|()| catalog.keys.admit(request.headers()).ok_or_else(unknown))
     };
     let mut response = match admitted {
@@ -157,9 +137,7 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
         Err(refusal) => refusal.into_response(),
     };
     for (name, value) in HEADERS {
-        response
-            .headers_mut()
-            .append(name, HeaderValue::from_static(value));
+        response.headers_mut().append(name, HeaderValue::from_static(value));
     }
     response
 }
@@ -167,9 +145,8 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
 /// Keeps out the pages of other sites, which a user's browser could send here.
 fn check_site(headers: &HeaderMap, settings: &Settings) -> Result<(), Refusal> {
     let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, message));
-    let authority = headers
-        .get(header::HOST)
-        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let authority =
+        headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let Some(authority) = authority else {
         return forbidden("the request has no valid Host".into());
     };
@@ -181,15 +158,8 @@ fn check_site(headers: &HeaderMap, settings: &Settings) -> Result<(), Refusal> {
     }
     for origin in headers.get_all(header::ORIGIN) {
         let origin = origin.to_str().unwrap_or_default();
-        let is_ours = origin
-            .split_once("://")
-            .is_some_and(|(_, rest)| authority == rest);
-        if !is_ours
-            && !settings
-                .allowed_origins
-                .iter()
-                .any(|allowed| allowed == origin)
-        {
+        let is_ours = origin.split_once("://").is_some_and(|(_, rest)| authority == rest);
+        if !is_ours && !settings.allowed_origins.iter().any(|allowed| allowed == origin) {
             return forbidden(format!("the origin {origin} is not in allowed_origins"));
         }
     }

@@ -85,19 +85,11 @@ impl Endpoint {
         };
         let arrive = async {
             let _permit = self.arriving.acquire().await;
-            axum::body::to_bytes(body, MAX_BODY)
-                .await
-                .map_err(|_| too_large())
+            axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| too_large())
         };
-        let late = |_| {
-            Refusal::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "the request did not arrive within 30 s",
-            )
-        };
-        let body = tokio::time::timeout(BODY_TIMEOUT, arrive)
-            .await
-            .map_err(late)??;
+        let late =
+            |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request did not arrive within 30 s");
+        let body = tokio::time::timeout(BODY_TIMEOUT, arrive).await.map_err(late)??;
 
         let mut body = Vec::from(body);
         surrogates::mend(&mut body);
@@ -108,10 +100,7 @@ impl Endpoint {
             _ => {}
         }
         parts.extensions.insert(caller);
-        let mut response = self
-            .service
-            .handle(Request::from_parts(parts, Body::from(body)))
-            .await;
+        let mut response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
         if glance.method == "initialize" {
             let id = HeaderValue::try_from(new_id()).expect("it is hexadecimal");
             response.headers_mut().insert(SESSION_ID, id);
@@ -130,15 +119,10 @@ impl Endpoint {
         self.admit_stream()?;
         let next = async |(state, mut listed): (Arc<State>, _)| {
             let event = Ok::<_, Infallible>(Event::default().data(LIST_CHANGED));
-            state
-                .tools_changed(&mut listed)
-                .await
-                .then_some((event, (state, listed)))
+            state.tools_changed(&mut listed).await.then_some((event, (state, listed)))
         };
         let events = stream::unfold((self.state.clone(), self.state.listed.subscribe()), next);
-        Ok(Sse::new(events)
-            .keep_alive(KeepAlive::new())
-            .into_response())
+        Ok(Sse::new(events).keep_alive(KeepAlive::new()).into_response())
     }
 }
 
@@ -149,10 +133,7 @@ pub(super) async fn handle(
     request: Request,
 ) -> Result<Response, Refusal> {
     let state = &endpoint.state;
-    let client = request
-        .headers()
-        .get(SESSION_ID)
-        .and_then(|id| id.to_str().ok());
+    let client = request.headers().get(SESSION_ID).and_then(|id| id.to_str().ok());
     let caller = Caller {
         session: match &name {
             Some(name) => access.session(&state.host, name)?,

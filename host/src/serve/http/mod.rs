@@ -20,21 +20,9 @@ use crate::Error;
 pub(super) use access::Keys;
 
 const PAGE: [(&str, &str, &str); 3] = [
-    (
-        "/",
-        "text/html; charset=utf-8",
-        include_str!("../page/index.html"),
-    ),
-    (
-        "/page.js",
-        "text/javascript; charset=utf-8",
-        include_str!("../page/page.js"),
-    ),
-    (
-        "/page.css",
-        "text/css; charset=utf-8",
-        include_str!("../page/page.css"),
-    ),
+    ("/", "text/html; charset=utf-8", include_str!("../page/index.html")),
+    ("/page.js", "text/javascript; charset=utf-8", include_str!("../page/page.js")),
+    ("/page.css", "text/css; charset=utf-8", include_str!("../page/page.css")),
 ];
 
 type Shared = axum::extract::State<Arc<State>>;
@@ -70,10 +58,7 @@ fn routes(state: Arc<State>) -> Router {
             )
         })
         .method_not_allowed_fallback(async || {
-            Refusal::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "this route does not take that method",
-            )
+            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
         })
         .layer(middleware::from_fn_with_state(state.clone(), access::check))
         .route("/healthz", get("ok\n"))
@@ -123,15 +108,10 @@ impl From<Error> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Refusal(status, message) = self;
-        let mut response = (
-            status,
-            Json(json!({"status": "refused", "message": message})),
-        )
-            .into_response();
+        let mut response =
+            (status, Json(json!({"status": "refused", "message": message}))).into_response();
         let mut add = |name, value| {
-            response
-                .headers_mut()
-                .append(name, http::HeaderValue::from_static(value))
+            response.headers_mut().append(name, http::HeaderValue::from_static(value))
         };
         if status == StatusCode::UNAUTHORIZED {
             add(header::WWW_AUTHENTICATE, r#"Bearer realm="witling""#);

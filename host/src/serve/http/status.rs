@@ -32,10 +32,7 @@ pub(super) async fn metrics(
     access: Extension<Arc<Access>>,
 ) -> Result<Response, Refusal> {
     if access.is_limited() {
-        return Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "metrics need a token for every session",
-        ));
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "metrics need a token for every session"));
     }
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], state.metrics_text()).into_response())
 }
@@ -43,10 +40,7 @@ pub(super) async fn metrics(
 /// A token for some sessions is shown what its clients would be.
 pub(super) async fn packages(state: Shared, access: Extension<Arc<Access>>) -> Json<Vec<Value>> {
     let (catalog, is_operator) = (state.catalog(), !access.is_limited());
-    let shown = catalog
-        .packages
-        .iter()
-        .filter(|(_, slot)| is_operator || slot.config.served);
+    let shown = catalog.packages.iter().filter(|(_, slot)| is_operator || slot.config.served);
     let packages = shown.map(|(name, slot)| {
         let package = slot.offer.as_ref().map(|offer| &offer.package);
         json!({
@@ -84,15 +78,7 @@ pub(super) async fn call(
     let Json(records) = calls(state, access).await;
     let record = records.iter().find(|record| record.id == *id);
     let record = record.ok_or_else(|| {
-        Refusal::new(
-            StatusCode::NOT_FOUND,
-            "that is not one of this server's latest calls",
-        )
+        Refusal::new(StatusCode::NOT_FOUND, "that is not one of this server's latest calls")
     })?;
-    Ok(Json(Whole {
-        record,
-        args: &record.args,
-        report: &record.report,
-    })
-    .into_response())
+    Ok(Json(Whole { record, args: &record.args, report: &record.report }).into_response())
 }

@@ -18,7 +18,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::access::Access;
 use super::{Refusal, Shared};
-use crate::host::unblock;
+use crate::threads::unblock;
 use crate::{Error, Session, VolumeFile};
 
 const CHUNK: u64 = 256 << 10;
@@ -31,18 +31,15 @@ static UPLOADS: Semaphore = Semaphore::const_new(64);
 type Who = Extension<Arc<Access>>;
 
 #[derive(Deserialize)]
-pub(super) struct Target {
+pub(super) struct Location {
     session: String,
     #[serde(default)]
     path: String,
 }
 
-impl Target {
+impl Location {
     fn open(&self, state: &Shared, access: &Who) -> Result<(Session, String), Refusal> {
-        Ok((
-            access.session(&state.host, &self.session)?,
-            format!("/volume/{}", self.path),
-        ))
+        Ok((access.session(&state.host, &self.session)?, format!("/volume/{}", self.path)))
     }
 }
 
@@ -77,12 +74,9 @@ pub(super) async fn delete_session(
 ) -> Result<StatusCode, Refusal> {
     match access.session(&state.host, &name)?.delete().await {
         Ok(()) => Ok(StatusCode::NO_CONTENT),
-        Err(
-            error @ Error::Session {
-                kind: io::ErrorKind::ResourceBusy,
-                ..
-            },
-        ) => Err(Refusal::new(StatusCode::CONFLICT, error.to_string())),
+        Err(error @ Error::Session { kind: io::ErrorKind::ResourceBusy, .. }) => {
+            Err(Refusal::new(StatusCode::CONFLICT, error.to_string()))
+        }
         Err(error) => Err(error.into()),
     }
 }
@@ -91,9 +85,9 @@ pub(super) async fn delete_session(
 pub(super) async fn get(
     state: Shared,
     access: Who,
-    target: Path<Target>,
+    location: Path<Location>,
 ) -> Result<Response, Refusal> {
-    let (session, path) = target.open(&state, &access)?;
+    let (session, path) = location.open(&state, &access)?;
     match &*session.list(&path).await? {
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
             let file = session.open(&only.path).await?;
@@ -114,20 +108,11 @@ fn download(mut file: VolumeFile, path: &str) -> io::Result<Response> {
             io::Result::Ok((read > 0).then_some((chunk, file)))
         })
     });
-    let name = utf8_percent_encode(
-        path.rsplit('/').next().unwrap_or_default(),
-        NON_ALPHANUMERIC,
-    );
+    let name = utf8_percent_encode(path.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (
-            header::CONTENT_DISPOSITION,
-            format!("attachment; filename*=UTF-8''{name}"),
-        ),
-        (
-            header::CONTENT_SECURITY_POLICY,
-            "sandbox allow-downloads".into(),
-        ),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
+        (header::CONTENT_SECURITY_POLICY, "sandbox allow-downloads".into()),
         (header::CONTENT_LENGTH, len.to_string()),
     ];
     Ok((headers, Body::from_stream(chunks)).into_response())
@@ -136,7 +121,7 @@ fn download(mut file: VolumeFile, path: &str) -> io::Result<Response> {
 pub(super) async fn put(
     state: Shared,
     access: Who,
-    target: Path<Target>,
+    location: Path<Location>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
@@ -147,22 +132,16 @@ pub(super) async fn put(
             "an upload cannot be resumed; send the whole file",
         ));
     }
-    let (session, path) = target.open(&state, &access)?;
-    let permit = UPLOADS
-        .try_acquire()
-        .map_err(|_| Refusal::busy(&state, "uploads"))?;
+    let (session, path) = location.open(&state, &access)?;
+    let permit = UPLOADS.try_acquire().map_err(|_| Refusal::busy(&state, "uploads"))?;
     // The permit goes with the body, which is read until it fails even if we are dropped.
-    let chunks = stream::try_unfold(
-        (body.into_data_stream(), permit),
-        async |(mut body, permit)| {
-            let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next())
-                .await?
-                .transpose();
+    let chunks =
+        stream::try_unfold((body.into_data_stream(), permit), async |(mut body, permit)| {
+            let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next()).await?.transpose();
             let chunk =
                 chunk.map_err(|error| io::Error::new(io::ErrorKind::UnexpectedEof, error))?;
             io::Result::Ok(chunk.map(|chunk| (chunk, (body, permit))))
-        },
-    );
+        });
     let reader = SyncIoBridge::new(StreamReader::new(chunks.fuse().boxed()));
     let bytes = session.write(&path, reader).await?;
     Ok(Json(json!({"status": "ok", "path": path, "bytes": bytes})))
@@ -171,9 +150,9 @@ pub(super) async fn put(
 pub(super) async fn remove(
     state: Shared,
     access: Who,
-    target: Path<Target>,
+    location: Path<Location>,
 ) -> Result<StatusCode, Refusal> {
-    let (session, path) = target.open(&state, &access)?;
+    let (session, path) = location.open(&state, &access)?;
     session.remove(&path).await?;
     Ok(StatusCode::NO_CONTENT)
 }

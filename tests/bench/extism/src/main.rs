@@ -12,9 +12,7 @@ extism::host_fn!(gateway(request: Vec<u8>) -> Vec<u8> { Ok(request) });
 
 fn main() -> Result<(), Error> {
     let args: Vec<_> = env::args().collect();
-    let builder = PluginBuilder::new(fs::read(&args[1])?)
-        .with_wasi(true)
-        .with_cache_disabled();
+    let builder = PluginBuilder::new(fs::read(&args[1])?).with_wasi(true).with_cache_disabled();
     let compiled = CompiledPlugin::new(builder.with_function(
         "gateway",
         [PTR],
@@ -24,10 +22,7 @@ fn main() -> Result<(), Error> {
     ))?;
     let (input, expected): (_, usize) = (vec![b'x'; args[3].parse()?], args[4].parse()?);
     for line in io::stdin().lines() {
-        let (end, mut times) = (
-            Instant::now() + Duration::from_millis(line?.parse()?),
-            Vec::new(),
-        );
+        let (end, mut times) = (Instant::now() + Duration::from_millis(line?.parse()?), Vec::new());
         while Instant::now() < end {
             let start = Instant::now();
             let mut plugin = Plugin::new_from_compiled(&compiled)?;

@@ -7,16 +7,12 @@ use crate::guest::Span;
 use crate::preview1::{Errno, Record, Result, store_size};
 
 fn with_mount(fd: u32, f: impl FnOnce(&str) -> Result) -> Result {
-    with(fd, Errno::Badf, |file| {
-        f(file.mount.as_ref().ok_or(Errno::Badf)?)
-    })
+    with(fd, Errno::Badf, |file| f(file.mount.as_ref().ok_or(Errno::Badf)?))
 }
 
 pub fn fd_prestat_get(fd: u32, out: u32) -> Result {
     with_mount(fd, |mount| {
-        Record::<8>::new()
-            .with(4, (mount.len() as u32).to_le_bytes())
-            .store(out)
+        Record::<8>::new().with(4, (mount.len() as u32).to_le_bytes()).store(out)
     })
 }
 
@@ -61,10 +57,8 @@ pub fn fd_readdir(fd: u32, buffer: u32, len: u32, cookie: u64, out: u32) -> Resu
 impl File {
     fn list(&mut self) -> Result {
         let stream = self.handle.read_directory()?;
-        let dots = [".", ".."].map(|name| DirectoryEntry {
-            type_: DescriptorType::Directory,
-            name: name.into(),
-        });
+        let dots = [".", ".."]
+            .map(|name| DirectoryEntry { type_: DescriptorType::Directory, name: name.into() });
         let mut listing = Vec::from(dots);
         while let Some(entry) = stream.read_directory_entry()? {
             listing.push(entry);

@@ -61,10 +61,7 @@ impl File {
     pub fn fdstat(&self) -> Record<24> {
         let (base, inheriting) = match self.is_directory() {
             true => (rights::DIRECTORY, rights::DIRECTORY | rights::FILE),
-            false => (
-                rights::FILE & !(rights::READ | rights::WRITE) | self.access,
-                0,
-            ),
+            false => (rights::FILE & !(rights::READ | rights::WRITE) | self.access, 0),
         };
         Record::new()
             .with(0, [convert::filetype(self.kind)])
@@ -78,10 +75,7 @@ impl File {
     }
 
     pub fn filestat(&self) -> Result<Record<64>> {
-        Ok(convert::filestat(
-            &self.handle.stat()?,
-            self.handle.metadata_hash()?,
-        ))
+        Ok(convert::filestat(&self.handle.stat()?, self.handle.metadata_hash()?))
     }
 }
 

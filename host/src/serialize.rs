@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::{Content, Entry, Json, Outcome, Report, Usage};
+use crate::{Content, Json, Outcome, Report, SessionUsage, VolumeEntry};
 
 impl Serialize for Outcome {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -22,7 +22,7 @@ impl Serialize for Report {
     }
 }
 
-impl Serialize for Entry {
+impl Serialize for VolumeEntry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let kind = self.size.map_or("directory", |_| "file");
         let modified = milliseconds(self.modified);
@@ -31,7 +31,7 @@ impl Serialize for Entry {
     }
 }
 
-impl Serialize for Usage {
+impl Serialize for SessionUsage {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         json!({"bytes": self.bytes, "lastUsedMs": milliseconds(self.last_used)})
             .serialize(serializer)
@@ -55,21 +55,10 @@ struct Document<'a> {
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
 enum Status<'a> {
-    Ok {
-        value: &'a Json,
-        content: Vec<Block<'a>>,
-    },
-    Error {
-        message: &'a str,
-    },
-    Refused {
-        message: &'a str,
-    },
-    Crash {
-        kind: String,
-        message: &'a str,
-        stderr: &'a str,
-    },
+    Ok { value: &'a Json, content: Vec<Block<'a>> },
+    Error { message: &'a str },
+    Refused { message: &'a str },
+    Crash { kind: String, message: &'a str, stderr: &'a str },
 }
 
 #[derive(Serialize)]

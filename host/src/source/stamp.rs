@@ -10,7 +10,7 @@ use std::path::Path;
 const MAX_ENTRIES: usize = 30_000;
 
 /// Hashes the sizes and times of the file or folder at `path`.
-pub(crate) fn tree(path: &Path, hasher: &mut impl Hasher) {
+pub(super) fn tree(path: &Path, hasher: &mut impl Hasher) {
     let mut pending = vec![path.to_owned()];
     for _ in 0..MAX_ENTRIES {
         let Some(path) = pending.pop() else { return };
@@ -21,14 +21,7 @@ pub(crate) fn tree(path: &Path, hasher: &mut impl Hasher) {
             let entries = fs::read_dir(&path).into_iter().flatten().flatten();
             pending.extend(entries.map(|entry| entry.path()));
         } else {
-            (
-                path,
-                file.ino(),
-                file.len(),
-                file.ctime(),
-                file.ctime_nsec(),
-            )
-                .hash(hasher);
+            (path, file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(hasher);
         }
     }
 }

@@ -1,0 +1,82 @@
+//! `witling wit`, `adapt` and `pack`.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde_json::json;
+use witling::{Host, Source, TypedComponent};
+
+use crate::args::{AdaptArgs, PackArgs, PackageArgs};
+use crate::output::{self, Output};
+use crate::{Result, load};
+
+/// The files of a bundle or a realm that have fixed names.
+const PARTS: [&str; 7] = [
+    "module.wasm",
+    "subako-package.json",
+    "realm.yml",
+    "dist/handlers.wasm",
+    "dist/manifest.json",
+    "wasm/handlers.js",
+    "wasm/handlers.ts",
+];
+
+async fn typed(host: &Host, source: &Source) -> Result<TypedComponent> {
+    let typed = load::patiently(source, host.adapt_typed(source.clone())).await?;
+    for fallback in &typed.fallbacks {
+        output::note(&format!("witling: {fallback}"));
+    }
+    Ok(typed)
+}
+
+pub(crate) async fn wit(args: Option<&PackageArgs>, output: Output) -> Result {
+    let wit = match args.map(load::host_and_source).transpose()? {
+        Some((host, source)) => typed(&host, &source).await?.wit,
+        None => witling::WIT.into(),
+    };
+    output.value(&wit, || wit.clone())
+}
+
+pub(crate) async fn adapt(args: &AdaptArgs, output: Output) -> Result {
+    let (host, source) = load::host_and_source(&args.package)?;
+    let component = match args.typed {
+        true => typed(&host, &source).await?.component,
+        false => load::patiently(&source, host.adapt(source.clone())).await?,
+    };
+    if host.inspect(source).await?.assets > 0 {
+        output::note(
+            "witling: a component holds no assets; whoever runs it must mount them at /package",
+        );
+    }
+    write(&component, &args.output, args.package.path(), output)
+}
+
+pub(crate) fn pack(args: &PackArgs, output: Output) -> Result {
+    write(&Source::path(&args.dir).pack()?, &args.output, &args.dir, output)
+}
+
+fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
+    let path = to.display();
+    if to == "-" {
+        return Err("-o takes the name of a file".into());
+    }
+    if let Some(place) = place_in(package, to) {
+        return Err(format!("{path} is {place}; write to another file").into());
+    }
+    fs::write(to, bytes).map_err(|error| format!("{path}: {error}"))?;
+    let value = json!({"status": "ok", "path": path.to_string(), "bytes": bytes.len()});
+    output.value(&value, String::new)
+}
+
+/// What `file` is to `package`, if writing it would change that.
+fn place_in(package: &Path, file: &Path) -> Option<&'static str> {
+    let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
+    let is_same = |a: &Path, b: &Path| identity(a).is_some_and(|a| identity(b) == Some(a));
+    if is_same(file, package) || PARTS.iter().any(|part| is_same(file, &package.join(part))) {
+        return Some("the package itself");
+    }
+    let parent = std::path::absolute(file).ok()?.with_file_name("").canonicalize().ok()?;
+    let is_asset = parent.ancestors().any(|dir| is_same(dir, &package.join("assets")));
+    is_asset.then_some("among the package's assets")
+}
