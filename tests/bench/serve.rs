@@ -125,6 +125,9 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
     let ours = Served::start(command.arg("--http")).await?;
     let native = Served::start(Command::new(std::env::current_exe()?).arg(native::FLAG)).await?;
 
+    // The first round faults in each server's heap, and our pool.
+    ours.cpu_of_a_round().await?;
+    native.cpu_of_a_round().await?;
     let (mut our_cpu, mut native_cpu) = (Duration::ZERO, Duration::ZERO);
     for _ in 0..ROUNDS {
         our_cpu += ours.cpu_of_a_round().await?;
