@@ -56,6 +56,7 @@ impl Abi {
 
     /// Whether the guest is told its [name](crate::Adapter::name), which then
     /// shapes the component.
+    #[doc(hidden)]
     pub fn is_named(self) -> bool {
         matches!(self, Abi::Subako | Abi::Cli)
     }

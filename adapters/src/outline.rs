@@ -22,6 +22,7 @@ pub struct Outline {
     /// One for each adapted module in a component.
     pub adapted_from: Vec<Provenance>,
     /// The last `package-docs` section, in which wasm-tools keeps WIT's comments.
+    #[doc(hidden)]
     pub docs: Option<Vec<u8>>,
 }
 

@@ -89,7 +89,7 @@ pub enum Error {
 
     /// This machine cannot run a host.
     #[error("the host could not start: {0}")]
-    Engine(String),
+    Start(String),
 }
 
 fn quoted(excerpt: &str) -> String {
@@ -100,6 +100,14 @@ fn quoted(excerpt: &str) -> String {
 }
 
 impl Error {
+    /// For a model, which is not told where the host keeps things.
+    pub(crate) fn without_path(&self) -> String {
+        match self {
+            Error::Io { cause, .. } => cause.to_string(),
+            other => other.to_string(),
+        }
+    }
+
     pub(crate) fn session(name: &str, cause: io::Error) -> Self {
         Error::Session { session: name.into(), kind: cause.kind(), message: cause.to_string() }
     }

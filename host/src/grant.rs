@@ -54,7 +54,7 @@ impl Grant {
     }
 
     /// Whether any of the gateway's tools is allowed.
-    pub fn allows_tools(&self) -> bool {
+    pub fn has_tools(&self) -> bool {
         !self.0.tools.is_empty()
     }
 
@@ -136,12 +136,7 @@ impl Grant {
         if self.time_allowed() > limits::MAX_TIMEOUT {
             return Err("the grant's timeout is longer than the limit of 300 s".into());
         }
-        for (name, dir) in self.skills() {
-            check_skill_name(name)?;
-            if !dir.is_dir() {
-                return Err(format!("the skill {name}: {} is not a folder", dir.display()));
-            }
-        }
+        self.skills().keys().try_for_each(|name| check_skill_name(name))?;
         self.0.env.keys().try_for_each(|name| check_env_name(name))
     }
 

@@ -196,7 +196,7 @@ impl HostBuilder {
     /// Starts the host.
     pub fn build(self) -> Result<Host, Error> {
         let homeless = "there is no home directory to keep state in; set WITLING_STATE_DIR";
-        let state_dir = self.state_dir.ok_or_else(|| Error::Engine(homeless.into()))?;
+        let state_dir = self.state_dir.ok_or_else(|| Error::Start(homeless.into()))?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::io(state_dir))?;
         let mut roots = rustls::RootCertStore::empty();
         for path in self.ca_certs {
@@ -218,7 +218,7 @@ impl HostBuilder {
         };
         match start() {
             Ok(shared) => Ok(Host(Arc::new(shared))),
-            Err(error) => Err(Error::Engine(format!("{error:#}"))),
+            Err(error) => Err(Error::Start(format!("{error:#}"))),
         }
     }
 }

@@ -68,7 +68,7 @@ pub use call::{Call, Event};
 pub use config::{Config, PackageConfig};
 pub use describe::{Inspection, TypedComponent};
 pub use error::Error;
-pub use gateway::{Gateway, GatewayRequest, Router, ToolTarget, Upstream};
+pub use gateway::{Gateway, GatewayRequest, ResolveError, Router, ToolTarget, Upstream};
 pub use grant::Grant;
 pub use host::{Host, HostBuilder};
 pub use images::Image;

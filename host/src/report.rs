@@ -23,14 +23,15 @@ pub struct Report {
     pub gateway_calls: u64,
 }
 
-/// How a call ended.
+/// How a call ended. There will never be a fifth way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// The tool answered.
     Ok(Answer),
     /// The tool reported a problem, in words meant for the model.
     Error(String),
-    /// The tool never ran.
+    /// The tool never ran. The package itself may be what says so, as for a name that
+    /// it does not have, and is then taken at its word.
     Refused(String),
     /// The tool broke, or ran into a limit.
     Crash(Crash),
@@ -98,7 +99,7 @@ pub struct Log {
     pub package: Option<String>,
 }
 
-/// How much a message matters.
+/// How much a message matters. These are the WIT's levels, and will stay the only ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Level {

@@ -13,7 +13,7 @@ use crate::gateway::DynGateway;
 use crate::instance::{Instance, Logs, MemoryBudget};
 use crate::net::Provider;
 use crate::storage::{Budget, Visit, Volume};
-use crate::{Crash, CrashKind, Grant, Host, Level, Outcome, Package, Session, limits};
+use crate::{Crash, CrashKind, Error, Grant, Host, Level, Outcome, Package, Session, limits};
 
 /// What a call was given. Whatever is missing comes from its parent.
 #[derive(Default)]
@@ -76,7 +76,7 @@ impl From<Deadline> for Crash {
 /// What is left of an instance.
 pub(crate) struct Ran<T> {
     pub(crate) result: Result<T, Outcome>,
-    /// None if it was refused.
+    /// None if it was refused before it had one.
     pub(crate) scope: Option<Arc<Scope>>,
     pub(crate) gateway_calls: u64,
 }
@@ -134,42 +134,57 @@ impl Options {
             Ok(scope) => Arc::new(scope),
             Err(message) => return Ran::refused(message),
         };
-        let (host, deadline) = (&package.0.host.0, scope.deadline);
-
-        let admission = host.queue.admit(package.0.weight, scope.depth);
-        let Ok(_permit) = deadline.bound(admission).await else {
-            return Ran::refused("the host is busy: no instance came free in time".into());
-        };
-        let volume = match scope.enter_session(package).await {
-            Ok(volume) => volume,
-            Err(message) => return Ran::refused(message),
-        };
-        let _ticking = host.ticker.enter();
-        let mut instance = Instance::new(package, scope.clone(), volume);
-        // The timer ends a guest that waits, and the epoch one that computes.
-        let result = deadline.bound(job(&mut instance)).await;
-        let mut result = result.unwrap_or_else(|late| Err(Outcome::Crash(late.into())));
+        let mut gateway_calls = 0;
+        let result = async {
+            let (host, deadline) = (&package.0.host.0, scope.deadline);
+            let busy =
+                |_| Outcome::Refused("the host is busy: no instance came free in time".into());
+            let admission = host.queue.admit(package.0.weight, scope.depth);
+            let _permit = deadline.bound(admission).await.map_err(busy)?;
+            let volume = scope.prepare_files(package).await.map_err(Outcome::Refused)?;
+            let _ticking = host.ticker.enter();
+            let mut instance = Instance::new(package, scope.clone(), volume);
+            // The timer ends a guest that waits, and the epoch one that computes.
+            let result = deadline.bound(job(&mut instance)).await;
+            let mut result = result.unwrap_or_else(|late| Err(Outcome::Crash(late.into())));
+            if let Err(Outcome::Crash(crash)) = &mut result {
+                instance.explain(crash);
+            }
+            gateway_calls = instance.gateway_calls();
+            result
+        }
+        .await;
 
         scope.logs.flush();
         if let Some(why) = scope.budget.refusal() {
             scope.logs.push(Level::Warn, format!("a write was refused: {why}"));
         }
-        if let Err(Outcome::Crash(crash)) = &mut result {
-            instance.explain(crash);
-        }
         if let Some(parent) = parent {
             parent.logs.adopt(&scope.logs, package.name());
         }
-        Ran { result, gateway_calls: instance.gateway_calls(), scope: Some(scope) }
+        Ran { result, gateway_calls, scope: Some(scope) }
     }
 }
 
 impl Scope {
     /// Any call keeps a named session alive, but only one with files creates it.
-    async fn enter_session(&self, package: &Package) -> Result<Option<Arc<Volume>>, String> {
+    async fn prepare_files(&self, package: &Package) -> Result<Option<Arc<Volume>>, String> {
+        // A refusal can reach a model or a guest, so the host's paths go to the log.
+        let unavailable = |what: &str, why: String| {
+            self.logs.push(Level::Warn, why);
+            format!("{what} is not available; the log says why")
+        };
+        let failed = |error| match error {
+            Error::Session { .. } => error.to_string(),
+            _ => unavailable("the session's volume", error.to_string()),
+        };
+        if let Some((name, dir)) = self.grant.skills().iter().find(|(_, dir)| !dir.is_dir()) {
+            let why = format!("{} is not a folder", dir.display());
+            return Err(unavailable(&format!("the skill {name}"), why));
+        }
         let visit = if package.0.linked.uses_files {
             let storage = &package.0.host.0.storage;
-            storage.prepare().map_err(|cause| storage.error(cause).to_string())?;
+            storage.prepare().map_err(|cause| failed(storage.error(cause)))?;
             Visit::Create
         } else {
             Visit::Use
@@ -179,7 +194,7 @@ impl Scope {
             return Ok(None);
         };
         match Box::pin(self.deadline.bound(session.enter(visit))).await {
-            Ok(entered) => entered.map_err(|error| error.to_string()),
+            Ok(entered) => entered.map_err(failed),
             Err(_) => Err("the session is busy: it is still being cleared".into()),
         }
     }

@@ -16,7 +16,10 @@ impl Serialize for Outcome {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let has_run = !matches!(self.outcome, Outcome::Refused(_));
+        // A guest can refuse after it has done things, and must not hide them that way.
+        let has_run = !matches!(self.outcome, Outcome::Refused(_))
+            || !self.logs.is_empty()
+            || self.gateway_calls > 0;
         let (outcome, ran) = (&self.outcome, has_run.then(|| self.into()));
         Document { outcome, ran }.serialize(serializer)
     }
@@ -24,9 +27,9 @@ impl Serialize for Report {
 
 impl Serialize for VolumeEntry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let kind = self.size.map_or("directory", |_| "file");
+        let kind = self.bytes.map_or("directory", |_| "file");
         let modified = milliseconds(self.modified);
-        json!({"path": self.path, "type": kind, "bytes": self.size, "modifiedMs": modified})
+        json!({"path": self.path, "type": kind, "bytes": self.bytes, "modifiedMs": modified})
             .serialize(serializer)
     }
 }

@@ -39,7 +39,7 @@ pub struct VolumeEntry {
     /// Its whole path.
     pub path: String,
     /// The length of a file. A directory has none.
-    pub size: Option<u64>,
+    pub bytes: Option<u64>,
     /// When it last changed.
     pub modified: SystemTime,
 }
@@ -105,7 +105,8 @@ impl Session {
         unblock(|| list(volume)).await.map_err(Error::io(path))
     }
 
-    /// All of the file at `path`.
+    /// All of the file at `path`, which a guest can make as large as the quota. To set a
+    /// limit, [`open`](Self::open) it and use [`Read::take`].
     pub async fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
         self.transfer(path, Visit::Use, |volume, place| {
             let mut bytes = Vec::new();

@@ -117,6 +117,7 @@ impl Response {
 
 /// Why there is no response.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Error {
     /// The sort of reason.
     pub kind: ErrorKind,

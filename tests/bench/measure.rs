@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-const ROUNDS: usize = 10;
-pub(crate) const ROUND: Duration = Duration::from_millis(100);
+const MIN_ROUNDS: usize = 11;
+const MIN_TIME: Duration = Duration::from_secs(5);
+pub(crate) const ROUND: Duration = Duration::from_millis(25);
 
 pub(crate) fn wanted(name: &str) -> bool {
     let mut filters = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).peekable();
@@ -16,28 +17,33 @@ pub(crate) fn heading() {
 }
 
 pub(crate) trait Timed {
-    /// Adds the time of each call that fits in a [`ROUND`].
-    async fn round(&mut self, times: &mut Vec<Duration>);
+    /// The time of each call that starts within a [`ROUND`].
+    async fn round(&mut self) -> Vec<Duration>;
 }
 
 impl<F: AsyncFnMut()> Timed for F {
-    async fn round(&mut self, times: &mut Vec<Duration>) {
-        let end = Instant::now() + ROUND;
+    async fn round(&mut self) -> Vec<Duration> {
+        let (mut times, end) = (Vec::new(), Instant::now() + ROUND);
         while Instant::now() < end {
             let start = Instant::now();
             self().await;
             times.push(start.elapsed());
         }
+        times
     }
 }
 
+/// A shared machine changes speed from one second to the next, so each round is compared
+/// with its neighbour, and the round with the median ratio is reported.
 pub(crate) async fn compare(name: &str, mut ours: impl Timed, mut baseline: impl Timed) {
-    let (mut our_times, mut their_times) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
-        ours.round(&mut our_times).await;
-        baseline.round(&mut their_times).await;
+    let (mut rounds, start) = (Vec::new(), Instant::now());
+    while rounds.len() < MIN_ROUNDS || start.elapsed() < MIN_TIME {
+        rounds.push((median(ours.round().await), median(baseline.round().await)));
     }
-    row(name, median(our_times), median(their_times));
+    let ratio = |&(ours, baseline): &(Duration, Duration)| ours.div_duration_f64(baseline);
+    rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    let (ours, baseline) = rounds[rounds.len() / 2];
+    row(name, ours, baseline);
 }
 
 pub(crate) fn row(name: &str, ours: Duration, baseline: Duration) {

@@ -49,13 +49,11 @@ impl Extism {
 }
 
 impl Timed for Extism {
-    async fn round(&mut self, times: &mut Vec<Duration>) {
+    async fn round(&mut self) -> Vec<Duration> {
         writeln!(self.process.stdin.as_ref().unwrap(), "{}", ROUND.as_millis()).unwrap();
         let mut line = String::new();
         assert!(self.times.read_line(&mut line).unwrap() > 0, "Extism failed");
-        times.extend(
-            line.split_whitespace().map(|time| Duration::from_nanos(time.parse().unwrap())),
-        );
+        line.split_whitespace().map(|time| Duration::from_nanos(time.parse().unwrap())).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use witling::Grant;
 
 use crate::support::files::{World, each_runner};
-use crate::support::{Expect, MIB, guest_path};
+use crate::support::{Expect, MIB, assert_contains, guest_path};
 
 const ANY: u64 = u64::MAX;
 
@@ -112,11 +112,19 @@ async fn a_grant_with_a_bad_skill_or_variable_is_refused() {
     let runner = world.native().await;
     for (grant, why) in [
         (Grant::new().skill("../up", world.path("")), "cannot name a skill"),
-        (Grant::new().skill("s", world.path("absent")), "absent is not a folder"),
         (Grant::new().env("A=B", ""), "cannot name an environment variable"),
     ] {
         runner.granted(grant).call(&json!([])).await.refused(why);
     }
+}
+
+#[tokio::test]
+async fn a_refusal_leaves_the_hosts_paths_to_the_log() {
+    let world = World::new();
+    let runner = world.native().await.granted(Grant::new().skill("s", world.path("absent")));
+    let report = serde_json::to_value(runner.call(&json!([])).await).unwrap();
+    assert_eq!(report["message"], "the skill s is not available; the log says why");
+    assert_contains(report["logs"][0]["message"].as_str().unwrap(), "absent is not a folder");
 }
 
 #[tokio::test]

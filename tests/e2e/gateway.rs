@@ -73,6 +73,11 @@ async fn names_that_look_alike_stay_distinct_or_are_called_ambiguous() {
     assert_eq!(ask("a_b").await.value(), "a_b");
     assert_contains(ask("t_echo").await.error(), "ambiguous");
     assert_eq!(ask("reactor-zig__t_echo").await.text(), "1");
+
+    let granted = async |pattern| ask("t_echo").grant(Grant::new().allow_tools(pattern)).await;
+    let only_zig = granted("reactor-zig__*").await;
+    assert_eq!(only_zig.error(), "t_echo is ambiguous: call reactor-zig__t_echo");
+    assert_eq!(granted("other").await.error(), "t_echo is not in this package's gateway grant");
 }
 
 #[tokio::test]

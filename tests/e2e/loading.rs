@@ -124,6 +124,8 @@ async fn a_component_must_export_our_interface_and_import_what_we_have() {
     ] {
         assert_contains(&load_error(Source::bytes("test", text)).await, why);
     }
+    let error = load_error(reactor("", NULL).abi(Abi::Script)).await;
+    assert_contains(&error, "it is not a realm's source");
     let error = load_error(Source::bytes("test", "(component)").abi(Abi::Reactor)).await;
     assert_contains(&error, "already a component");
 }

@@ -75,6 +75,13 @@ fn a_huge_or_crowded_bundle_is_refused() {
     cli.write("bomb.tar.gz", zeros.finish().unwrap().repeat(5_000));
     refuses(&cli, &["check", "bomb.tar.gz"], "limit of 64 MiB");
 
+    let mut long = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    let mut header = tar::Header::new_gnu();
+    header.set_size(0);
+    long.append_data(&mut header, "a/".repeat(50 * MIB) + "a", io::empty()).unwrap();
+    cli.write("long.tar.gz", long.into_inner().unwrap().finish().unwrap());
+    refuses(&cli, &["check", "long.tar.gz"], "a path may have 1024 bytes");
+
     cli.write("b/subako-package.json", r#"{"abi": 1, "name": "b"}"#);
     terabyte(&cli, "b/module.wasm");
     refuses(&cli, &["check", "b"], "limit of 64 MiB");

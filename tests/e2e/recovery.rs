@@ -67,11 +67,9 @@ fn a_kill_during_a_cache_fill_leaves_no_half_entry() {
         r#"(memory 200) (data (memory 1) (i32.const 0) "{}") (global $top"#,
         "x".repeat(12 << 20)
     );
-    cli.write(
-        "large.wat",
-        include_str!("../fixtures/stunts.wat").replacen("(global $top", &padding, 1),
-    );
-    let (cache, call) = (cli.path("cache/compiled"), ["call", "large.wat", "go"]);
+    let text = include_str!("../fixtures/stunts.wat").replacen("(global $top", &padding, 1);
+    cli.write("large.wasm", wat::parse_str(text).unwrap());
+    let (cache, call) = (cli.path("cache/compiled"), ["call", "large.wasm", "go"]);
     let is_filling =
         || entries(&cache).any(|entry| entry.file_name().to_string_lossy().starts_with(".tmp"));
     kill_midway(&cli, &call, || _ = fs::remove_dir_all(&cache), is_filling);

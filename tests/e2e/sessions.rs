@@ -166,7 +166,9 @@ async fn a_state_directory_of_a_later_format_is_left_alone() {
     let world = World::new();
     world.write("state/format", "2\n");
     let runner = world.native().await;
-    runner.call(&json!([])).await.refused("has format \"2\"");
+    let report = runner.call(&json!([])).await;
+    report.refused("the session's volume is not available");
+    assert_contains(&report.logs[0].message, "has format \"2\"");
     world.host.clear_expired().await.unwrap_err();
     assert_eq!(world.names("state"), ["format"]);
 }

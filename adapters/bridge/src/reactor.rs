@@ -28,7 +28,7 @@ unsafe extern "C" {
 // import the log. With no import to lower, that is one core instance in place of three.
 #[link(wasm_import_module = "if-guest-writes")]
 unsafe extern "C" {
-    #[link_name = "reactor#flush_log"]
+    #[link_name = "log_last_line"]
     safe fn flush_log();
 }
 
@@ -57,7 +57,7 @@ extern "C" fn start_early() -> bool {
     IS_STARTED.get()
 }
 
-#[unsafe(export_name = "reactor#flush_log")]
+#[unsafe(no_mangle)]
 extern "C" fn log_last_line() {
     if let Some(line) = preview1::with_stdio(|stdio| stdio.lines.finish()) {
         embabel::log_line(&line);

@@ -9,7 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tar::{Archive, Builder, EntryType, Header};
 
-use super::{Files, MANIFEST, MAX_BYTES, admit, invalid, not_a_file, too_large};
+use super::{Files, MANIFEST, MAX_BYTES, MAX_PATH_BYTES, admit, invalid, not_a_file, too_large};
 
 /// Room for the headers of 10,000 assets, their folders, and the files in which
 /// macOS keeps their attributes.
@@ -64,6 +64,10 @@ fn entries(unpacked: &mut impl Read) -> io::Result<Vec<(String, Vec<u8>)>> {
 
 fn normal(path: &Path) -> io::Result<String> {
     let refused = |why| invalid(format!("{:.200}: {why}", path.to_string_lossy()));
+    // An extended header can give a name of any length.
+    if path.as_os_str().len() > 4 * MAX_PATH_BYTES {
+        return Err(refused("a path may have 1024 bytes"));
+    }
     let names = path.components().filter_map(|component| match component {
         Component::CurDir => None,
         Component::Normal(name) => Some(match name.to_str() {

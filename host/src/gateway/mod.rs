@@ -28,9 +28,9 @@ pub trait Gateway: Send + Sync + 'static {
     /// Runs a tool that the grant allows.
     fn call(&self, request: GatewayRequest) -> impl Future<Output = Outcome> + Send;
 
-    /// Says which tool a guest means by `name`, or tells the guest why there is
-    /// none. By default every name is a tool, with `_` for each `.`.
-    fn resolve(&self, name: &str) -> Result<ToolTarget, String> {
+    /// Says which tool a guest means by `name`. By default every name is a tool, with
+    /// `_` for each `.`.
+    fn resolve(&self, name: &str) -> Result<ToolTarget, ResolveError> {
         Ok(ToolTarget::new(spelling(name)))
     }
 
@@ -56,7 +56,7 @@ impl<G: Gateway> Gateway for Arc<G> {
         G::call(self, request)
     }
 
-    fn resolve(&self, name: &str) -> Result<ToolTarget, String> {
+    fn resolve(&self, name: &str) -> Result<ToolTarget, ResolveError> {
         G::resolve(self, name)
     }
 
@@ -68,7 +68,7 @@ impl<G: Gateway> Gateway for Arc<G> {
 /// [`Gateway`] as a trait object.
 pub(crate) trait DynGateway: Send + Sync {
     fn call_boxed(&self, request: GatewayRequest) -> BoxFuture<'_, Outcome>;
-    fn resolve_name(&self, name: &str) -> Result<ToolTarget, String>;
+    fn resolve_name(&self, name: &str) -> Result<ToolTarget, ResolveError>;
     fn tools_boxed(&self) -> BoxFuture<'_, Vec<Tool>>;
 }
 
@@ -79,7 +79,7 @@ impl<G: Gateway> DynGateway for G {
         Box::pin(async { self.call(request).await })
     }
 
-    fn resolve_name(&self, name: &str) -> Result<ToolTarget, String> {
+    fn resolve_name(&self, name: &str) -> Result<ToolTarget, ResolveError> {
         self.resolve(name)
     }
 
@@ -118,6 +118,18 @@ impl fmt::Display for ToolTarget {
             None => f.write_str(&self.tool),
         }
     }
+}
+
+/// Why a name stands for no tool.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ResolveError {
+    /// Nothing has that name.
+    #[error("there is no such tool")]
+    Unknown,
+    /// It could be any of these. A guest is told only of those that it was granted.
+    #[error("it could be any of {} tools", .0.len())]
+    Ambiguous(Vec<ToolTarget>),
 }
 
 /// A guest's request for a tool, resolved and granted.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Link, spelling};
+use super::{Link, ResolveError, spelling};
 use crate::{
     Error, Gateway, GatewayRequest, Grant, Host, Outcome, Package, Tool, ToolTarget, Upstream,
 };
@@ -98,7 +98,7 @@ impl Router {
 impl Gateway for Router {
     async fn call(&self, request: GatewayRequest) -> Outcome {
         let Some(route) = request.package().and_then(|name| self.route(name)) else {
-            return Outcome::Refused(unknown(request.tool()));
+            return Outcome::Refused(format!("there is no tool named {}", request.tool()));
         };
         match &route.callee {
             Callee::Package(package, grant) => {
@@ -110,7 +110,7 @@ impl Gateway for Router {
         }
     }
 
-    fn resolve(&self, name: &str) -> Result<ToolTarget, String> {
+    fn resolve(&self, name: &str) -> Result<ToolTarget, ResolveError> {
         let routes = self.routes.iter();
         let qualified = routes.filter_map(|route| {
             let tool = name.strip_prefix(route.name())?.strip_prefix("__")?;
@@ -129,14 +129,14 @@ impl Gateway for Router {
                     tools.map(|tool| ToolTarget::in_package(route.name(), tool))
                 })
                 .collect();
-            if let [first, second, ..] = &found[..] {
-                return Err(format!("{name} is ambiguous: it could be {first} or {second}"));
+            if found.len() > 1 {
+                return Err(ResolveError::Ambiguous(found));
             }
             if let Some(target) = found.pop() {
                 return Ok(target);
             }
         }
-        Err(unknown(name))
+        Err(ResolveError::Unknown)
     }
 
     async fn tools(&self) -> Vec<Tool> {
@@ -149,10 +149,6 @@ impl Gateway for Router {
         }
         tools
     }
-}
-
-fn unknown(name: &str) -> String {
-    format!("there is no tool named {name}")
 }
 
 // Each rule gives the package's own names for the tools that `name` could mean.

@@ -8,7 +8,9 @@ use super::{State, values, wit};
 use crate::call::check_request;
 use crate::gateway::DynGateway;
 use crate::scope::{PARENT, Scope};
-use crate::{Crash, CrashKind, Event, GatewayRequest, Level, Outcome, ToolTarget, limits};
+use crate::{
+    Crash, CrashKind, Event, GatewayRequest, Level, Outcome, ResolveError, ToolTarget, limits,
+};
 
 impl dispatch::Host for State {
     async fn call(
@@ -64,13 +66,22 @@ impl catalog::Host for State {
 
 /// The one place where the gateway's grant is enforced.
 fn admit<'a>(scope: &'a Scope, name: &str) -> Result<(&'a dyn DynGateway, ToolTarget), String> {
-    let gateway = scope.gateway.as_deref();
-    let gateway = gateway.ok_or_else(|| format!("there is no tool named {name}"))?;
-    let target = gateway.resolve_name(name)?;
-    if !scope.grant.allows(&target) {
-        return Err(format!("{name} is not in this package's gateway grant"));
+    let unknown = || format!("there is no tool named {name}");
+    let not_granted = || format!("{name} is not in this package's gateway grant");
+    let gateway = scope.gateway.as_deref().ok_or_else(unknown)?;
+    match gateway.resolve_name(name) {
+        Ok(target) if scope.grant.allows(&target) => Ok((gateway, target)),
+        Ok(_) => Err(not_granted()),
+        Err(ResolveError::Unknown) => Err(unknown()),
+        Err(ResolveError::Ambiguous(targets)) => {
+            let granted = targets.iter().filter(|target| scope.grant.allows(target));
+            let names: Vec<_> = granted.take(5).map(ToolTarget::to_string).collect();
+            Err(match names.is_empty() {
+                true => not_granted(),
+                false => format!("{name} is ambiguous: call {}", names.join(" or ")),
+            })
+        }
     }
-    Ok((gateway, target))
 }
 
 impl log::Host for State {

@@ -134,15 +134,16 @@ impl Realm {
     /// The manifest's, and those of the source that it does not repeat.
     pub(crate) fn schedules(&self, script: Option<&Script>) -> Vec<Schedule> {
         let listed = self.manifest.iter().flat_map(|manifest| &manifest.schedules);
-        let defined = script.iter().flat_map(|script| &script.schedules);
-        let (mut schedules, mut seen) = (Vec::new(), HashSet::new());
-        for schedule @ Schedule { name, cron } in listed.chain(defined) {
-            if seen.insert((&**name, cron)) {
-                // The source may leave out the namespace.
-                seen.extend(name.match_indices('.').map(|(at, _)| (&name[at + 1..], cron)));
-                schedules.push(schedule.clone());
-            }
+        let mut schedules: Vec<_> = listed.clone().cloned().collect();
+        let mut seen = HashSet::<(&str, &String)>::new();
+        for Schedule { name, cron } in listed {
+            // The source may leave out the namespace.
+            seen.extend(
+                [&**name, name.rsplit('.').next().unwrap_or(name)].map(|name| (name, cron)),
+            );
         }
+        let defined = script.iter().flat_map(|script| &script.schedules);
+        schedules.extend(defined.filter(|at| seen.insert((&at.name, &at.cron))).cloned());
         schedules
     }
 }

@@ -160,9 +160,8 @@ impl State {
         let is_awaited = |catalog: &Catalog| {
             let mut slots = catalog.packages.values().filter(|slot| could_have(slot));
             let is_incomplete = || catalog.is_loading() || catalog.is_connecting();
-            slots.any(|slot| {
-                slot.is_awaited() || (slot.config.grant.allows_tools() && is_incomplete())
-            })
+            slots
+                .any(|slot| slot.is_awaited() || (slot.config.grant.has_tools() && is_incomplete()))
         };
         let catalog = self.settled(is_awaited).await;
         let mut slots: Vec<_> =
@@ -173,7 +172,7 @@ impl State {
         let mut unavailable = Unavailable::Unknown;
         for (package, slot) in slots {
             let resolved = self.resolve(caller, package, slot).await;
-            let resolved = resolved.map_err(|error| Unavailable::Because(error.to_string()))?;
+            let resolved = resolved.map_err(|error| Unavailable::Because(error.without_path()))?;
             let Some(offer) = resolved.filter(|_| slot.is_served()) else {
                 unavailable = Unavailable::Because(match slot.loading {
                     true => format!("{package} is still loading; try again shortly"),
@@ -188,7 +187,7 @@ impl State {
             let grant = &slot.config.grant;
             let call = offer.package.call(&invocation.tool, &invocation.args);
             let mut call = call.grant(grant.clone()).session(&caller.session);
-            if grant.allows_tools() {
+            if grant.has_tools() {
                 call = call
                     .gateway(Box::pin(self.router(caller, &catalog)).await)
                     .trace(collect(hops.clone()));

@@ -32,7 +32,7 @@ pub(super) async fn list(
     let mut page = ListResourcesResult::default();
     while let Some(entry) = pending.pop() {
         let (path, after) = (Path::new(&entry.path), Path::new(&after));
-        match entry.size {
+        match entry.bytes {
             // A running call may have deleted it since.
             None if path > after || after.starts_with(path) => {
                 let inside = session.list(&entry.path).await.unwrap_or_default();

@@ -117,9 +117,12 @@ impl Presenter<'_> {
         }
     }
 
-    async fn save(&self, suffix: &str, bytes: Vec<u8>) -> Result<String, crate::Error> {
+    async fn save(&self, suffix: &str, bytes: Vec<u8>) -> Result<String, String> {
         let path = format!("/volume/tmp/results/{}{suffix}", self.id);
-        self.session.write(&path, Cursor::new(bytes)).await?;
+        self.session
+            .write(&path, Cursor::new(bytes))
+            .await
+            .map_err(|error| error.without_path())?;
         Ok(path)
     }
 }

@@ -42,6 +42,11 @@ impl Code<'_> {
         }
     }
 
+    /// Whether it is a realm's source, and not a module that was only said to be.
+    pub(crate) fn is_script(&self) -> bool {
+        self.realm().is_some_and(|realm| realm.module().is_none())
+    }
+
     pub(crate) fn realm(&self) -> Option<&Realm> {
         match &self.container {
             Container::Realm(realm) => Some(realm),

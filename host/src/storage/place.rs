@@ -71,7 +71,7 @@ impl Place {
         let path = format!("{}/{}", self.area.mount(), self.path.display());
         Ok(VolumeEntry {
             path: path.trim_end_matches('/').into(),
-            size: (!metadata.is_dir()).then(|| metadata.len()),
+            bytes: (!metadata.is_dir()).then(|| metadata.len()),
             modified: metadata.modified()?.into_std(),
         })
     }

@@ -118,7 +118,7 @@ impl Volume {
     /// What is in a directory, or a file itself.
     pub(crate) fn list(&self, place: &Place) -> io::Result<Vec<VolumeEntry>> {
         let itself = self.stat(place)?;
-        if itself.size.is_some() {
+        if itself.bytes.is_some() {
             return Ok(vec![itself]);
         }
         let mut entries = Vec::new();

@@ -7,6 +7,7 @@ use witling::{CrashKind, Grant, Level};
 
 use super::{JS, MANIFEST, Realm, TS, call, manifest, names};
 use crate::support::bare::Bare;
+use crate::support::cli::Cli;
 use crate::support::{Expect, assert_contains, host, one_second};
 
 const FORMS: &str = r#"
@@ -255,4 +256,20 @@ fn the_command_builds_into_the_cache_and_lists_schedules() {
     assert_eq!(cli.run(&["call", "out.wasm", "my_realm.named", r#"{"n":2}"#]).ok(), "40");
     assert_contains(cli.run(&["tools", "out.wasm"]).ok(), "my_realm.method");
     cli.run(&["tools", "realm/wasm/handlers.js"]).failed(2, "name the folder");
+}
+
+#[test]
+fn a_schedule_in_both_the_manifest_and_the_source_is_listed_once() {
+    let cli = Cli::new();
+    let entry = |namespace| json!({"namespace": namespace, "name": "c", "schedule": "@daily"});
+    let manifest = json!({"version": 1, "entries": [entry("a.b"), entry("b")]});
+    cli.write("r/realm.yml", "name: r");
+    cli.write("r/dist/manifest.json", manifest.to_string());
+    cli.write(
+        "r/wasm/handlers.js",
+        "export function c() {} for (const at of ['@daily', '@hourly', '@hourly']) defineSchedule('c', at);",
+    );
+    let expected = [("a.b.c", "@daily"), ("b.c", "@daily"), ("c", "@hourly")];
+    let expected = expected.map(|(name, cron)| json!({"name": name, "cron": cron}));
+    assert_eq!(cli.run(&["inspect", "r", "--json"]).json(0)["schedules"], json!(expected));
 }

@@ -11,7 +11,7 @@ use crate::new::NewArgs;
 use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
 
-const ABIS: [&str; 7] = ["reactor", "command", "command-verb", "subako", "cli", "native", "script"];
+const ABIS: [&str; 5] = ["reactor", "command", "command-verb", "subako", "cli"];
 
 /// Runs untrusted tools for AI agents as WebAssembly components.
 #[derive(Parser)]

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use witling::{
-    Config, Error, Gateway, GatewayRequest, Host, Outcome, PackageConfig, Router, Tool, ToolTarget,
+    Config, Error, Gateway, GatewayRequest, Host, Outcome, PackageConfig, ResolveError, Router,
+    Tool, ToolTarget,
 };
 
 use crate::args::{self, CallArgs};
@@ -49,7 +50,7 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         added.map_err(|error| error.to_string())?;
     }
     let configured = args::configured(args.package.path(), &config);
-    if configured.is_some_and(|package| package.grant.allows_tools()) {
+    if configured.is_some_and(|package| package.grant.has_tools()) {
         add_configured(&mut router, &host, &config, &args.with).await;
     }
 
@@ -104,18 +105,16 @@ impl Gateway for Offers {
         }
     }
 
-    fn resolve(&self, name: &str) -> std::result::Result<ToolTarget, String> {
-        self.router.resolve(name).or_else(|message| {
-            if self.replies.offers(name) {
-                return Ok(ToolTarget::new(name));
+    fn resolve(&self, name: &str) -> std::result::Result<ToolTarget, ResolveError> {
+        match self.router.resolve(name) {
+            Err(_) if self.replies.offers(name) => Ok(ToolTarget::new(name)),
+            Err(ResolveError::Unknown) => {
+                let remedy = format!("offer it with --with PACKAGE or --reply '{name}=JSON'");
+                output::note(&format!("witling: there is no tool named {name}; {remedy}"));
+                Err(ResolveError::Unknown)
             }
-            let hint = match message.contains("is ambiguous") {
-                true => String::new(),
-                false => format!("; offer it with --with PACKAGE or --reply '{name}=JSON'"),
-            };
-            output::note(&format!("witling: {message}{hint}"));
-            Err(message)
-        })
+            resolved => resolved,
+        }
     }
 
     async fn tools(&self) -> Vec<Tool> {

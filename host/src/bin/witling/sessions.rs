@@ -107,14 +107,14 @@ async fn list(session: &Session, path: &str, output: Output) -> Result {
     let (mut pending, mut entries) = (session.list(path).await?, Vec::new());
     pending.reverse();
     while let Some(entry) = pending.pop() {
-        if entry.size.is_none() {
+        if entry.bytes.is_none() {
             let inside = session.list(&entry.path).await.unwrap_or_default();
             pending.extend(inside.into_iter().rev());
         }
         entries.push(entry);
     }
     output.value(&entries, || {
-        let lines = entries.iter().map(|entry| match entry.size {
+        let lines = entries.iter().map(|entry| match entry.bytes {
             Some(size) => format!("{size:>11}  {}\n", escape(&entry.path)),
             None => format!("{:>11}  {}/\n", "", escape(&entry.path)),
         });
