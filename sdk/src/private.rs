@@ -60,7 +60,8 @@ impl Entry {
         let run = |args: &str| {
             let unfit = |error| Failure::Refused(format!("the arguments do not fit: {error}"));
             let failed = |error: Error| Failure::Error(error.to_string());
-            let output = tool(serde_json::from_str(args).map_err(unfit)?);
+            let args = &mut serde_json::Deserializer::from_str(args);
+            let output = tool(serde_path_to_error::deserialize(args).map_err(unfit)?);
             let Answer { value, content } =
                 output.map_err(|error| failed(error.into()))?.into_answer();
             let value = serde_json::to_string(&value).map_err(|error| failed(error.into()))?;

@@ -163,3 +163,15 @@ fn a_small_address_space_is_enough() {
     let run = Run::of(cli.command("sh", &[&limited[..], &call].concat()), b"");
     assert_eq!(run.ok(), "300");
 }
+
+#[test]
+fn naming_the_wrong_file_says_which_to_name() {
+    let cli = Cli::new();
+    cli.run(&["serve", "absent.wasm"]).failed(2, "absent.wasm: No such file");
+    cli.write("a.toml", "");
+    cli.run(&["serve", "a.toml"]).failed(2, "write --config a.toml");
+    cli.write("b/subako-package.json", r#"{"abi": 1, "name": "b"}"#);
+    cli.run(&["check", "b"]).failed(2, "module.wasm is missing; build it first");
+    cli.write("b/module.wasm", "");
+    cli.run(&["check", "b/module.wasm"]).failed(2, "name its folder");
+}

@@ -85,6 +85,7 @@ fn a_mistake_is_shown_with_its_line() {
         ("data = \"yes\"", "expected a boolean\n  data = \"yes\""),
         ("gateway = [\"\"]", "matches no tool"),
         ("gateway = [\"b__*\"]", "no package that the pattern names"),
+        ("gateway = [\"a\"]", "add `__*`"),
         ("abi = \"elf\"", "reactor"),
         ("skills = { \"a/b\" = \".\" }", "cannot name a skill"),
         ("skills = { a = \"absent\" }", "conf/absent is not a folder"),

@@ -15,7 +15,8 @@ fn create(lang: &str, script: &str) -> Cli {
     let toolchains = repository().join("tests/toolchains.sh");
     let mut build = cli.command("bash", &["-ec", &format!(". {toolchains:?}; cd demo; {script}")]);
     build.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("template"));
-    Run::of(build, b"").ok();
+    let built = Run::of(build, b"");
+    assert!(!(built.ok().to_owned() + &built.stderr).contains("UNRESOLVED"), "{built:?}");
 
     cli.run(&["pack", "demo", "-o", "demo.tar.gz"]).ok();
     let tools = cli.run(&["tools", "demo.tar.gz", "--json"]).json(0);
@@ -24,6 +25,9 @@ fn create(lang: &str, script: &str) -> Cli {
     let greet = |args| cli.run(&["call", "demo", "greet", args]);
     assert_eq!(greet(r#"{"name": "Zoë"}"#).json(0), json!({"text": "Hello, Zoë!"}));
     greet(r#"{"name": ""}"#).failed(1, "error: the name is empty");
+    let mistyped = greet(r#"{"name": 1}"#);
+    assert!(matches!(mistyped.code, Some(1 | 2)), "{mistyped:?}");
+    assert_contains(&mistyped.stderr.to_lowercase(), "name");
     cli
 }
 

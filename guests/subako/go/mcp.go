@@ -36,11 +36,15 @@ func list(cursor string) object {
 	return page
 }
 
-func call(name string, args arguments) object {
+func call(name string, given json.RawMessage) object {
 	err := fmt.Errorf("no tool is named %s", name)
 	for _, tool := range tools {
 		if tool.name != name {
 			continue
+		}
+		var args arguments
+		if err = json.Unmarshal(given, &args); err != nil {
+			break
 		}
 		var value object
 		var content []object
@@ -59,7 +63,7 @@ func main() {
 			Method string
 			Params struct {
 				Name, Cursor string
-				Arguments    arguments
+				Arguments    json.RawMessage
 			}
 		}
 		if requests.Decode(&request) != nil {

@@ -111,7 +111,7 @@ impl Files {
         let required = |name| files.get(name).ok_or_else(|| invalid(format!("{name} is missing")));
         let manifest = Manifest::parse(required(MANIFEST)?);
         let manifest = manifest.map_err(|cause| invalid(format!("{MANIFEST}: {cause}")))?;
-        required(MODULE)?;
+        required(MODULE).map_err(|error| invalid(format!("{error}; build it first")))?;
         Ok(Bundle { manifest, files })
     }
 }

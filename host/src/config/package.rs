@@ -85,6 +85,9 @@ impl ConfigFile<'_> {
                 trimmed if trimmed.is_empty() || trimmed != pattern => {
                     Err("a pattern that is empty, or has spaces around it, matches no tool")
                 }
+                name if all.iter().any(|package| package == name) => {
+                    Err("this names a package; add `__*` for all of its tools")
+                }
                 _ if !could_match(pattern, all) => {
                     Err("this file has no package that the pattern names")
                 }

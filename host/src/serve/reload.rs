@@ -20,6 +20,8 @@ const POLL: Duration = Duration::from_millis(500);
 pub(super) struct Reloader {
     state: Arc<State>,
     configure: Arc<Configure>,
+    /// The latest that had no mistake.
+    good: Config,
     applied: Option<Marks>,
     tasks: JoinSet<()>,
 }
@@ -35,47 +37,69 @@ struct Marks {
 impl Reloader {
     /// Fails on a bad configuration, and leaves the packages loading.
     pub(super) async fn start(state: Arc<State>, configure: Arc<Configure>) -> Result<Self, Error> {
-        let mut reloader = Reloader { state, configure, applied: None, tasks: JoinSet::new() };
+        let good = Config::default();
+        let mut reloader =
+            Reloader { state, configure, good, applied: None, tasks: JoinSet::new() };
         let (config, marks) = reloader.read().await?;
+        reloader.good = config.clone();
         reloader.apply(config, marks);
         Ok(reloader)
     }
 
     pub(super) async fn follow(mut self) {
-        let (mut previous, mut reported) = (Err(String::new()), None);
+        let (mut previous, mut reported) = (None, None);
         loop {
             tokio::time::sleep(POLL).await;
             while self.tasks.try_join_next().is_some() {}
-            let read = self.read().await.map_err(|error| error.to_string());
+            let (read, error) = match self.read().await {
+                Ok(read) => (Some(read), None),
+                Err(error) => (self.read_last_good().await.ok(), Some(error.to_string())),
+            };
             // What is still being written does not look the same twice.
-            let marks = read.as_ref().map(|(_, marks)| marks.clone()).map_err(String::clone);
-            if mem::replace(&mut previous, marks) != previous {
+            let seen = Some((read.as_ref().map(|(_, marks)| marks.clone()), error.clone()));
+            if mem::replace(&mut previous, seen) != previous {
                 continue;
             }
-            match read {
-                Ok((config, marks)) => {
-                    reported = None;
-                    // Even with the same marks, since an embedder can change a grant.
-                    self.apply(config, marks);
+            if let Some((config, marks)) = read {
+                if error.is_none() {
+                    self.good = config.clone();
                 }
-                Err(message) if reported.as_ref() == Some(&message) => {}
-                Err(message) => {
-                    self.state.note("config-failed", json!({"message": reported.insert(message)}))
-                }
+                // Even with the same marks, since an embedder can change a grant.
+                self.apply(config, marks);
             }
+            if error.is_some() && error != reported {
+                self.state.note("config-failed", json!({"message": error}));
+            }
+            reported = error;
         }
     }
 
     async fn read(&self) -> Result<(Config, Marks), Error> {
         let configure = self.configure.clone();
-        let (config, stamps) = unblock(move || {
-            let config = configure()?;
-            let stamps =
-                config.packages().map(|(name, package)| (name.into(), package.source.stamp()));
-            let stamps = stamps.collect();
-            Ok::<_, Error>((config, stamps))
+        self.mark(unblock(move || configure()).await?).await
+    }
+
+    /// A mistake elsewhere must not keep a token from being replaced, and one whose
+    /// file has gone is withdrawn.
+    async fn read_last_good(&self) -> Result<(Config, Marks), Error> {
+        let mut config = self.good.clone();
+        for token in mem::take(&mut config.serve.tokens) {
+            if token.secret.reveal().await.is_ok() {
+                config.serve.tokens.push(token);
+            }
+        }
+        self.mark(config).await
+    }
+
+    async fn mark(&self, config: Config) -> Result<(Config, Marks), Error> {
+        let (stamps, config) = unblock(move || {
+            let packages = config.packages();
+            (
+                packages.map(|(name, package)| (name.into(), package.source.stamp())).collect(),
+                config,
+            )
         })
-        .await?;
+        .await;
         let keys = match self.state.transport {
             Transport::Stdio => Keys::default(),
             Transport::Http { loopback } => {

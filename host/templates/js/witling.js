@@ -14,6 +14,12 @@ export class ToolError extends Error {}
  * @property {(args: any) => unknown} run It may be async.
  */
 
+/** @type {(value: unknown, type: string) => boolean} */
+function hasType(value, type) {
+  if (type === "integer") return Number.isInteger(value);
+  return value !== null && type === (Array.isArray(value) ? "array" : typeof value);
+}
+
 /**
  * Makes the package's two exports.
  * @param {Record<string, Tool>} tools
@@ -25,9 +31,9 @@ export function offer(tools) {
       if (!Object.hasOwn(tools, name)) {
         throw { tag: "refused", val: `there is no tool named ${name}` };
       }
-      const [args, required] = [JSON.parse(json), Object.keys(tools[name].args)];
-      if (required.some((key) => args?.[key] === undefined)) {
-        throw { tag: "refused", val: `${name} takes an object with ${required.join(", ")}` };
+      const args = JSON.parse(json);
+      for (const [key, type] of Object.entries(tools[name].args)) {
+        if (!hasType(args?.[key], type)) throw { tag: "refused", val: `${name} needs ${key}, of the type ${type}` };
       }
       try {
         return { value: JSON.stringify((await tools[name].run(args)) ?? null), content: [] };

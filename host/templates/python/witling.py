@@ -11,6 +11,15 @@ from wit_world.imports import fetch as http
 
 Function = Callable[[Any], Any]
 
+_TYPES: dict[str, tuple[type, ...]] = {
+    "array": (list,),
+    "boolean": (bool,),
+    "integer": (int,),
+    "number": (int, float),
+    "object": (dict,),
+    "string": (str,),
+}
+
 _TOOLS: dict[str, tuple[Function, dict[str, str]]] = {}
 
 
@@ -50,8 +59,9 @@ class Dispatch(exports.Dispatch):
         if tool not in _TOOLS:
             raise Err(types.Failure_Refused(f"there is no tool named {tool}"))
         (function, required), given = _TOOLS[tool], json.loads(args)
-        if not isinstance(given, dict) or not required.keys() <= given.keys():
-            raise Err(types.Failure_Refused(f"{tool} takes an object with {', '.join(required)}"))
+        for name, kind in required.items():
+            if not isinstance(given, dict) or type(given.get(name)) not in _TYPES[kind]:
+                raise Err(types.Failure_Refused(f"{tool} needs {name}, of the type {kind}"))
         try:
             return types.Answer(json.dumps(function(given)), [])
         except ToolError as error:

@@ -90,6 +90,23 @@ async fn a_limited_token_sees_nothing_of_other_sessions() {
 }
 
 #[tokio::test]
+async fn a_token_is_replaced_or_withdrawn_even_while_the_file_is_broken() {
+    let (cli, served) = start().await;
+    let status = async |token| served.token(token).status("GET /sessions").await;
+    cli.write("witling.toml", "[serve");
+    served.log.take(json!({"event": "config-failed"})).await;
+    assert_eq!(status("limited").await, 200);
+
+    cli.write("token", "rotated");
+    until("the new token", async || (status("rotated").await == 200).then_some(())).await;
+    assert_eq!(status("limited").await, 401);
+
+    std::fs::remove_file(cli.path("token")).unwrap();
+    until("its withdrawal", async || (status("rotated").await == 401).then_some(())).await;
+    assert_eq!((status(TOKEN).await.as_u16(), status("").await.as_u16()), (200, 401));
+}
+
+#[tokio::test]
 async fn a_token_is_required_off_loopback_and_once_there_was_one() {
     let cli = configured("serve.tokens = [{ token = '${UNSET_TOKEN}', name = 'ci' }]");
     cli.run(&["serve", "files", "--http", "0.0.0.0:0"])

@@ -1,20 +1,29 @@
-//! Any valid command adapts, in both modes, to a valid component.
+//! Any valid reactor or command adapts, in either mode, to a valid component.
 #![no_main]
 
 use arbitrary::Unstructured;
 use wasmparser::{Validator, WasmFeatures};
 use witling_adapters::{Adapter, Error, Mode};
 
-/// `(module (memory (export "memory") 1) (func (export "_start")))`
-const EXPORTS: &[u8] =
-    b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x05\x03\x01\0\x01\x07\x13\x02\x06memory\x02\0\x06_start\0\0\x0a\x04\x01\x02\0\x0b";
+const IMPORTS: &str = r#"(module
+  (import "wasi_snapshot_preview1" "fd_write" (func (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "proc_exit" (func (param i32)))
+  (import "env" "seed" (func (result f64))))"#;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    _ = Adapter::new().adapt(&[b"\0asm\x01\0\0\0", bytes].concat());
+const COMMAND: &str = r#"(module (memory (export "memory") 1) (func (export "_start")))"#;
+
+const REACTOR: &str = r#"(module (memory (export "memory") 1)
+  (func (export "embabel_alloc") (param i32) (result i32) unreachable)
+  (func (export "embabel_dispatch") (param i32 i32 i32 i32) (result i64) unreachable))"#;
+
+libfuzzer_sys::fuzz_target!(|input: (bool, bool, &[u8])| {
+    let (is_reactor, is_reusable, bytes) = input;
+    let adapter = Adapter::new().mode(if is_reusable { Mode::Reusable } else { Mode::OneCall });
+    _ = adapter.adapt(&[b"\0asm\x01\0\0\0", bytes].concat());
 
     let config = wasm_smith::Config {
-        exports: Some(EXPORTS.into()),
-        max_imports: 0,
+        available_imports: Some(wat::parse_str(IMPORTS).unwrap()),
+        exports: Some(wat::parse_str(if is_reactor { REACTOR } else { COMMAND }).unwrap()),
         max_memories: 3,
         max_tables: 3,
         custom_descriptors_enabled: false,
@@ -25,15 +34,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(module) = wasm_smith::Module::new(config, &mut Unstructured::new(bytes)) else {
         return;
     };
-    for mode in [Mode::OneCall, Mode::Reusable] {
-        match Adapter::new().mode(mode).adapt(&module.to_bytes()) {
-            Ok(component) => {
-                _ = Validator::new_with_features(WasmFeatures::all())
-                    .validate_all(&component)
-                    .unwrap()
-            }
-            Err(Error::TooLarge(_)) => {}
-            Err(error) => panic!("{error}"),
+    match adapter.adapt(&module.to_bytes()) {
+        Ok(component) => {
+            Validator::new_with_features(WasmFeatures::all()).validate_all(&component).unwrap();
         }
+        Err(Error::TooLarge(_)) => {}
+        Err(error) => panic!("{error}"),
     }
 });

@@ -10,6 +10,7 @@ use crate::grants::{GrantArgs, HostArgs};
 use crate::new::NewArgs;
 use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
+use crate::{Failure, output};
 
 const ABIS: [&str; 5] = ["reactor", "command", "command-verb", "subako", "cli"];
 
@@ -139,17 +140,23 @@ pub(crate) fn source(argument: &Path, config: &Config) -> crate::Result<Source> 
     if argument.as_os_str() == "files" {
         return Ok(Source::files());
     }
-    let names: Vec<_> = config.packages().map(|(name, _)| name).collect();
-    if !names.is_empty() && !argument.exists() {
-        let (argument, names) = (argument.display(), names.join(", "));
-        return Err(format!("{argument} is neither a file nor one of the packages {names}").into());
+    let path = argument.display();
+    if let Err(error) = argument.metadata() {
+        let names: Vec<_> = config.packages().map(|(name, _)| name).collect();
+        return Err(Failure::from(if !names.is_empty() {
+            format!("{path} is neither a file nor one of the packages {}", names.join(", "))
+        } else if Path::new("witling.toml").exists() {
+            format!("{path}: no such file; for a name in witling.toml, add --config witling.toml")
+        } else {
+            format!("{path}: {error}")
+        }));
     }
-    if !argument.exists() && Path::new("witling.toml").exists() {
-        let argument = argument.display();
-        return Err(format!(
-            "{argument}: no such file; for a name in witling.toml, add --config witling.toml"
-        )
-        .into());
+    if argument.extension().is_some_and(|extension| extension == "toml") {
+        return Err(format!("{path} is not a package; write --config {path}").into());
+    }
+    if argument.ends_with("module.wasm") && argument.with_file_name("subako-package.json").exists()
+    {
+        output::note(&format!("witling: {path} is part of a bundle; to run that, name its folder"));
     }
     Ok(Source::path(argument))
 }

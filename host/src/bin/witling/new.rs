@@ -71,6 +71,7 @@ impl Language {
             ],
             Language::Js => templates![
                 "build" <= "js/build",
+                "bundle.js" <= "js/bundle.js",
                 "package.json" <= "js/package.json",
                 "tools.js" <= "js/tools.js",
                 "witling.js" <= "js/witling.js",

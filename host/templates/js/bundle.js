@@ -1,0 +1,2 @@
+// The host supplies these, so the bundler must not look for them.
+export default { external: [/^witling:/] };
