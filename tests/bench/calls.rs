@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use wasmtime::Result;
+use wasmtime::{Engine, Result};
 use wasmtime_wasi::WasiCtxBuilder;
 use witling::{Host, Package, Source};
 
@@ -18,8 +18,8 @@ async fn echo(package: &Package) {
 
 pub(crate) async fn run(host: &Host) -> Result<()> {
     let engine = plain::engine()?;
+    busy(host, &engine).await?;
     for (name, guest) in [
-        ("CPU-heavy command / plain", "fixture-busy"),
         ("Rust command / plain", "command-rust"),
         ("Go command / plain", "command-go"),
         ("Go reactor / plain", "reactor-go"),
@@ -42,5 +42,36 @@ pub(crate) async fn run(host: &Host) -> Result<()> {
         };
         compare(name, async || echo(&package).await, baseline).await;
     }
+    Ok(())
+}
+
+/// Where a function starts within a cache line changes this guest's time by up to a
+/// tenth, and adapting moves its functions. So both sides run it in eight layouts.
+async fn busy(host: &Host, engine: &Engine) -> Result<()> {
+    let name = "CPU-heavy command / plain";
+    if !wanted(name) {
+        return Ok(());
+    }
+    let text = wasmprinter::print_file(guest_path("fixture-busy")).unwrap();
+    let (mut packages, mut plains) = (Vec::new(), Vec::new());
+    for padding in 0..8 {
+        let body = "(drop (memory.grow (i32.const 0)))".repeat(padding);
+        let wasm =
+            wat::parse_str(text.replacen("\n  (func ", &format!("(func {body}) (func "), 1))?;
+        plains.push(Plain::with_wasi(engine, &wasm)?);
+        packages.push(host.load(Source::bytes("busy", wasm)).await?);
+    }
+    let ours = async || {
+        for package in &packages {
+            echo(package).await;
+        }
+    };
+    let baseline = async || {
+        for plain in &plains {
+            let output = plain.command(WasiCtxBuilder::new(), REQUEST).await.unwrap();
+            assert!(output.ends_with(b"{\"result\":{}}\n"));
+        }
+    };
+    compare(name, ours, baseline).await;
     Ok(())
 }
