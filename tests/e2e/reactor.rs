@@ -159,6 +159,12 @@ async fn a_frame_on_a_reactors_stdout_is_only_logging() {
 }
 
 #[tokio::test]
+async fn an_unfinished_line_of_stdout_is_logged_with_the_answer() {
+    let report = run(reactor("", &format!(r"(call $print `one\ntwo`) {NULL}"))).await;
+    assert_eq!(report.log_lines(), ["one", "two"]);
+}
+
+#[tokio::test]
 async fn a_request_has_any_arguments_or_none() {
     let package = guest("reactor-wat").await;
     for (request, args) in [
