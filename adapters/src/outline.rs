@@ -8,7 +8,7 @@ use wasmparser::{Parser, Payload};
 
 use crate::{Abi, Error, limits};
 
-/// The custom section that holds an [`Provenance`], as `ABI sha256:HEX`.
+/// The custom section that holds a [`Provenance`], as `ABI sha256:HEX`.
 const ORIGIN: &str = "witling:origin";
 
 /// The names that a module or component imports and exports.

@@ -21,7 +21,7 @@ pub(crate) fn package(
     code: &Code<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Component, Error> {
-    if code.is_script() {
+    if code.source_realm().is_some() {
         return host.0.engines.quickjs.component(host, code, warnings);
     }
     // New assets alone do not make the module compile again.

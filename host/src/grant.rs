@@ -161,7 +161,7 @@ impl Grant {
     }
 
     pub(crate) fn allows(&self, target: &ToolTarget) -> bool {
-        self.0.tools.iter().any(|pattern| pattern::matches_tool(pattern, target))
+        pattern::any_matches_tool(&self.0.tools, target)
     }
 }
 

@@ -3,17 +3,17 @@
 use crate::ToolTarget;
 use crate::gateway::spelling;
 
-/// `pattern` is as the gateway spells it.
-pub(crate) fn matches_tool(pattern: &str, target: &ToolTarget) -> bool {
+/// `patterns` are as the gateway spells them.
+pub(crate) fn any_matches_tool(patterns: &[String], target: &ToolTarget) -> bool {
+    let package = target.package.as_deref().map(spelling);
     let tool = spelling(&target.tool);
-    match &target.package {
+    patterns.iter().any(|pattern| match &package {
         // Matched apart, since a guest chooses the tool's name, `__` and all.
         Some(package) if pattern.contains("__") => {
-            let package = spelling(package);
-            halves(pattern).any(|(left, right)| matches(left, &package) && matches(right, &tool))
+            halves(pattern).any(|(left, right)| matches(left, package) && matches(right, &tool))
         }
         _ => matches(pattern, &tool),
-    }
+    })
 }
 
 /// Every way to read `pattern` as `package__tool`.

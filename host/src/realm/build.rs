@@ -53,7 +53,7 @@ struct Built {
 impl Script {
     /// Nothing, unless `code` is a realm's source. This blocks.
     pub(crate) fn of(host: &Host, code: &Code<'_>) -> Result<Option<Self>, Error> {
-        let Some(realm) = code.realm().filter(|_| code.is_script()) else {
+        let Some(realm) = code.source_realm() else {
             return Ok(None);
         };
         let entry =

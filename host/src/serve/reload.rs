@@ -93,11 +93,11 @@ impl Reloader {
 
     async fn mark(&self, config: Config) -> Result<(Config, Marks), Error> {
         let (stamps, config) = unblock(move || {
-            let packages = config.packages();
-            (
-                packages.map(|(name, package)| (name.into(), package.source.stamp())).collect(),
-                config,
-            )
+            let stamps = config
+                .packages()
+                .map(|(name, package)| (name.into(), package.source.stamp()))
+                .collect();
+            (stamps, config)
         })
         .await;
         let keys = match self.state.transport {

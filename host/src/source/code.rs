@@ -42,9 +42,9 @@ impl Code<'_> {
         }
     }
 
-    /// Whether it is a realm's source, and not a module that was only said to be.
-    pub(crate) fn is_script(&self) -> bool {
-        self.realm().is_some_and(|realm| realm.module().is_none())
+    /// The realm, if this is its source, and not a module that was only said to be.
+    pub(crate) fn source_realm(&self) -> Option<&Realm> {
+        self.realm().filter(|realm| realm.module().is_none())
     }
 
     pub(crate) fn realm(&self) -> Option<&Realm> {
