@@ -19,6 +19,16 @@ pub enum Error {
         cause: io::Error,
     },
 
+    /// The state directory cannot be used, or something in it is damaged.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    State {
+        /// The directory.
+        path: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
+    },
+
     /// A package is malformed, is too large, or does not fit its ABI.
     #[error("{package}: {message}")]
     #[non_exhaustive]
@@ -45,7 +55,7 @@ pub enum Error {
     Session {
         /// Its name.
         session: String,
-        /// `InvalidInput`, `NotFound` or `ResourceBusy`, unless the disk is at fault.
+        /// `InvalidInput`, `NotFound` or `ResourceBusy`.
         kind: io::ErrorKind,
         /// What is wrong.
         message: String,
@@ -100,14 +110,6 @@ fn quoted(excerpt: &str) -> String {
 }
 
 impl Error {
-    /// For a model, which is not told where the host keeps things.
-    pub(crate) fn without_path(&self) -> String {
-        match self {
-            Error::Io { cause, .. } => cause.to_string(),
-            other => other.to_string(),
-        }
-    }
-
     pub(crate) fn session(name: &str, cause: io::Error) -> Self {
         Error::Session { session: name.into(), kind: cause.kind(), message: cause.to_string() }
     }

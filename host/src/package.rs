@@ -97,11 +97,20 @@ impl Package {
         let mut source = Source::path(if is_bare { &module } else { stored.path() });
         source.preinit = version.preinit;
         let source = source.name(&version.name).abi(version.abi.parse().map_err(|_| damaged())?);
-        let code = source.read()?;
+        // The source's own errors name its place in the state directory.
+        let code = source.read().map_err(|error| match error {
+            Error::Io { cause, .. } => storage.error(cause),
+            _ => damaged(),
+        })?;
         if code.sha256 != version.sha256 {
             return Err(damaged());
         }
-        Self::load(host, &code)
+        Self::load(host, &code).map_err(|error| match error {
+            Error::Package { message, .. } => {
+                Error::Package { package: code.name.clone(), message }
+            }
+            other => other,
+        })
     }
 
     /// What is mounted at `/package`.

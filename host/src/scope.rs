@@ -175,8 +175,8 @@ impl Scope {
             format!("{what} is not available; the log says why")
         };
         let failed = |error| match error {
-            Error::Session { .. } => error.to_string(),
-            _ => unavailable("the session's volume", error.to_string()),
+            Error::State { .. } => unavailable("the session's volume", error.to_string()),
+            _ => error.to_string(),
         };
         if let Some((name, dir)) = self.grant.skills().iter().find(|(_, dir)| !dir.is_dir()) {
             let why = format!("{} is not a folder", dir.display());

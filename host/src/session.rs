@@ -187,9 +187,14 @@ impl Session {
     /// ephemeral one goes when its last clone does.
     pub async fn delete(self) -> Result<(), Error> {
         unblock(move || match &self.0.kind {
-            Kind::Named(name) => {
-                self.storage().delete_session(name).map_err(|cause| self.error(cause))
-            }
+            Kind::Named(name) => match self.storage().delete_session(name) {
+                Ok(true) => Ok(()),
+                Ok(false) => {
+                    let cause = io::Error::new(io::ErrorKind::NotFound, "there is no such session");
+                    Err(Error::session(name.as_str(), cause))
+                }
+                Err(cause) => Err(self.error(cause)),
+            },
             Kind::Ephemeral(_) => Ok(()),
         })
         .await
@@ -222,10 +227,7 @@ impl Session {
             }
             .map(|volume| volume.map(Arc::new)),
         };
-        entered.map_err(|cause| match cause.kind() {
-            io::ErrorKind::ResourceBusy => self.error(cause),
-            _ => self.storage().error(cause),
-        })
+        entered.map_err(|cause| self.error(cause))
     }
 
     pub(crate) fn ephemeral_volume(&self) -> io::Result<Arc<Volume>> {
@@ -243,8 +245,12 @@ impl Session {
         &self.0.host.0.storage
     }
 
+    /// Whatever storage reports is the state directory's fault, unless it is busy.
     pub(crate) fn error(&self, cause: io::Error) -> Error {
-        Error::session(self.name().unwrap_or("(ephemeral)"), cause)
+        match (self.name(), cause.kind()) {
+            (Some(name), io::ErrorKind::ResourceBusy) => Error::session(name, cause),
+            _ => self.storage().error(cause),
+        }
     }
 }
 

@@ -175,3 +175,21 @@ fn naming_the_wrong_file_says_which_to_name() {
     cli.write("b/module.wasm", "");
     cli.run(&["check", "b/module.wasm"]).failed(2, "name its folder");
 }
+
+#[test]
+fn bash_completes_commands_options_and_their_values() {
+    let script = r#"
+        source <("$0" completions bash)
+        COMP_WORDS=(witling "$@") COMP_CWORD=$#
+        _witling witling "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}""#;
+    let cli = Cli::new();
+    for (typed, offered) in [
+        (&["ins"][..], "inspect"),
+        (&["call", "--pre"], "--preinit"),
+        (&["call", "--abi", "comm"], "command command-verb"),
+    ] {
+        let bash = cli.command("bash", &[&["-c", script, WITLING], typed].concat());
+        assert_eq!(Run::of(bash, b"").ok(), offered);
+    }
+}

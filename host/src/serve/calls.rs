@@ -118,6 +118,7 @@ impl State {
 
         let id = new_id();
         let presenter = Presenter {
+            state: self,
             settings: &self.catalog().settings,
             session: &caller.session,
             abi: offer.package.abi(),
@@ -172,7 +173,7 @@ impl State {
         let mut unavailable = Unavailable::Unknown;
         for (package, slot) in slots {
             let resolved = self.resolve(caller, package, slot).await;
-            let resolved = resolved.map_err(|error| Unavailable::Because(error.without_path()))?;
+            let resolved = resolved.map_err(|error| Unavailable::Because(self.explain(&error)))?;
             let Some(offer) = resolved.filter(|_| slot.is_served()) else {
                 unavailable = Unavailable::Because(match slot.loading {
                     true => format!("{package} is still loading; try again shortly"),

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use super::calls::Caller;
 use super::catalog::Catalog;
 use super::{State, resources};
+use crate::Error;
 
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
@@ -69,8 +70,8 @@ impl ServerHandler for Handler {
         for (name, slot) in catalog.packages.iter().filter(|(_, slot)| slot.is_served()) {
             match Box::pin(self.state.resolve(caller, name, slot)).await {
                 Ok(offer) => tools.extend(offer.iter().flat_map(|offer| offer.listing.clone())),
-                Err(error @ crate::Error::Session { .. }) => {
-                    return Err(ErrorData::internal_error(error.to_string(), None));
+                Err(error @ (Error::Session { .. } | Error::State { .. })) => {
+                    return Err(ErrorData::internal_error(self.state.explain(&error), None));
                 }
                 // A call of it says what is wrong with the session's version.
                 Err(_) => {}
@@ -95,7 +96,8 @@ impl ServerHandler for Handler {
         page: Page,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        resources::list(&self.caller(&context)?.session, page.and_then(|page| page.cursor)).await
+        let cursor = page.and_then(|page| page.cursor);
+        resources::list(&self.state, &self.caller(&context)?.session, cursor).await
     }
 
     async fn list_resource_templates(
@@ -112,8 +114,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let session = &self.caller(&context)?.session;
-        let budget = self.state.catalog().settings.result_total;
-        let contents = Box::pin(resources::read(session, &request.uri, budget)).await?;
+        let contents = Box::pin(resources::read(&self.state, session, &request.uri)).await?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
     }
 

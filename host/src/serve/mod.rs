@@ -212,6 +212,15 @@ impl State {
         }
     }
 
+    /// What a client is told of `error`. Where the host keeps things goes only to the log.
+    fn explain(&self, error: &Error) -> String {
+        let Error::State { .. } = error else {
+            return error.to_string();
+        };
+        self.note("state-failed", json!({"message": error.to_string()}));
+        "the server cannot use its state directory; its log says why".into()
+    }
+
     fn drain(&self) {
         self.note("draining", json!({"calls": self.running.len()}));
         self.draining.cancel();

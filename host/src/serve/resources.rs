@@ -7,8 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rmcp::ErrorData;
 use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
 
+use super::State;
 use crate::threads::unblock;
-use crate::{Session, limits};
+use crate::{Error, Session, limits};
 
 /// Not `file`, which a client might look for on its own disk.
 const SCHEME: &str = "witling://";
@@ -22,12 +23,13 @@ pub(super) fn template() -> ResourceTemplate {
 
 /// The cursor is the last path of the page before.
 pub(super) async fn list(
+    state: &State,
     session: &Session,
     cursor: Option<String>,
 ) -> Result<ListResourcesResult, ErrorData> {
     let after = cursor.unwrap_or_default();
     let top = session.list("/volume").await;
-    let mut pending = top.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+    let mut pending = top.map_err(|error| failure(state, &error))?;
     pending.reverse();
     let mut page = ListResourcesResult::default();
     while let Some(entry) = pending.pop() {
@@ -53,17 +55,20 @@ pub(super) async fn list(
 }
 
 pub(super) async fn read(
+    state: &State,
     session: &Session,
     uri: &str,
-    budget: usize,
 ) -> Result<ResourceContents, ErrorData> {
-    let missing = |why: String| ErrorData::resource_not_found(why, None);
     let path = uri.strip_prefix(SCHEME).map(|path| percent_decode_str(path).decode_utf8_lossy());
-    let path =
-        path.ok_or_else(|| missing(format!("a resource's URI starts with {SCHEME}/volume/")))?;
-    let file = session.open(&path).await.map_err(|error| missing(error.to_string()))?;
+    let path = path.ok_or_else(|| {
+        ErrorData::resource_not_found(
+            format!("a resource's URI starts with {SCHEME}/volume/"),
+            None,
+        )
+    })?;
+    let file = session.open(&path).await.map_err(|error| failure(state, &error))?;
     // It may have to be sent as base64.
-    let most = budget / 4 * 3;
+    let most = state.catalog().settings.result_total / 4 * 3;
     let bytes = unblock(move || limits::read(file, most)).await;
     let bytes = bytes.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
     if bytes.len() > most {
@@ -82,4 +87,11 @@ pub(super) async fn read(
                 .with_mime_type(mime_type)
         }
     })
+}
+
+fn failure(state: &State, error: &Error) -> ErrorData {
+    match error {
+        Error::Io { .. } => ErrorData::resource_not_found(state.explain(error), None),
+        _ => ErrorData::internal_error(state.explain(error), None),
+    }
 }

@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
+use super::State;
 use super::schemas::{RESULT, SAVED};
 use crate::config::Settings;
 use crate::{Abi, Answer, Content, Crash, CrashKind, Image, Outcome, Session};
@@ -14,6 +15,7 @@ use crate::{Abi, Answer, Content, Crash, CrashKind, Image, Outcome, Session};
 const PREVIEW: usize = 2 << 10;
 
 pub(super) struct Presenter<'a> {
+    pub(super) state: &'a State,
     pub(super) settings: &'a Settings,
     pub(super) session: &'a Session,
     pub(super) abi: Abi,
@@ -122,7 +124,7 @@ impl Presenter<'_> {
         self.session
             .write(&path, Cursor::new(bytes))
             .await
-            .map_err(|error| error.without_path())?;
+            .map_err(|error| self.state.explain(&error))?;
         Ok(path)
     }
 }

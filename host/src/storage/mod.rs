@@ -62,7 +62,7 @@ impl Storage {
 
     /// Turns an error into one that names the state directory.
     pub(crate) fn error(&self, cause: io::Error) -> Error {
-        Error::io(&self.root)(cause)
+        Error::State { path: self.root.clone(), cause }
     }
 
     /// Checks the format, if there is a state directory yet.

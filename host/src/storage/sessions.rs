@@ -141,15 +141,17 @@ impl Storage {
         Ok(names)
     }
 
-    pub(crate) fn delete_session(&self, name: &Name) -> io::Result<()> {
-        let missing = || io::Error::new(io::ErrorKind::NotFound, "there is no such session");
-        let hold = self.open_session(name)?.ok_or_else(missing)?;
+    /// Says whether there was one.
+    pub(crate) fn delete_session(&self, name: &Name) -> io::Result<bool> {
+        let Some(hold) = self.open_session(name)? else {
+            return Ok(false);
+        };
         if !hold.try_exclusive()? {
             let message = "a call or a transfer is using it";
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
         }
         self.sessions.subtract(1);
         self.disk.subtract(Ledger::glance(hold.path()).unwrap_or_default());
-        self.discard(hold)
+        self.discard(hold).map(|()| true)
     }
 }

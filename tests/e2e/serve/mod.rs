@@ -2,6 +2,7 @@
 
 mod access;
 mod clients;
+mod faults;
 mod lifecycle;
 mod replicas;
 mod results;

@@ -113,7 +113,8 @@ impl Access {
     }
 
     pub(super) fn session(&self, host: &Host, name: &str) -> Result<Session, Refusal> {
-        self.admit(host.session(name)?)
+        let session = host.session(name);
+        self.admit(session.map_err(|rule| Refusal::new(StatusCode::BAD_REQUEST, rule.to_string()))?)
     }
 }
 

@@ -79,12 +79,12 @@ impl Refusal {
         let message = format!("the server is busy: it has too many {what}; try again shortly");
         Refusal(StatusCode::SERVICE_UNAVAILABLE, message)
     }
-}
 
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
+    fn of(state: &State, error: Error) -> Self {
         let kind = match &error {
             Error::Io { cause, .. } => cause.kind(),
+            // Its other kinds would blame the request.
+            Error::State { cause, .. } if cause.kind() == ErrorKind::StorageFull => cause.kind(),
             Error::Session { kind, .. } => *kind,
             _ => ErrorKind::Other,
         };
@@ -101,7 +101,7 @@ impl From<Error> for Refusal {
             ErrorKind::ResourceBusy => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Refusal(status, error.to_string())
+        Refusal(status, state.explain(&error))
     }
 }
 

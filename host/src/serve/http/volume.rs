@@ -53,12 +53,13 @@ pub(super) async fn sessions(
     access: Who,
     page: Query<Page>,
 ) -> Result<Json<Vec<Value>>, Refusal> {
-    let (all, mut rows) = (state.host.sessions().await?, Vec::new());
+    let refuse = |error| Refusal::of(&state, error);
+    let (all, mut rows) = (state.host.sessions().await.map_err(refuse)?, Vec::new());
     let is_shown = |session: &&Session| {
         access.allows(session.name()) && session.name() > page.after.as_deref()
     };
     for session in all.iter().filter(is_shown).take(PAGE) {
-        if let Some(usage) = session.usage().await? {
+        if let Some(usage) = session.usage().await.map_err(refuse)? {
             let mut row = json!(usage);
             row["name"] = session.name().into();
             rows.push(row);
@@ -77,7 +78,7 @@ pub(super) async fn delete_session(
         Err(error @ Error::Session { kind: io::ErrorKind::ResourceBusy, .. }) => {
             Err(Refusal::new(StatusCode::CONFLICT, error.to_string()))
         }
-        Err(error) => Err(error.into()),
+        Err(error) => Err(Refusal::of(&state, error)),
     }
 }
 
@@ -88,10 +89,11 @@ pub(super) async fn get(
     location: Path<Location>,
 ) -> Result<Response, Refusal> {
     let (session, path) = location.open(&state, &access)?;
-    match &*session.list(&path).await? {
+    let refuse = |error| Refusal::of(&state, error);
+    match &*session.list(&path).await.map_err(refuse)? {
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
-            let file = session.open(&only.path).await?;
-            Ok(download(file, &only.path).map_err(Error::io(path))?)
+            let file = session.open(&only.path).await.map_err(refuse)?;
+            download(file, &only.path).map_err(Error::io(path)).map_err(refuse)
         }
         entries => Ok(Json(entries).into_response()),
     }
@@ -143,7 +145,7 @@ pub(super) async fn put(
             io::Result::Ok(chunk.map(|chunk| (chunk, (body, permit))))
         });
     let reader = SyncIoBridge::new(StreamReader::new(chunks.fuse().boxed()));
-    let bytes = session.write(&path, reader).await?;
+    let bytes = session.write(&path, reader).await.map_err(|error| Refusal::of(&state, error))?;
     Ok(Json(json!({"status": "ok", "path": path, "bytes": bytes})))
 }
 
@@ -153,6 +155,6 @@ pub(super) async fn remove(
     location: Path<Location>,
 ) -> Result<StatusCode, Refusal> {
     let (session, path) = location.open(&state, &access)?;
-    session.remove(&path).await?;
+    session.remove(&path).await.map_err(|error| Refusal::of(&state, error))?;
     Ok(StatusCode::NO_CONTENT)
 }
