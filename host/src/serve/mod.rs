@@ -68,6 +68,9 @@ pub struct Server {
 impl Server {
     /// `configure` is asked twice a second, on a blocking thread. When what it gives
     /// changes, or a package's files do, the server follows.
+    ///
+    /// While it runs, its totals of memory, disk and sessions bind every call on `host`,
+    /// so give each server a host of its own.
     pub fn new(
         host: Host,
         configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static,

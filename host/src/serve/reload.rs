@@ -31,99 +31,86 @@ pub(super) struct Reloader {
 struct Marks {
     file: [u8; 32],
     keys: Arc<Keys>,
-    stamps: BTreeMap<String, u64>,
 }
+
+/// The same for each package's files.
+type Stamps = BTreeMap<String, u64>;
 
 impl Reloader {
     /// Fails on a bad configuration, and leaves the packages loading.
     pub(super) async fn start(state: Arc<State>, configure: Arc<Configure>) -> Result<Self, Error> {
-        let good = Config::default();
+        let good = read(&configure).await?;
         let mut reloader =
-            Reloader { state, configure, good, applied: None, tasks: JoinSet::new() };
-        let (config, marks) = reloader.read().await?;
-        reloader.good = config.clone();
-        reloader.apply(config, marks);
+            Reloader { state, configure, good: good.clone(), applied: None, tasks: JoinSet::new() };
+        let (marks, stamps) = reloader.mark(&good).await;
+        if let Transport::Http { loopback } = reloader.state.transport {
+            marks.keys.check_at_start(loopback)?;
+        }
+        reloader.apply(&good, marks, &stamps, &stamps);
         Ok(reloader)
     }
 
+    /// What is still being written does not look the same twice, so a change waits for
+    /// a second look. Each package waits by itself: none can hold up a token's withdrawal.
     pub(super) async fn follow(mut self) {
-        let (mut previous, mut reported) = (None, None);
+        let (mut previous, mut earlier_stamps, mut reported) = (None, Stamps::new(), None);
         loop {
             tokio::time::sleep(POLL).await;
             while self.tasks.try_join_next().is_some() {}
-            let (read, error) = match self.read().await {
-                Ok(read) => (Some(read), None),
-                Err(error) => (self.read_last_good().await.ok(), Some(error.to_string())),
+            let (config, error) = match read(&self.configure).await {
+                Ok(config) => (config, None),
+                Err(error) => (self.good.clone(), Some(error.to_string())),
             };
-            // What is still being written does not look the same twice.
-            let seen = Some((read.as_ref().map(|(_, marks)| marks.clone()), error.clone()));
-            if mem::replace(&mut previous, seen) != previous {
-                continue;
-            }
-            if let Some((config, marks)) = read {
-                if error.is_none() {
-                    self.good = config.clone();
-                }
+            let (marks, stamps) = self.mark(&config).await;
+            let seen = Some((marks.clone(), error.clone()));
+            if mem::replace(&mut previous, seen) == previous {
                 // Even with the same marks, since an embedder can change a grant.
-                self.apply(config, marks);
+                self.apply(&config, marks, &stamps, &earlier_stamps);
+                self.good = config;
+                if error.is_some() && error != reported {
+                    self.state.note("config-failed", json!({"message": error}));
+                }
+                reported = error;
             }
-            if error.is_some() && error != reported {
-                self.state.note("config-failed", json!({"message": error}));
-            }
-            reported = error;
+            earlier_stamps = stamps;
         }
     }
 
-    async fn read(&self) -> Result<(Config, Marks), Error> {
-        let configure = self.configure.clone();
-        self.mark(unblock(move || configure()).await?).await
-    }
-
-    /// A mistake elsewhere must not keep a token from being replaced, and one whose
-    /// file has gone is withdrawn.
-    async fn read_last_good(&self) -> Result<(Config, Marks), Error> {
-        let mut config = self.good.clone();
-        for token in mem::take(&mut config.serve.tokens) {
-            if token.secret.reveal().await.is_ok() {
-                config.serve.tokens.push(token);
-            }
-        }
-        self.mark(config).await
-    }
-
-    async fn mark(&self, config: Config) -> Result<(Config, Marks), Error> {
-        let (stamps, config) = unblock(move || {
-            let stamps = config
-                .packages()
-                .map(|(name, package)| (name.into(), package.source.stamp()))
-                .collect();
-            (stamps, config)
-        })
-        .await;
+    async fn mark(&self, config: &Config) -> (Marks, Stamps) {
         let keys = match self.state.transport {
             Transport::Stdio => Keys::default(),
-            Transport::Http { loopback } => {
+            Transport::Http { .. } => {
                 let were_required = self.applied.as_ref().is_some_and(|marks| marks.keys.required);
-                Keys::new(&config.serve.tokens, loopback, were_required).await?
+                Keys::new(&config.serve.tokens, were_required).await
             }
         };
-        let marks = Marks { file: config.digest, keys: Arc::new(keys), stamps };
-        Ok((config, marks))
+        let sources: Vec<_> =
+            config.packages().map(|(name, it)| (name.to_owned(), it.source.clone())).collect();
+        let stamps =
+            unblock(|| sources.into_iter().map(|(name, source)| (name, source.stamp())).collect());
+        (Marks { file: config.digest, keys: Arc::new(keys) }, stamps.await)
     }
 
-    fn apply(&mut self, config: Config, marks: Marks) {
-        let (state, host) = (&self.state, &self.state.host.0);
-        host.memory.limit_to(config.serve.memory);
-        host.storage.disk.limit_to(config.serve.disk);
-        host.storage.sessions.limit_to(config.serve.max_sessions);
+    fn limit_totals(&self, memory: u64, disk: u64, sessions: u64) {
+        let host = &self.state.host.0;
+        host.memory.limit_to(memory);
+        host.storage.disk.limit_to(disk);
+        host.storage.sessions.limit_to(sessions);
+    }
+
+    fn apply(&mut self, config: &Config, marks: Marks, stamps: &Stamps, earlier: &Stamps) {
+        self.limit_totals(config.serve.memory, config.serve.disk, config.serve.max_sessions);
+        let state = &self.state;
         state.change(|catalog| {
             catalog.settings = Arc::new(config.serve.clone());
             catalog.is_reloaded |= self.applied.is_some() && !catalog.is_loading();
             catalog.keys = marks.keys.clone();
             let mut before = mem::take(&mut catalog.packages);
             for (name, package) in config.packages() {
-                let (before, stamp) = (before.remove(name), marks.stamps[name]);
-                let has_changed = before.as_ref().is_none_or(|slot| slot.stamp != stamp);
+                let (before, stamp) = (before.remove(name), stamps[name]);
+                let is_settled = earlier.get(name) == Some(&stamp);
+                let has_changed =
+                    before.as_ref().is_none_or(|slot| slot.stamp != stamp && is_settled);
                 let mut slot = before.unwrap_or_else(|| Slot {
                     config: package.clone(),
                     prefix: names::prefix(name),
@@ -136,7 +123,8 @@ impl Reloader {
                 slot.config = package.clone();
                 if has_changed {
                     (slot.stamp, slot.loading) = (stamp, true);
-                    let source = package.source.clone();
+                    // An embedder may have put in a source with another name.
+                    let source = package.source.clone().name(name);
                     self.tasks.spawn(packages::load(state.clone(), name.into(), source, stamp));
                 }
                 catalog.packages.insert(name.into(), slot);
@@ -154,9 +142,24 @@ impl Reloader {
                 catalog.upstreams.insert(upstream.name().into(), remote);
             }
         });
-        let before = self.applied.replace(marks.clone());
-        if before.is_some_and(|before| (before.file, before.keys) != (marks.file, marks.keys)) {
+        if let Some(before) = self.applied.replace(marks.clone()).filter(|before| *before != marks)
+        {
+            for fault in marks.keys.faults.iter().filter(|it| !before.keys.faults.contains(it)) {
+                state.note("token-withdrawn", json!({"message": fault}));
+            }
             state.note("config-reloaded", json!({}));
         }
     }
+}
+
+impl Drop for Reloader {
+    /// The host may outlive its server, and then nothing keeps its totals true.
+    fn drop(&mut self) {
+        self.limit_totals(u64::MAX, u64::MAX, u64::MAX);
+    }
+}
+
+async fn read(configure: &Arc<Configure>) -> Result<Config, Error> {
+    let configure = configure.clone();
+    unblock(move || configure()).await
 }

@@ -107,6 +107,50 @@ async fn a_token_is_replaced_or_withdrawn_even_while_the_file_is_broken() {
 }
 
 #[tokio::test]
+async fn a_token_that_cannot_be_used_is_withdrawn_and_holds_up_no_other_change() {
+    let tokens = |literal| {
+        format!(
+            "serve.tokens = [{{ token = '${{file:a}}', name = 'a' }}, {{ token = '{literal}' }}]"
+        )
+    };
+    let cli = configured(&tokens("b"));
+    cli.write("a", "a");
+    let served = Served::start(&cli).await;
+    let status = async |token| served.token(token).status("GET /sessions").await.as_u16();
+    let withdrawn = async |why| {
+        let line = served.log.take(json!({"event": "token-withdrawn"})).await;
+        assert_contains(line["message"].as_str().unwrap(), why);
+    };
+
+    cli.write("a", "revoked by ops");
+    withdrawn("the token a cannot be used: it must be printable").await;
+    assert_eq!([status("a").await, status("b").await], [401, 200]);
+    cli.write("a", "b");
+    withdrawn("another has the same value").await;
+    assert_eq!([status("b").await, status(TOKEN).await], [401, 200]);
+    std::fs::remove_file(cli.path("a")).unwrap();
+    withdrawn("No such file").await;
+
+    configure(&cli, &tokens("c"));
+    until("the new token", async || (status("c").await == 200).then_some(())).await;
+    assert_eq!(status("b").await, 401);
+}
+
+#[tokio::test]
+async fn a_package_that_keeps_changing_holds_up_no_withdrawal() {
+    let cli =
+        configured("packages.s.source = 'stunts.wat'\nserve.tokens = [{ token = '${file:a}' }]");
+    cli.write("a", "a");
+    let served = Served::start(&cli).await;
+    std::fs::remove_file(cli.path("a")).unwrap();
+    until("its withdrawal", async || {
+        cli.write("stunts.wat", STUNTS);
+        (served.token("a").status("GET /sessions").await == 401).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_token_is_required_off_loopback_and_once_there_was_one() {
     let cli = configured("serve.tokens = [{ token = '${UNSET_TOKEN}', name = 'ci' }]");
     cli.run(&["serve", "files", "--http", "0.0.0.0:0"])

@@ -2,6 +2,7 @@
 
 mod access;
 mod clients;
+mod embedded;
 mod faults;
 mod lifecycle;
 mod replicas;

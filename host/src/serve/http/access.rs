@@ -1,6 +1,6 @@
 //! Who may ask for what. Every route but those of health passes through [`check`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use super::{Refusal, Shared};
 use crate::config::{Settings, Token};
 use crate::pattern::matches;
-use crate::{Error, Host, Session};
+use crate::{Error, Host, Secret, Session};
 
 /// Whatever a response holds, a browser runs only our own script, and shows none of
 /// it to another site.
@@ -37,6 +37,8 @@ pub(in crate::serve) struct Keys {
     pub(in crate::serve) required: bool,
     /// By their hashes, so that the time of a lookup tells nothing of a token.
     accepted: HashMap<[u8; 32], Arc<Access>>,
+    /// What is wrong with those that are left out.
+    pub(in crate::serve) faults: Vec<String>,
 }
 
 /// What a request's token allows.
@@ -47,33 +49,39 @@ pub(super) struct Access {
 }
 
 impl Keys {
-    pub(in crate::serve) async fn new(
-        tokens: &[Token],
-        loopback: bool,
-        were_required: bool,
-    ) -> Result<Self, Error> {
-        if tokens.is_empty() && !loopback && !were_required {
+    /// A token that cannot be used is withdrawn, and does not hold up the others.
+    pub(in crate::serve) async fn new(tokens: &[Token], were_required: bool) -> Self {
+        let mut keys = Keys { required: were_required || !tokens.is_empty(), ..Keys::default() };
+        let mut seen = HashSet::new();
+        for token in tokens {
+            let why = match hash(&token.secret).await {
+                Ok(hash) if seen.insert(hash) => {
+                    let Token { name, sessions, .. } = token.clone();
+                    keys.accepted.insert(hash, Arc::new(Access { name, sessions }));
+                    continue;
+                }
+                // Both go, or the holder of one could get the other's sessions.
+                Ok(hash) => {
+                    keys.accepted.remove(&hash);
+                    "another has the same value".into()
+                }
+                Err(why) => why,
+            };
+            keys.faults.push(match &token.name {
+                Some(name) => format!("the token {name} cannot be used: {why}"),
+                None => format!("a token cannot be used: {why}"),
+            });
+        }
+        keys
+    }
+
+    /// A server starts only with tokens that all work.
+    pub(in crate::serve) fn check_at_start(&self, loopback: bool) -> Result<(), Error> {
+        if !self.required && !loopback {
             let rule = "off loopback, a token is required: set WITLING_TOKEN, or add [[serve.tokens]] to the configuration";
             return Err(Error::Serve(rule.into()));
         }
-        let mut accepted = HashMap::new();
-        for Token { secret, name, sessions } in tokens.iter().cloned() {
-            let invalid = |why: &str| {
-                let which =
-                    name.as_ref().map_or("a token".into(), |name| format!("the token {name}"));
-                Error::Serve(format!("{which} cannot be used: {why}"))
-            };
-            let token = secret.reveal().await.map_err(|why| invalid(&why))?;
-            if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(invalid("it must be printable ASCII, with no spaces, and not empty"));
-            }
-            let access = Arc::new(Access { name: name.clone(), sessions });
-            if accepted.insert(Sha256::digest(token).into(), access).is_some() {
-                return Err(invalid("another has the same value"));
-            }
-        }
-        let required = were_required || !accepted.is_empty();
-        Ok(Keys { required, accepted })
+        self.faults.first().map_or(Ok(()), |fault| Err(Error::Serve(fault.clone())))
     }
 
     fn admit(&self, headers: &HeaderMap) -> Option<Arc<Access>> {
@@ -91,6 +99,14 @@ impl Keys {
         };
         self.accepted.get(&hash[..]).cloned()
     }
+}
+
+async fn hash(secret: &Secret) -> Result<[u8; 32], String> {
+    let token = secret.reveal().await?;
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err("it must be printable ASCII, with no spaces, and not empty".into());
+    }
+    Ok(Sha256::digest(token).into())
 }
 
 impl Access {
