@@ -87,13 +87,27 @@ fn check_function(body: &FunctionBody<'_>) -> Result<u64, Error> {
     Ok(locals)
 }
 
+/// Many instructions branch once they are compiled, as `call_indirect` and `ref.test` do,
+/// so each counts unless it is known not to.
 fn branches(body: &FunctionBody<'_>) -> wasmparser::Result<u64> {
-    let mut count = 0;
-    for operator in body.get_operators_reader()? {
-        count += match operator? {
+    let (mut count, mut may_catch) = (0, false);
+    for item in body.get_operators_reader()?.into_iter_with_offsets() {
+        let (operator, offset) = item?;
+        count += match operator {
             Operator::BrTable { targets } => targets.len().into(),
-            Operator::End | Operator::Else | Operator::BrIf { .. } => 1,
-            _ => 0,
+            Operator::TryTable { try_table } => {
+                may_catch = true;
+                try_table.catches.len() as u64
+            }
+            Operator::Call { .. } => may_catch.into(),
+            // These are counted at the `end` that follows.
+            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => 0,
+            Operator::Br { .. } | Operator::Return | Operator::Unreachable | Operator::Nop => 0,
+            _ => match body.as_bytes()[offset - body.range().start] {
+                // From `drop` to `local.tee`, loads and stores, numbers, and vectors.
+                0x1a..=0x22 | 0x28..=0xc4 | 0xfd => 0,
+                _ => 1,
+            },
         };
     }
     Ok(count)

@@ -151,14 +151,15 @@ impl Call {
 
     async fn admit_and_run(self) -> Result<Ran<Answer>, String> {
         let args = check_request(&self.tool, self.args)?;
-        let terms = match &self.package.0.contract {
-            Some(contract) => Some(Box::pin(contract.admit(&self.tool, &args)).await?),
-            None => None,
-        };
-        let call = async |instance: &mut Instance<'_>| match terms {
-            Some(terms) => {
-                Box::pin(async { terms.accept(instance.call(&terms.name, &args).await?).await })
-                    .await
+        let call = async |instance: &mut Instance<'_>| match &self.package.0.contract {
+            // A schema can be slow to check, so that too is queued and has the deadline.
+            Some(contract) => {
+                Box::pin(async {
+                    let terms =
+                        contract.admit(&self.tool, &args).await.map_err(Outcome::Refused)?;
+                    terms.accept(instance.call(&terms.name, &args).await?).await
+                })
+                .await
             }
             None => instance.call(&self.tool, &args).await,
         };

@@ -6,7 +6,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::{Barrier, Notify};
 use tokio::task::JoinSet;
-use witling::{Call, Event, GatewayRequest, Grant, Host, Json, Package, Router, Source};
+use witling::{
+    Call, CrashKind, Event, Gateway, GatewayRequest, Grant, Host, Json, Outcome, Package,
+    ResolveError, Router, Source, Tool, ToolTarget,
+};
 
 use crate::support::*;
 
@@ -24,7 +27,7 @@ async fn router(names: &[&str]) -> Router {
 }
 
 /// A gateway on which any tool calls `package` again, until `args` counts to 0.
-fn countdown(package: &Package) -> impl witling::Gateway + use<> {
+fn countdown(package: &Package) -> impl Gateway + use<> {
     let package = package.clone();
     move |request: GatewayRequest| match request.args().decode::<u32>().unwrap() {
         0 => package.call("t.echo", "\"bottom\"").into_future(),
@@ -102,6 +105,35 @@ async fn a_guest_lists_only_what_it_may_call() {
     let call = call.grant(Grant::new().allow_tools("t_e*"));
     let report = call.gateway(router(&["native-rust"]).await).await;
     assert_eq!(report.value(), json!(["native-rust__t.echo"]));
+}
+
+/// Lists this many tools, and takes a millisecond or more to resolve each.
+struct Sluggish(Result<usize, String>);
+
+impl Gateway for Sluggish {
+    async fn call(&self, request: GatewayRequest) -> Outcome {
+        request.args().clone().into()
+    }
+
+    fn resolve(&self, name: &str) -> Result<ToolTarget, ResolveError> {
+        assert_ne!(name, "9999", "the listing went on past its deadline");
+        std::thread::sleep(Duration::from_millis(1));
+        Ok(ToolTarget::new(name))
+    }
+
+    async fn tools(&self) -> Result<Vec<Tool>, String> {
+        let tool = |index: usize| Tool::new(index.to_string(), "", json!({}).into());
+        Ok((0..self.0.clone()?).map(tool).collect())
+    }
+}
+
+#[tokio::test]
+async fn a_gateways_listing_can_fail_and_ends_at_the_deadline() {
+    let package = guest("fixture-native").await;
+    let list = |tools, grant| package.call("catalog", "{}").grant(grant).gateway(Sluggish(tools));
+    assert_eq!(list(Ok(2), any_tool()).await.value(), json!(["0", "1"]));
+    assert_eq!(list(Err("it is down".into()), any_tool()).await.error(), "it is down");
+    list(Ok(10_000), one_second()).await.crashed(CrashKind::Timeout, "1 s");
 }
 
 #[tokio::test]

@@ -143,7 +143,14 @@ async fn a_compile_bomb_is_refused() {
     let locals = |count: usize| format!("(local{})", " i32".repeat(count));
     let function =
         |locals: &str, code: &str, times| format!("(func {locals} {})", code.repeat(times));
+    let branching = |code: &str| {
+        let code = format!("(try_table (catch_all 0) {})", code.repeat(20_000));
+        format!("(table 1 funcref) {}", function(&locals(20_000), &code, 1))
+    };
     for (items, why) in [
+        (branching("ref.null func br_on_null 0 drop "), "locals and branches"),
+        (branching("i32.const 0 table.get drop "), "locals and branches"),
+        (branching("call 0 "), "locals and branches"),
         (function(&locals(30_001), "", 0), "30001 locals; the limit is 30000"),
         (function("", "f64.const 0 drop ", 420_000), "bytes of code"),
         (function(&locals(20_000), "(block)", 20_000), "locals and branches"),
@@ -161,6 +168,17 @@ async fn a_compile_bomb_is_refused() {
     }
     let error = load_error(Source::bytes("test", format!("(component {nested})"))).await;
     assert_contains(&error, "nested instances");
+}
+
+#[test]
+fn many_locals_in_straight_code_are_no_bomb() {
+    let step = "local.get 0 i32.load i32.const 1 i32.add local.set 1 call 0 ";
+    let function = format!("(func (local{}) {})", " i32".repeat(20_000), step.repeat(20_000));
+    let wasm = ::wat::parse_str(format!(
+        r#"(module (memory (export "memory") 1) {function} (export "_start" (func 0)))"#
+    ))
+    .unwrap();
+    witling_adapters::Adapter::new().adapt(&wasm).unwrap();
 }
 
 #[tokio::test]

@@ -133,3 +133,15 @@ fn a_realm_that_is_huge_or_deep_or_unfolds_is_refused() {
         refuses(&cli, &["check", "r"], why);
     }
 }
+
+#[test]
+fn an_answer_that_escapes_would_swell_is_not_encoded() {
+    let cli = Cli::new();
+    let hundred_mib_of_nul = r#"(component
+      (core module $m (memory (export "m") 1601) (data (i32.const 0) "\08\00\00\00\00\00\40\06")
+        (func (export "f") (result i32) (i32.const 0)))
+      (core instance $i (instantiate $m))
+      (func (export "f") (result string) (canon lift (core func $i "f") (memory (core memory $i "m")))))"#;
+    cli.write("a.wat", hundred_mib_of_nul);
+    capped(&cli, &["call", "a.wat", "f"]).failed(3, "the answer is larger than the limit of 1 MiB");
+}

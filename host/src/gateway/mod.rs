@@ -35,9 +35,10 @@ pub trait Gateway: Send + Sync + 'static {
     }
 
     /// Lists the tools, by names that [`resolve`](Self::resolve) takes. A guest is
-    /// shown those that its grant allows. By default there are none.
-    fn tools(&self) -> impl Future<Output = Vec<Tool>> + Send {
-        async { Vec::new() }
+    /// shown those that its grant allows, or the error. By default there are none, which
+    /// tells it that any name may be tried.
+    fn tools(&self) -> impl Future<Output = Result<Vec<Tool>, String>> + Send {
+        async { Ok(Vec::new()) }
     }
 }
 
@@ -60,7 +61,7 @@ impl<G: Gateway> Gateway for Arc<G> {
         G::resolve(self, name)
     }
 
-    fn tools(&self) -> impl Future<Output = Vec<Tool>> + Send {
+    fn tools(&self) -> impl Future<Output = Result<Vec<Tool>, String>> + Send {
         G::tools(self)
     }
 }
@@ -69,7 +70,7 @@ impl<G: Gateway> Gateway for Arc<G> {
 pub(crate) trait DynGateway: Send + Sync {
     fn call_boxed(&self, request: GatewayRequest) -> BoxFuture<'_, Outcome>;
     fn resolve_name(&self, name: &str) -> Result<ToolTarget, ResolveError>;
-    fn tools_boxed(&self) -> BoxFuture<'_, Vec<Tool>>;
+    fn tools_boxed(&self) -> BoxFuture<'_, Result<Vec<Tool>, String>>;
 }
 
 impl<G: Gateway> DynGateway for G {
@@ -83,7 +84,7 @@ impl<G: Gateway> DynGateway for G {
         self.resolve(name)
     }
 
-    fn tools_boxed(&self) -> BoxFuture<'_, Vec<Tool>> {
+    fn tools_boxed(&self) -> BoxFuture<'_, Result<Vec<Tool>, String>> {
         Box::pin(async { self.tools().await })
     }
 }

@@ -139,7 +139,7 @@ impl Gateway for Router {
         Err(ResolveError::Unknown)
     }
 
-    async fn tools(&self) -> Vec<Tool> {
+    async fn tools(&self) -> Result<Vec<Tool>, String> {
         let mut tools = Vec::new();
         for route in self.routes.iter() {
             tools.extend(route.tools.iter().map(|tool| Tool {
@@ -147,7 +147,7 @@ impl Gateway for Router {
                 ..tool.clone()
             }));
         }
-        tools
+        Ok(tools)
     }
 }
 

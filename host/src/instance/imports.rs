@@ -58,9 +58,16 @@ impl catalog::Host for State {
         let Some(gateway) = &scope.gateway else {
             return Ok(Vec::new());
         };
-        let mut tools = PARENT.scope(scope.clone(), gateway.tools_boxed()).await;
-        tools.retain(|tool| admit(scope, &tool.name).is_ok());
-        Ok(tools.into_iter().map(values::offer).collect())
+        let tools = PARENT.scope(scope.clone(), gateway.tools_boxed()).await;
+        let mut offered = Vec::new();
+        for tool in tools.map_err(wit::Failure::Error)? {
+            // Resolving a name may search all the others, so let the deadline in.
+            tokio::task::coop::consume_budget().await;
+            if admit(scope, &tool.name).is_ok() {
+                offered.push(values::offer(tool));
+            }
+        }
+        Ok(offered)
     }
 }
 

@@ -1,5 +1,7 @@
 //! From a component's values to JSON.
 
+use std::io;
+
 use serde::ser::{Error, Serialize, Serializer};
 use wasmtime::component::Val;
 
@@ -7,8 +9,24 @@ use crate::Json;
 
 /// Gives nothing if it would be longer than `limit`. No value is `null`.
 pub(super) fn json(value: Option<&Val>, limit: usize) -> Option<Json> {
-    let json = Json::encode(&value.map(AsJson)).ok()?;
-    (json.as_str().len() <= limit).then_some(json)
+    let value = value.map(AsJson);
+    // Measured first, since escapes can make a guest's string six times as long.
+    serde_json::to_writer(Room(limit), &value).ok()?;
+    Json::encode(&value).ok()
+}
+
+/// Takes this many bytes, and keeps none.
+struct Room(usize);
+
+impl io::Write for Room {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct AsJson<'a>(&'a Val);

@@ -130,10 +130,9 @@ async fn no_schema_holds_up_the_host() {
     assert_eq!(package.call("t.simple", &long).await.text(), long);
     assert_eq!(package.call("t.long", &nested).await.text(), nested);
     package.call("t.deep", &nested).await.refused("more than the limit");
-    package
-        .call("t.wide", json!(vec![0; 500_000]).to_string())
-        .await
-        .refused("more than the limit");
+    let wide = || package.call("t.wide", json!(vec![0; 500_000]).to_string());
+    wide().await.refused("more than the limit");
+    wide().grant(crate::support::one_second()).await.crashed(witling::CrashKind::Timeout, "1 s");
     package.call("t.costly", json!("a".repeat(50) + "b").to_string()).await.refused("args: ");
     package.call("t.long", "[".repeat(200) + &"]".repeat(200)).await.refused("recursion limit");
 }

@@ -117,9 +117,9 @@ impl Gateway for Offers {
         }
     }
 
-    async fn tools(&self) -> Vec<Tool> {
+    async fn tools(&self) -> std::result::Result<Vec<Tool>, String> {
         let mut tools = self.replies.tools();
-        tools.extend(self.router.tools().await);
-        tools
+        tools.extend(self.router.tools().await?);
+        Ok(tools)
     }
 }
