@@ -81,7 +81,7 @@ pub use serve::Server;
 pub use session::{Session, SessionUsage, VolumeEntry, VolumeFile};
 pub use source::Source;
 pub use tool::Tool;
-pub use witling_adapters::{Abi, Provenance};
+pub use witling_adapters::{Abi, Error as AdaptError, Provenance};
 
 /// The text of the WIT package `witling:tool`.
 pub const WIT: &str = include_str!("../wit/tool.wit");

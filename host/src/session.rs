@@ -159,25 +159,30 @@ impl Session {
 
     /// Loads the version of a package that this session first resolved under that
     /// package's name. If this is the first time, that is `source`, and a copy of it
-    /// is kept until the session is deleted.
+    /// is kept until the session is deleted. After that, `source` is read only to find its
+    /// name, unless it was [given one](Source::name).
     pub async fn resolve(&self, source: impl Into<Source>) -> Result<Package, Error> {
         let (session, source) = (self.clone(), source.into());
         let volume = self.enter(Visit::Create).await?;
         let volume = volume.ok_or_else(|| self.error(missing()))?;
         unblock(move || {
-            let (host, code) = (&session.0.host, source.read()?);
-            let kept = || volume.version(&code.name).map_err(|cause| session.error(cause));
-            if kept()?.is_none() {
+            let host = &session.0.host;
+            let kept = |name: &str| volume.version(name).map_err(|cause| session.error(cause));
+            if let Some(version) = source.name.as_deref().map_or(Ok(None), kept)? {
+                return Package::load_stored(host, &version);
+            }
+            let code = source.read()?;
+            if kept(&code.name)?.is_none() {
                 // Loaded first, so that the session is not tied to one that cannot be.
                 let package = Package::load(host, &code)?;
                 let stored = code.store(session.storage())?;
                 let version = code.version();
                 volume.keep(&version, &stored).map_err(|cause| session.error(cause))?;
-                if kept()? == Some(version) {
+                if kept(&code.name)? == Some(version) {
                     return Ok(package);
                 }
             }
-            let version = kept()?.ok_or_else(|| session.error(missing()))?;
+            let version = kept(&code.name)?.ok_or_else(|| session.error(missing()))?;
             Package::load_stored(host, &version)
         })
         .await

@@ -252,7 +252,12 @@ async fn a_session_keeps_the_version_that_it_first_resolved() {
     assert_eq!(asset(&host, "early", "second").await, json!(["first"]));
     assert_eq!(asset(&host, "late", "second").await, json!(["second"]));
 
-    host.session("early").unwrap().delete().await.unwrap();
+    let early = host.session("early").unwrap();
+    let kept = early.resolve(folder(&world, "second")).await.unwrap();
+    let gone = early.resolve(Source::path(world.path("gone")).name(kept.name())).await;
+    assert_eq!(gone.unwrap().digest(), kept.digest());
+
+    early.delete().await.unwrap();
     assert_eq!(asset(&host, "early", "third").await, json!(["third"]));
 }
 

@@ -22,7 +22,7 @@ use code::Container;
 #[derive(Clone)]
 pub struct Source {
     location: Location,
-    name: Option<String>,
+    pub(crate) name: Option<String>,
     abi: Option<Abi>,
     pub(crate) preinit: Option<bool>,
 }
