@@ -218,7 +218,7 @@ async fn format_1_opens() {
     // The kept version is an empty module, which is how we know that it was found.
     let newer = witling::Source::path(guest_path("reactor-wat")).name("a");
     let error = session.resolve(newer).await.unwrap_err().to_string();
-    assert_contains(&error, &format!("{sha256}/module.wasm: the module cannot run"));
+    assert!(error.starts_with("a: the module cannot run as a command"), "{error}");
 }
 
 #[test]
