@@ -7,6 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
+use crate::realms::Realm;
 use crate::support::MIB;
 use crate::support::cli::{Cli, Run, WITLING};
 
@@ -124,7 +125,15 @@ fn a_realm_that_is_huge_or_deep_or_unfolds_is_refused() {
         (n.to_string(), json!({"allOf": [half, half]}))
     });
     let definitions = serde_json::Map::from_iter(doubling.chain([("0".into(), json!({}))]));
+    let under = |key: usize| {
+        let items = vec![json!({"minimum": 0}); 35_000];
+        json!({"properties": {"a".repeat(key): {"prefixItems": items}}}).to_string()
+    };
+    let heavy = json!({"default": vec![json!({"": 0}); 40_000]}).to_string();
     for (schema, why) in [
+        (under(500_000), "longer than the limit of 4 KiB"),
+        (under(4000), "more than 128 MiB"),
+        (nested(r#"{"not":"#, &heavy, "}", 50), "more than 128 MiB"),
         (json!({"$defs": definitions}).to_string(), "10,000 subschemas"),
         (nested(r#"{"not":"#, "{}", "}", 100_000), "recursion limit"),
     ] {
@@ -144,4 +153,18 @@ fn an_answer_that_escapes_would_swell_is_not_encoded() {
       (func (export "f") (result string) (canon lift (core func $i "f") (memory (core memory $i "m")))))"#;
     cli.write("a.wat", hundred_mib_of_nul);
     capped(&cli, &["call", "a.wat", "f"]).failed(3, "the answer is larger than the limit of 1 MiB");
+}
+
+#[test]
+fn a_union_does_not_collect_errors_without_end() {
+    let lists = json!({"type": "object", "additionalProperties": {"items": {"type": "string"}}});
+    let heavy = json!({"items": {"not": {"default": vec![json!({"": 0}); 40_000]}}});
+    for (branch, args) in
+        [(lists, json!({"a".repeat(500_000): vec![0; 250_000]})), (heavy, json!(vec![0; 1000]))]
+    {
+        let schema = json!({"anyOf": [branch, {"type": "null"}]});
+        let realm = Realm::echoing(&[("f", schema, json!({}))]);
+        realm.0.write("args.json", args.to_string());
+        refuses(&realm.0, &["call", "realm", "t.f", "@args.json"], "in too many ways to list");
+    }
 }

@@ -12,6 +12,7 @@ const MAX_HOPS: usize = 8;
 
 /// Unions may share a branch, and each converts it again.
 const MAX_EXPANDED: usize = 2 << 20;
+const TOO_LARGE: &str = "the package's unions are too large";
 
 /// A case's name, its description and its payload.
 type Case = (String, String, Option<Id>);
@@ -55,9 +56,16 @@ impl<'a> Converter<'a> {
             branches.iter().map(|branch| self.resolve(branch)).collect::<Result<_>>()?;
         for branch in branches.iter().filter(|branch| !std::ptr::eq(**branch, schema)) {
             if self.interface.expanded > MAX_EXPANDED {
-                return Err("the package's unions are too large");
+                return Err(TOO_LARGE);
             }
             self.interface.expanded += branch.to_string().len();
+            // Each of its constants becomes a case, with a copy of the description.
+            let copies = constants(branch).map_or(0, |values| values.len().saturating_sub(1));
+            let copied = copies * description(branch).len();
+            if copied > MAX_EXPANDED {
+                return Err(TOO_LARGE);
+            }
+            self.interface.expanded += copied;
         }
         let tag = tag(&branches);
         let mut cases = Vec::new();

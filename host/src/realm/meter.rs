@@ -1,5 +1,5 @@
 //! JSON that notices being looked at, and ends a validation that goes on too long or
-//! too deep. jsonschema has no other way to be stopped.
+//! too deep, or collects too many errors. jsonschema has no other way to be stopped.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -10,6 +10,7 @@ use std::{ptr, slice};
 
 use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson};
+use jsonschema_value::LazyInstance;
 use serde_json::{Number, Value};
 
 /// Looks, or bytes of strings, between readings of the clock.
@@ -19,6 +20,7 @@ const MAX_STACK: usize = 768 << 10;
 thread_local! {
     static LIMITS: Cell<Option<Limits>> = const { Cell::new(None) };
     static LOOKS: Cell<usize> = const { Cell::new(0) };
+    static ERRORS_LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
 #[derive(Clone, Copy)]
@@ -30,10 +32,21 @@ struct Limits {
     string: usize,
 }
 
-struct Exhausted;
+/// Why a validation was ended.
+pub(super) enum Stopped {
+    /// It passed a limit before it had a verdict.
+    Exhausted,
+    /// The value does not fit, and a union was collecting every reason.
+    ManyErrors,
+}
 
-/// Nothing, if `work` was stopped.
-pub(super) fn within<T>(allowed: Duration, string: usize, work: impl FnOnce() -> T) -> Option<T> {
+pub(super) fn within<T>(
+    allowed: Duration,
+    string: usize,
+    errors: usize,
+    work: impl FnOnce() -> T,
+) -> Result<T, Stopped> {
+    ERRORS_LEFT.set(errors);
     LIMITS.set(Some(Limits {
         deadline: Instant::now() + allowed,
         stack: stack_position(),
@@ -41,10 +54,12 @@ pub(super) fn within<T>(allowed: Duration, string: usize, work: impl FnOnce() ->
     }));
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     LIMITS.set(None);
-    match result {
-        Err(panic) if !panic.is::<Exhausted>() => panic::resume_unwind(panic),
-        result => result.ok(),
-    }
+    result.map_err(|panic| *panic.downcast().unwrap_or_else(|other| panic::resume_unwind(other)))
+}
+
+/// This runs no panic hook, so nothing is printed.
+fn stop(why: Stopped) -> ! {
+    panic::resume_unwind(Box::new(why))
 }
 
 fn stack_position() -> usize {
@@ -63,8 +78,7 @@ fn charge(looks: usize) {
         || is_too_long
         || stack.abs_diff(stack_position()) > MAX_STACK
     {
-        // This runs no panic hook, so nothing is printed.
-        panic::resume_unwind(Box::new(Exhausted));
+        stop(Stopped::Exhausted);
     }
 }
 
@@ -146,6 +160,13 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
         // What is done with all of it goes unseen.
         charge(if self.0.is_array() || self.0.is_object() { PERIOD } else { 1 });
         Cow::Borrowed(self.0)
+    }
+
+    /// Each error asks for this.
+    fn lazy_value(&self) -> LazyInstance<'a> {
+        let left = ERRORS_LEFT.get().checked_sub(1);
+        ERRORS_LEFT.set(left.unwrap_or_else(|| stop(Stopped::ManyErrors)));
+        LazyInstance::Ready(self.to_value())
     }
 
     fn identity(&self) -> Option<NodeIdentity> {

@@ -12,7 +12,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
-use super::meter::{self, Metered, Watched};
+use super::meter::{self, Metered, Stopped, Watched};
 use super::survey::Survey;
 use crate::Json;
 use crate::threads::unblock;
@@ -24,6 +24,10 @@ const ALLOWED: Duration = Duration::from_secs(2);
 /// Over all that references lead to, since compiling may go through each in turn.
 const MAX_REFERRED_DEPTH: usize = 2000;
 const MAX_PATTERNS: usize = 1000;
+/// What a manifest's schemas may come to, by the survey's estimate.
+const MAX_COMPILED_BYTES: usize = 128 << 20;
+/// The same for the errors of one check.
+const MAX_ERROR_BYTES: usize = 32 << 20;
 const COMPILER_STACK: usize = 256 << 20;
 
 /// A pattern that looks around, or is large, can take far more than linear time.
@@ -35,6 +39,8 @@ pub(super) struct Schema {
     validator: Arc<Validator<Metered>>,
     has_patterns: bool,
     max_string: usize,
+    /// The most that an error copies from it.
+    quoted_bytes: usize,
 }
 
 impl Schema {
@@ -42,21 +48,38 @@ impl Schema {
     pub(super) async fn check(&self, json: &Json) -> Result<(), String> {
         let value: Value =
             serde_json::from_str(json.as_str()).map_err(|error| format!(": {error}"))?;
+        // An error also copies its path, which can be as long as the value.
+        let errors = 1 + MAX_ERROR_BYTES / (self.quoted_bytes + json.as_str().len());
         if !self.has_patterns
-            && let Some(result) = self.check_within(INLINE, &value)
+            && let Some(result) = self.check_within(INLINE, errors, &value)
         {
             return result;
         }
         let schema = self.clone();
-        let result = unblock(move || schema.check_within(ALLOWED, &value)).await;
+        let result = unblock(move || schema.check_within(ALLOWED, errors, &value)).await;
         let limits =
             "the limit of 2 s, of stack, or of 4 KiB for a string where patterns are costly";
         result.unwrap_or_else(|| Err(format!(": checking it takes more than {limits}")))
     }
 
-    fn check_within(&self, allowed: Duration, value: &Value) -> Option<Result<(), String>> {
-        let check = || self.validator.validate(Watched(value)).map_err(|error| describe(&error));
-        meter::within(allowed, self.max_string, check)
+    fn check_within(
+        &self,
+        allowed: Duration,
+        errors: usize,
+        value: &Value,
+    ) -> Option<Result<(), String>> {
+        // The verdict comes first, so that only a misfit can be stopped for its errors.
+        let check = || match self.validator.is_valid(Watched(value)) {
+            true => Ok(()),
+            false => self.validator.validate(Watched(value)).map_err(|error| describe(&error)),
+        };
+        match meter::within(allowed, self.max_string, errors, check) {
+            Ok(result) => Some(result),
+            Err(Stopped::ManyErrors) => {
+                Some(Err(": it does not fit its schema, in too many ways to list".into()))
+            }
+            Err(Stopped::Exhausted) => None,
+        }
     }
 }
 
@@ -95,6 +118,7 @@ fn reason(error: &ValidationError<'_>) -> String {
 #[derive(Default)]
 pub(super) struct Compiler {
     patterns: usize,
+    bytes: usize,
 }
 
 /// Compiling recurses once for each level of each reference, so it gets a large stack.
@@ -120,10 +144,14 @@ impl Compiler {
         if self.patterns > MAX_PATTERNS {
             return Err("the manifest has more than the limit of 1,000 patterns".into());
         }
+        self.bytes += survey.bytes;
+        if self.bytes > MAX_COMPILED_BYTES {
+            return Err("the manifest's schemas would compile to more than 128 MiB".into());
+        }
         if survey.referred.values().sum::<usize>() > MAX_REFERRED_DEPTH {
             return Err("its references lead to more than the limit of 2,000 levels".into());
         }
-        if survey.has_inner_id && !survey.referred.is_empty() {
+        if survey.has_inner_id() && !survey.referred.is_empty() {
             return Err(
                 "it has references, and an inner $id that would change what they mean".into()
             );
@@ -137,6 +165,11 @@ impl Compiler {
         };
         let validator =
             validator.map_err(|error| format!("at #{}: {error}", error.instance_path()))?;
-        Ok(Schema { validator: Arc::new(validator), has_patterns: survey.patterns > 0, max_string })
+        Ok(Schema {
+            validator: Arc::new(validator),
+            has_patterns: survey.patterns > 0,
+            max_string,
+            quoted_bytes: survey.quoted_bytes,
+        })
     }
 }

@@ -8,10 +8,16 @@ use serde_json::Value;
 /// The subschemas that may apply to one value, and how deep they may nest.
 const MAX_APPLIED: usize = 10_000;
 const MAX_NESTING: usize = 64;
+/// Each compiled keyword keeps a copy of its whole path.
+const MAX_PATH: usize = 4 << 10;
+/// About the most that a value takes in memory, besides its text.
+const VALUE_BYTES: usize = 512;
 
 /// The keywords whose subschemas apply to the same value.
 const APPLICATORS: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
 const CONDITIONALS: [&str; 2] = ["dependentSchemas", "dependencies"];
+/// The keywords whose values are copied, when they are compiled and into their errors.
+const QUOTED: [&str; 5] = ["not", "const", "enum", "pattern", "required"];
 
 /// It takes every object for a schema, which can only overcount.
 pub(super) struct Survey<'a> {
@@ -21,7 +27,14 @@ pub(super) struct Survey<'a> {
     /// The depth of each that is referred to.
     pub(super) referred: HashMap<*const Value, usize>,
     pub(super) patterns: usize,
-    pub(super) has_inner_id: bool,
+    /// An estimate of its size once it is compiled.
+    pub(super) bytes: usize,
+    /// The same for the largest part that an error would copy.
+    pub(super) quoted_bytes: usize,
+    inner_id: bool,
+    /// Draft 4 has `id` for `$id`. Elsewhere that is just a member of an example.
+    inner_old_id: bool,
+    draft_4: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -31,22 +44,50 @@ impl<'a> Survey<'a> {
             applied: HashMap::new(),
             referred: HashMap::new(),
             patterns: 0,
-            has_inner_id: false,
+            bytes: 0,
+            quoted_bytes: VALUE_BYTES,
+            inner_id: false,
+            inner_old_id: false,
+            draft_4: false,
         };
-        survey.walk(root).map(|()| survey)
+        let size = survey.walk(root, 0)?;
+        survey.bytes += size;
+        Ok(survey)
     }
 
-    fn walk(&mut self, schema: &'a Value) -> Result<(), String> {
+    pub(super) fn has_inner_id(&self) -> bool {
+        self.inner_id || (self.inner_old_id && self.draft_4)
+    }
+
+    /// Gives the size of `schema` in memory. `path` is the length of its path.
+    fn walk(&mut self, schema: &'a Value, path: usize) -> Result<usize, String> {
+        if path > MAX_PATH {
+            return Err("a path within it is longer than the limit of 4 KiB".into());
+        }
         if schema["$dynamicRef"].is_string() || schema["$recursiveRef"].is_string() {
             return Err("dynamic references are not supported".into());
         }
         self.patterns += usize::from(schema["pattern"].is_string())
             + children(&schema["patternProperties"]).count();
-        self.has_inner_id |= !ptr::eq(schema, self.root) && schema["$id"].is_string();
+        self.inner_id |= path > 0 && schema["$id"].is_string();
+        self.inner_old_id |= path > 0 && schema["id"].is_string();
+        self.draft_4 |= schema["$schema"].as_str().is_some_and(|uri| uri.contains("draft-04"));
         if schema.is_object() {
             self.applied(schema, 0)?;
         }
-        children(schema).try_for_each(|child| self.walk(child))
+        self.bytes += path;
+        let members = schema.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
+        let items = schema.as_array().into_iter().flatten().map(|item| ("", item));
+        let mut size = VALUE_BYTES + schema.as_str().map_or(0, str::len);
+        for (key, child) in members.chain(items) {
+            let part = self.walk(child, path + 1 + key.len())?;
+            if QUOTED.contains(&key) {
+                self.bytes += part;
+                self.quoted_bytes = self.quoted_bytes.max(part);
+            }
+            size += key.len() + part;
+        }
+        Ok(size)
     }
 
     fn applied(&mut self, schema: &'a Value, nesting: usize) -> Result<usize, String> {

@@ -96,6 +96,22 @@ async fn a_bad_file_is_named_with_its_fault() {
     assert_contains(&Realm::new(&[]).error().await, "it has none of");
 }
 
+#[tokio::test]
+async fn an_inner_id_cannot_redirect_references_in_any_draft() {
+    let realm = |draft: &str, id: &str| {
+        let inner = json!({id: "http://a.example/", "type": "string"});
+        let schema = json!({
+            "$schema": format!("http://json-schema.org/{draft}/schema#"),
+            "definitions": {"a": {}},
+            "properties": {"a": {"$ref": "#/definitions/a"}, "b": inner},
+        });
+        Realm::echoing(&[("f", schema, json!({}))])
+    };
+    assert_contains(&realm("draft-07", "$id").error().await, "an inner $id");
+    assert_contains(&realm("draft-04", "id").error().await, "an inner $id");
+    assert_eq!(names(&realm("draft-07", "id").load().await).await, ["t.f"]);
+}
+
 /// `count` definitions, each of which `link` makes from a reference to the next.
 fn chain(count: usize, link: impl Fn(Value) -> Value) -> Value {
     let definitions = (0..count).map(|index| {

@@ -169,3 +169,11 @@ async fn unions_that_share_a_large_branch_are_not_expanded_without_end() {
     assert!(typed.wit.len() < 4 << 20);
     assert_contains(&typed.fallbacks[0], "unions are too large");
 }
+
+#[tokio::test]
+async fn a_long_description_is_not_copied_to_thousands_of_cases() {
+    let names = Vec::from_iter((0..2000).map(|n| format!("a{n}")));
+    let many = json!({"description": "x".repeat(100_000), "enum": names});
+    let typed = typed(&[("f", json!({"oneOf": [{"const": "z"}, many]}), json!({}))]).await;
+    assert_contains(&typed.fallbacks.join("\n"), "unions are too large");
+}
