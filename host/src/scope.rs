@@ -172,7 +172,7 @@ impl Scope {
         // A refusal can reach a model or a guest, so the host's paths go to the log.
         let unavailable = |what: &str, why: String| {
             self.logs.push(Level::Warn, why);
-            format!("{what} is not available; the log says why")
+            format!("{what} is not available; the call's log says why")
         };
         let failed = |error| match error {
             Error::State { .. } => unavailable("the session's volume", error.to_string()),

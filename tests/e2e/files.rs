@@ -123,7 +123,7 @@ async fn a_refusal_leaves_the_hosts_paths_to_the_log() {
     let world = World::new();
     let runner = world.native().await.granted(Grant::new().skill("s", world.path("absent")));
     let report = serde_json::to_value(runner.call(&json!([])).await).unwrap();
-    assert_eq!(report["message"], "the skill s is not available; the log says why");
+    assert_eq!(report["message"], "the skill s is not available; the call's log says why");
     assert_contains(report["logs"][0]["message"].as_str().unwrap(), "absent is not a folder");
 }
 

@@ -1,5 +1,6 @@
 //! `[serve]`.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -34,6 +35,16 @@ pub(crate) struct Token {
     pub(crate) name: Option<String>,
     /// Patterns of the sessions that it is limited to.
     pub(crate) sessions: Option<Vec<String>>,
+}
+
+/// Says which it is, and nothing of its value.
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "the token {name}"),
+            None => f.write_str("a token"),
+        }
+    }
 }
 
 impl Default for Settings {

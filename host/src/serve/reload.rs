@@ -147,7 +147,9 @@ impl Reloader {
             for fault in marks.keys.faults.iter().filter(|it| !before.keys.faults.contains(it)) {
                 state.note("token-withdrawn", json!({"message": fault}));
             }
-            state.note("config-reloaded", json!({}));
+            let event =
+                if before.file == marks.file { "tokens-reloaded" } else { "config-reloaded" };
+            state.note(event, json!({}));
         }
     }
 }

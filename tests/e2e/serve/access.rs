@@ -84,7 +84,7 @@ async fn a_limited_token_sees_nothing_of_other_sessions() {
     assert_contains(&served.text(&other).await, "private");
 
     cli.write("token", "rotated");
-    served.log.take(json!({"event": "config-reloaded"})).await;
+    served.log.take(json!({"event": "tokens-reloaded"})).await;
     assert_eq!(team.status("GET /sessions").await, 401);
     assert_eq!(team.token("rotated").status("GET /sessions").await, 200);
 }
@@ -126,7 +126,7 @@ async fn a_token_that_cannot_be_used_is_withdrawn_and_holds_up_no_other_change()
     withdrawn("the token a cannot be used: it must be printable").await;
     assert_eq!([status("a").await, status("b").await], [401, 200]);
     cli.write("a", "b");
-    withdrawn("another has the same value").await;
+    withdrawn("a token cannot be used: the token a has the same value").await;
     assert_eq!([status("b").await, status(TOKEN).await], [401, 200]);
     std::fs::remove_file(cli.path("a")).unwrap();
     withdrawn("No such file").await;

@@ -54,6 +54,23 @@ async fn files_go_up_and_come_down() {
 }
 
 #[tokio::test]
+async fn a_malformed_url_is_refused_as_anything_else_is() {
+    let cli = configured("");
+    let served = Served::start(&cli).await;
+    for (line, status) in [
+        ("PUT /sessions/a/volume/tmp/%ff", 400),
+        ("DELETE /sessions/%ff", 400),
+        ("POST /sessions/%ff/mcp", 400),
+        ("GET /calls/%ff", 400),
+        ("GET /sessions?after=a&after=b", 400),
+        ("POST /healthz", 405),
+    ] {
+        assert_eq!(served.status(line).await, status, "{line}");
+        assert_eq!(served.json(line).await["status"], "refused", "{line}");
+    }
+}
+
+#[tokio::test]
 async fn each_call_is_recorded_and_counted() {
     let cli = configured("");
     let served = Served::with(&cli, &["%reactor-wat", "--with", "files", "--session", "own"]).await;

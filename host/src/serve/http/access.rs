@@ -1,6 +1,6 @@
 //! Who may ask for what. Every route but those of health passes through [`check`].
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -52,25 +52,24 @@ impl Keys {
     /// A token that cannot be used is withdrawn, and does not hold up the others.
     pub(in crate::serve) async fn new(tokens: &[Token], were_required: bool) -> Self {
         let mut keys = Keys { required: were_required || !tokens.is_empty(), ..Keys::default() };
-        let mut seen = HashSet::new();
+        let mut seen = HashMap::new();
         for token in tokens {
             let why = match hash(&token.secret).await {
-                Ok(hash) if seen.insert(hash) => {
-                    let Token { name, sessions, .. } = token.clone();
-                    keys.accepted.insert(hash, Arc::new(Access { name, sessions }));
-                    continue;
-                }
-                // Both go, or the holder of one could get the other's sessions.
-                Ok(hash) => {
-                    keys.accepted.remove(&hash);
-                    "another has the same value".into()
-                }
+                Ok(hash) => match seen.insert(hash, token) {
+                    None => {
+                        let Token { name, sessions, .. } = token.clone();
+                        keys.accepted.insert(hash, Arc::new(Access { name, sessions }));
+                        continue;
+                    }
+                    // Both go, or the holder of one could get the other's sessions.
+                    Some(other) => {
+                        keys.accepted.remove(&hash);
+                        format!("{other} has the same value")
+                    }
+                },
                 Err(why) => why,
             };
-            keys.faults.push(match &token.name {
-                Some(name) => format!("the token {name} cannot be used: {why}"),
-                None => format!("a token cannot be used: {why}"),
-            });
+            keys.faults.push(format!("{token} cannot be used: {why}"));
         }
         keys
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Body;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{self, Path, Request};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -129,10 +130,10 @@ impl Endpoint {
 pub(super) async fn handle(
     endpoint: extract::State<Arc<Endpoint>>,
     access: Extension<Arc<Access>>,
-    name: Option<Path<String>>,
+    name: Result<Option<Path<String>>, PathRejection>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    let state = &endpoint.state;
+    let (state, name) = (&endpoint.state, name?);
     let client = request.headers().get(SESSION_ID).and_then(|id| id.to_str().ok());
     let caller = Caller {
         session: match &name {

@@ -9,6 +9,7 @@ mod volume;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, delete, get};
 use axum::{Json, Router, middleware};
@@ -26,6 +27,8 @@ const PAGE: [(&str, &str, &str); 3] = [
 ];
 
 type Shared = axum::extract::State<Arc<State>>;
+/// A handler passes the rejection on itself, so that it is a [`Refusal`] like any other.
+type Path<T> = Result<axum::extract::Path<T>, PathRejection>;
 
 pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) -> io::Result<()> {
     let draining = state.draining.clone();
@@ -57,13 +60,15 @@ fn routes(state: Arc<State>) -> Router {
                 "there is no such route; MCP is at /mcp and /sessions/NAME/mcp",
             )
         })
-        .method_not_allowed_fallback(async || {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
-        })
+        .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(state.clone(), access::check))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(status::ready))
+        .route("/healthz", get("ok\n").fallback(wrong_method))
+        .route("/readyz", get(status::ready).fallback(wrong_method))
         .with_state(state)
+}
+
+async fn wrong_method() -> Refusal {
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
 }
 
 /// A request that is not served. Its body is the report of a refusal.
@@ -102,6 +107,18 @@ impl Refusal {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Refusal(status, state.explain(&error))
+    }
+}
+
+impl From<PathRejection> for Refusal {
+    fn from(rejection: PathRejection) -> Self {
+        Refusal(rejection.status(), rejection.body_text())
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Refusal(rejection.status(), rejection.body_text())
     }
 }
 

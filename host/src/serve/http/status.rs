@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use http::{StatusCode, header};
@@ -10,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::access::Access;
-use super::{Refusal, Shared};
+use super::{Path, Refusal, Shared};
 use crate::Report;
 use crate::serve::records::Record;
 
@@ -75,7 +74,7 @@ pub(super) async fn call(
         args: &'a str,
         report: &'a Option<Report>,
     }
-    let Json(records) = calls(state, access).await;
+    let (id, Json(records)) = (id?, calls(state, access).await);
     let record = records.iter().find(|record| record.id == *id);
     let record = record.ok_or_else(|| {
         Refusal::new(StatusCode::NOT_FOUND, "that is not one of this server's latest calls")

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{Path, Query};
+use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
@@ -17,7 +18,7 @@ use tokio::sync::Semaphore;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::access::Access;
-use super::{Refusal, Shared};
+use super::{Path, Refusal, Shared};
 use crate::threads::unblock;
 use crate::{Error, Session, VolumeFile};
 
@@ -51,9 +52,9 @@ pub(super) struct Page {
 pub(super) async fn sessions(
     state: Shared,
     access: Who,
-    page: Query<Page>,
+    page: Result<Query<Page>, QueryRejection>,
 ) -> Result<Json<Vec<Value>>, Refusal> {
-    let refuse = |error| Refusal::of(&state, error);
+    let (page, refuse) = (page?, |error| Refusal::of(&state, error));
     let (all, mut rows) = (state.host.sessions().await.map_err(refuse)?, Vec::new());
     let is_shown = |session: &&Session| {
         access.allows(session.name()) && session.name() > page.after.as_deref()
@@ -73,7 +74,7 @@ pub(super) async fn delete_session(
     access: Who,
     name: Path<String>,
 ) -> Result<StatusCode, Refusal> {
-    match access.session(&state.host, &name)?.delete().await {
+    match access.session(&state.host, &name?)?.delete().await {
         Ok(()) => Ok(StatusCode::NO_CONTENT),
         Err(error @ Error::Session { kind: io::ErrorKind::ResourceBusy, .. }) => {
             Err(Refusal::new(StatusCode::CONFLICT, error.to_string()))
@@ -88,7 +89,7 @@ pub(super) async fn get(
     access: Who,
     location: Path<Location>,
 ) -> Result<Response, Refusal> {
-    let (session, path) = location.open(&state, &access)?;
+    let (session, path) = location?.open(&state, &access)?;
     let refuse = |error| Refusal::of(&state, error);
     match &*session.list(&path).await.map_err(refuse)? {
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
@@ -134,7 +135,7 @@ pub(super) async fn put(
             "an upload cannot be resumed; send the whole file",
         ));
     }
-    let (session, path) = location.open(&state, &access)?;
+    let (session, path) = location?.open(&state, &access)?;
     let permit = UPLOADS.try_acquire().map_err(|_| Refusal::busy(&state, "uploads"))?;
     // The permit goes with the body, which is read until it fails even if we are dropped.
     let chunks =
@@ -154,7 +155,7 @@ pub(super) async fn remove(
     access: Who,
     location: Path<Location>,
 ) -> Result<StatusCode, Refusal> {
-    let (session, path) = location.open(&state, &access)?;
+    let (session, path) = location?.open(&state, &access)?;
     session.remove(&path).await.map_err(|error| Refusal::of(&state, error))?;
     Ok(StatusCode::NO_CONTENT)
 }
