@@ -117,9 +117,11 @@ async fn a_component_must_export_our_interface_and_import_what_we_have() {
         (func $f (canon lift (core func $i "f")))
         (instance $d (export "call" (func $f)))
         (export "witling:tool/dispatch@0.1.0" (instance $d)))"#;
+    let unplugged = r#"(component (import "acme:db/query" (instance (export "f" (func)))))"#;
     for (text, why) in [
         ("(component)", "does not export `witling:tool/dispatch@0.1.0`"),
-        (r#"(component (import "acme:db/query" (instance (export "f" (func)))))"#, "acme:db/query"),
+        (unplugged, "acme:db/query"),
+        (unplugged, "compose it with a provider"),
         (dispatch, "has the wrong type"),
     ] {
         assert_contains(&load_error(Source::bytes("test", text)).await, why);

@@ -116,6 +116,16 @@ impl Config {
         }
         self.ca_certs.iter().fold(host, HostBuilder::ca_cert)
     }
+
+    /// The keys of those settings that `other` has otherwise. A host cannot follow them.
+    pub(crate) fn host_differences(&self, other: &Config) -> Vec<&'static str> {
+        let keys = [
+            ("ca_certs", self.ca_certs != other.ca_certs),
+            ("serve.concurrency", self.serve.concurrency != other.serve.concurrency),
+            ("volume_quota_mib", self.volume_quota != other.volume_quota),
+        ];
+        keys.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
+    }
 }
 
 impl ConfigFile<'_> {

@@ -169,11 +169,12 @@ impl Link {
     }
 }
 
-/// rmcp puts the name of the transport's type in brackets, and reqwest adds the URL,
-/// which may hold a secret.
+/// rmcp puts the transport's type before the cause and its own step after it, and
+/// reqwest adds the URL, which may hold a secret.
 fn explain(error: impl fmt::Display) -> String {
     let message = error.to_string();
     let message = message.rsplit_once("] error: ").map_or(&*message, |(_, rest)| rest);
+    let message = message.rsplit_once(", when send ").map_or(message, |(start, _)| start);
     let message = message.split_once(" for url (").map_or(message, |(start, _)| start);
     format!("{message:.500}")
 }

@@ -34,7 +34,9 @@ impl Linked {
         component: &Component,
         wasm: &[u8],
     ) -> wasmtime::Result<Self> {
-        let pre = linker.instantiate_pre(component)?;
+        let pre = linker
+            .instantiate_pre(component)
+            .context("it imports what witling lacks, so compose it with a provider first")?;
         let exports = match export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? {
             Some(call) => Exports::Dispatch {
                 call,

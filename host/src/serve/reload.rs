@@ -20,6 +20,8 @@ const POLL: Duration = Duration::from_millis(500);
 pub(super) struct Reloader {
     state: Arc<State>,
     configure: Arc<Configure>,
+    /// What the host was built from.
+    first: Config,
     /// The latest that had no mistake.
     good: Config,
     applied: Option<Marks>,
@@ -40,8 +42,14 @@ impl Reloader {
     /// Fails on a bad configuration, and leaves the packages loading.
     pub(super) async fn start(state: Arc<State>, configure: Arc<Configure>) -> Result<Self, Error> {
         let good = read(&configure).await?;
-        let mut reloader =
-            Reloader { state, configure, good: good.clone(), applied: None, tasks: JoinSet::new() };
+        let mut reloader = Reloader {
+            state,
+            configure,
+            first: good.clone(),
+            good: good.clone(),
+            applied: None,
+            tasks: JoinSet::new(),
+        };
         let (marks, stamps) = reloader.mark(&good).await;
         if let Transport::Http { loopback } = reloader.state.transport {
             marks.keys.check_at_start(loopback)?;
@@ -150,6 +158,10 @@ impl Reloader {
             let event =
                 if before.file == marks.file { "tokens-reloaded" } else { "config-reloaded" };
             state.note(event, json!({}));
+            let keys = config.host_differences(&self.first);
+            if !keys.is_empty() {
+                state.note("restart-needed", json!({"keys": keys}));
+            }
         }
     }
 }

@@ -137,6 +137,19 @@ async fn a_named_session_keeps_its_version_and_the_rest_follow() {
 }
 
 #[tokio::test]
+async fn a_change_that_needs_a_restart_is_logged() {
+    let cli = configured("volume_quota_mib = 1\nca_certs = []");
+    let served = Served::start(&cli).await;
+    for (config, keys) in [
+        ("volume_quota_mib = 1\nserve.concurrency = 3", json!(["serve.concurrency"])),
+        ("ca_certs = ['a.pem']\nserve.max_queue = 3", json!(["ca_certs", "volume_quota_mib"])),
+    ] {
+        configure(&cli, config);
+        assert_eq!(served.log.take(json!({"event": "restart-needed"})).await["keys"], keys);
+    }
+}
+
+#[tokio::test]
 async fn clients_are_told_of_a_change_and_running_calls_go_on() {
     let cli = configured(CONFIG);
     let (served, piped) = (Served::start(&cli).await, Piped::start(&cli, "2025-06-18").await);

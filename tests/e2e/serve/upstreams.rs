@@ -84,5 +84,6 @@ async fn a_server_over_http_gets_its_credential_and_a_callee_its_own_grant() {
     );
     assert_eq!(served.text("GET /sessions/s/volume/data/a").await, "kept");
     let locked = served.log.take(json!({"event": "upstream-failed", "upstream": "locked"})).await;
+    assert_eq!(locked["message"], "upstream locked: Auth required");
     assert!(!locked.to_string().contains("hunter2"), "{locked}");
 }
