@@ -76,10 +76,8 @@ impl<'a> Survey<'a> {
             self.applied(schema, 0)?;
         }
         self.bytes += path;
-        let members = schema.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
-        let items = schema.as_array().into_iter().flatten().map(|item| ("", item));
         let mut size = VALUE_BYTES + schema.as_str().map_or(0, str::len);
-        for (key, child) in members.chain(items) {
+        for (key, child) in entries(schema) {
             let part = self.walk(child, path + 1 + key.len())?;
             if QUOTED.contains(&key) {
                 self.bytes += part;
@@ -124,9 +122,14 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// An array's items have the empty key.
+fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let members = value.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
+    members.chain(value.as_array().into_iter().flatten().map(|item| ("", item)))
+}
+
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    let members = value.as_object().into_iter().flat_map(|object| object.values());
-    members.chain(value.as_array().into_iter().flatten())
+    entries(value).map(|(_, child)| child)
 }
 
 fn depth(value: &Value) -> usize {
