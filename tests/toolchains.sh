@@ -56,7 +56,7 @@ use_zig() {
 # What QuickJS is compiled with. Call it at the top of the repository.
 use_wasm_cc() {
   use_zig
-  export CC_wasm32_unknown_unknown=$PWD/adapters/realm/engine/cc AR_wasm32_unknown_unknown="zig ar"
+  export CC_wasm32_unknown_unknown=$PWD/adapters/wasm/engine/cc AR_wasm32_unknown_unknown="zig ar"
 }
 
 use_assemblyscript() {
@@ -69,6 +69,12 @@ use_go() {
   # go:wasmexport, which reactors need, arrived in Go 1.24.
   [[ $(go env GOVERSION 2>/dev/null) =~ ^go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 24)) && return
   from_conda go-nocgo "$GO_VERSION"
+  export PATH=$INSTALLED/bin:$PATH
+}
+
+use_cargo_deny() {
+  command -v cargo-deny >/dev/null && return
+  from_conda cargo-deny 0.19.0
   export PATH=$INSTALLED/bin:$PATH
 }
 

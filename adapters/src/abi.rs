@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use wasmparser::Parser;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Outline};
 
 /// How a guest is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Abi {
     /// A component, which needs no adapter.
@@ -42,8 +43,13 @@ impl Abi {
     /// validating it. A Subako module that makes no requests looks like a
     /// [`Command`](Abi::Command); only its bundle tells them apart.
     pub fn probe(wasm: &[u8]) -> Result<Abi, Error> {
-        let Outline { imports, exports, .. } = Outline::read(wasm)?;
-        Ok(if Parser::is_component(wasm) {
+        Ok(Abi::of(&Outline::read(wasm)?))
+    }
+
+    /// The same as [`probe`](Self::probe), for an outline that has been read already.
+    pub fn of(outline: &Outline) -> Abi {
+        let Outline { imports, exports, .. } = outline;
+        if outline.is_component {
             Abi::Native
         } else if exports.iter().any(|name| name == "embabel_dispatch") {
             Abi::Reactor
@@ -51,7 +57,7 @@ impl Abi {
             Abi::Subako
         } else {
             Abi::Command
-        })
+        }
     }
 
     /// Whether the guest is told its [name](crate::Adapter::name), which then

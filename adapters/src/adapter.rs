@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
 use wasm_encoder::ComponentSection;
 use wasmparser::{Parser, Validator, WasmFeatures};
+use witling_protocol::{DEFAULT_PAYLOAD, Size};
 
 use crate::compose::{componentize, componentize_as, internal_world};
 use crate::fuse::{self, Bridge};
@@ -19,7 +21,7 @@ const CLI: &[u8] = include_bytes!("../prebuilt/cli.wasm");
 const FEATURES: WasmFeatures = WasmFeatures::WASM3.difference(WasmFeatures::THREADS);
 
 /// How many calls one instance of the component has to serve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Mode {
     /// Many, as inside a composition, each starting the guest afresh. A guest
@@ -30,18 +32,20 @@ pub enum Mode {
     /// One, for a host that makes an instance for each call. The guest's code
     /// and data carry nothing extra, and a second call is refused.
     OneCall,
-    /// One, for the `witling` crate, which has checked the arguments. With `snapshot`,
-    /// a reactor that has a start-up also exports a way to run just that.
+    /// One, for the `witling` crate, which has checked the arguments. The component also
+    /// exports a way to set its payload limit. With `snapshot`, a reactor that has a
+    /// start-up exports a way to run just that.
     #[doc(hidden)]
     Hosted { snapshot: bool },
 }
 
 /// Makes components. The same input and options always give the same bytes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Adapter {
     abi: Option<Abi>,
     mode: Mode,
     name: Option<String>,
+    payload: Option<u32>,
 }
 
 impl Adapter {
@@ -66,6 +70,13 @@ impl Adapter {
     /// default is `module`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
+        self
+    }
+
+    /// Sets the limit on the guest's arguments, answers and gateway messages, in place
+    /// of 1 MiB.
+    pub fn payload_limit(mut self, bytes: u32) -> Self {
+        self.payload = Some(bytes);
         self
     }
 
@@ -103,17 +114,21 @@ impl Adapter {
         let bridge = Bridge {
             module: Module::parse(prebuilt).map_err(Error::encode)?,
             settings: settings.as_bytes(),
+            payload: self.payload.map_or(DEFAULT_PAYLOAD, |bytes| Size::new(bytes as usize)),
+            is_hosted: matches!(self.mode, Mode::Hosted { .. }),
         };
         let links = fuse::link(&guest, &bridge.module).map_err(mismatch)?;
         let fused = fuse::fuse(&guest, &bridge, &links, self.mode).map_err(Error::encode)?;
 
         let has_startup = guest.start.is_some() || guest.export("_initialize").is_some();
-        let wants_snapshot = self.mode == Mode::Hosted { snapshot: true };
-        let mut component = if wants_snapshot && abi == Abi::Reactor && has_startup {
-            let (resolve, world) = internal_world("snapshot")?;
-            componentize_as(fused, &resolve, world)?
-        } else {
-            componentize(&fused)?
+        let mut component = match self.mode {
+            Mode::Hosted { snapshot } => {
+                let exports_startup = snapshot && abi == Abi::Reactor && has_startup;
+                let world = if exports_startup { "snapshot" } else { "hosted" };
+                let (resolve, world) = internal_world(world)?;
+                componentize_as(fused, &resolve, world)?
+            }
+            Mode::Reusable | Mode::OneCall => componentize(&fused)?,
         };
         // A one-call component goes straight to a compiler, which validates it.
         if self.mode == Mode::Reusable {

@@ -1,9 +1,11 @@
 //! What can be wrong with a file.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Abi;
 
 /// Why a file cannot be adapted. A message reads on from the file's name.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// There are no bytes at all.

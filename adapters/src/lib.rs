@@ -45,6 +45,8 @@ pub use outline::{Outline, Provenance};
 #[doc(hidden)]
 pub const SCRIPT: &str = "witling:internal/script";
 #[doc(hidden)]
+pub const LIMITS: &str = "witling:internal/limits";
+#[doc(hidden)]
 pub const STARTUP: &str = "witling:internal/startup";
 
 /// A tool as a catalog lists it. The schemas are JSON.

@@ -1,12 +1,14 @@
 //! Refuses input that is cheap to write and ruinous to compile.
 //!
-//! A compile cannot be interrupted, so these are checked first, in one pass over
-//! the bytes. Each is several times what real compilers emit.
+//! These limits are checked in one pass over the bytes, so the usual ways to stall a
+//! compiler are refused at once, and by name. Each is several times what real compilers
+//! emit. They do not bound every input, which takes a compiler in a process of its own.
 
 use wasmparser::{
     ComponentAlias, ComponentExternalKind, ComponentInstance, ComponentTypeRef, FunctionBody,
     Operator, Parser, Payload,
 };
+use witling_protocol::Size;
 
 use crate::Error;
 
@@ -31,11 +33,9 @@ pub(crate) fn check_file(wasm: &[u8]) -> Result<(), Error> {
     if !b"\0asm".starts_with(&wasm[..wasm.len().min(4)]) {
         return Err(Error::NotWasm);
     }
-    if wasm.len() > MAX_MODULE_BYTES {
-        let message = "the file is larger than the limit of 64 MiB";
-        return Err(Error::TooLarge(message.into()));
-    }
-    Ok(())
+    Size::new(MAX_MODULE_BYTES)
+        .check("the file is", wasm.len())
+        .map_err(|error| Error::TooLarge(error.to_string()))
 }
 
 /// Checks every function and instance, in a module or anywhere in a component.

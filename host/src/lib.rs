@@ -33,54 +33,54 @@
 //! ```
 //!
 //! Calls must be awaited on a Tokio runtime that has its timer and I/O enabled.
+//!
+//! # Features
+//!
+//! | Feature | Adds | Needs |
+//! |---|---|---|
+//! | `upstream` | `Connection`, which puts other MCP servers behind the gateway | rmcp |
+//! | `serve` | `Server`, which gives packages to MCP clients | `upstream`, axum |
+//! | `cli` (the default) | The `witling` command | `serve`, clap |
+//!
+//! # Diagnostics
+//!
+//! The host reports what it is doing through [`tracing`](https://docs.rs/tracing), under targets
+//! that start with `witling`. A guest's own messages are not among these. They are in its call's
+//! [`Report`].
 
-mod bundle;
-mod call;
-mod compile;
+// `docs/architecture.md` gives the order of these layers, and a test enforces it.
+mod api;
 mod config;
-mod describe;
+mod context;
 mod engine;
-mod error;
-mod gateway;
-mod grant;
-mod host;
-mod images;
-mod instance;
-mod json;
-mod limits;
+mod load;
 mod net;
-mod package;
-mod pattern;
-mod realm;
-mod reflect;
-mod report;
-mod scope;
-mod serialize;
+mod policy;
+mod router;
+mod run;
+#[cfg(feature = "serve")]
 mod serve;
-mod session;
-mod source;
 mod storage;
-mod threads;
-mod tool;
-mod total;
+mod types;
+mod util;
 
-pub use call::{Call, Event};
-pub use config::{Config, PackageConfig};
-pub use describe::{Inspection, TypedComponent};
-pub use error::Error;
-pub use gateway::{Gateway, GatewayRequest, ResolveError, Router, ToolTarget, Upstream};
-pub use grant::Grant;
-pub use host::{Host, HostBuilder};
-pub use images::Image;
-pub use json::Json;
-pub use net::{CredentialRequest, Secret};
-pub use package::Package;
-pub use realm::Schedule;
-pub use report::{Answer, Content, Crash, CrashKind, Level, Log, Outcome, Report};
+pub use api::{
+    Call, CredentialRequest, Host, HostBuilder, HostUsage, Package, Session, Totals, VolumeFile,
+};
+pub use config::{Config, PackageConfig, ServeConfig, Token};
+pub use context::{Gateway, GatewayRequest, ResolveError};
+pub use load::{Inspection, Source, SourceWatcher, TypedComponent, run_compiler_if_asked};
+pub use policy::{Grant, Secret};
+#[cfg(feature = "upstream")]
+pub use router::Connection;
+pub use router::{Router, Upstream};
+#[cfg(feature = "serve")]
 pub use serve::Server;
-pub use session::{Session, SessionUsage, VolumeEntry, VolumeFile};
-pub use source::Source;
-pub use tool::Tool;
+pub use storage::Version;
+pub use types::{
+    Answer, Content, Crash, CrashKind, Error, Event, Image, Json, Level, Limits, Log, Outcome,
+    Report, Schedule, SessionUsage, Tool, ToolTarget, VolumeEntry,
+};
 pub use witling_adapters::{Abi, Error as AdaptError, Provenance};
 
 /// The text of the WIT package `witling:tool`.

@@ -15,7 +15,7 @@ use wasmtime::Result;
 use witling::{Grant, Host};
 
 use crate::measure::{compare, peak_growth, wanted};
-use crate::server::{AUTHORITY, Protocol, Server, provider};
+use loopback::{AUTHORITY, Protocol, Server, provider};
 use crate::{answer, guest_path};
 
 const BYTES: usize = 512 << 20;

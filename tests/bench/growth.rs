@@ -79,8 +79,9 @@ pub(crate) async fn job(name: &str, size: usize) -> Result<()> {
             report(async {
                 let mut router = Router::new();
                 for n in 0..size {
-                    let package =
-                        host.load(Source::bytes(format!("p{n}"), small::ECHO)).await.unwrap();
+                    // Equal modules would be compiled only once.
+                    let module = small::ECHO.replacen("(module", &format!("(module $p{n}"), 1);
+                    let package = host.load(Source::bytes(format!("p{n}"), module)).await.unwrap();
                     router.add(package, Grant::new()).await.unwrap();
                 }
                 let call = relay.call("t.relay", r#"{"tool": "p0__t_echo", "args": 1}"#);

@@ -12,8 +12,6 @@ mod native;
 mod peer;
 mod plain;
 mod serve;
-#[path = "../e2e/support/server.rs"]
-mod server;
 mod small;
 
 use std::path::{Path, PathBuf};
@@ -48,7 +46,7 @@ fn main() -> wasmtime::Result<()> {
 async fn measure_all() -> wasmtime::Result<()> {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let builder = Host::builder().state_dir(dir.path().join("state"));
-    let builder = builder.ca_cert(server::AUTHORITY.save(dir.path()));
+    let builder = builder.ca_cert(loopback::AUTHORITY.save(dir.path()));
     let host = builder.without_cache().build()?;
     assert!(host.is_pooled(), "this machine has no room for a pool");
     measure::heading();

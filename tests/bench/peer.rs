@@ -23,24 +23,14 @@ impl Extism {
         input: usize,
         output: usize,
     ) -> Result<Self> {
-        let (target, module) = (repository().join("target/extism"), dir.join("plugin.wasm"));
-        // Its Wasmtime asks for a newer Rust than it needs.
-        let mut build = Command::new(env!("CARGO"));
-        build.current_dir(repository().join("tests/bench/extism"));
-        build
-            .args([
-                "build",
-                "--quiet",
-                "--ignore-rust-version",
-                "--locked",
-                "--release",
-                "--target-dir",
-            ])
-            .arg(&target);
-        wasmtime::ensure!(build.status()?.success(), "Extism did not build");
+        let build = Command::new(repository().join("tests/bench/extism/build")).status()?;
+        wasmtime::ensure!(build.success(), "the program that runs Extism did not build");
 
+        let module = dir.join("plugin.wasm");
         std::fs::write(&module, wat::parse_str(wat)?)?;
-        let mut command = Command::new(target.join("release/extism-peer"));
+        let mut command = Command::new(repository().join("target/extism-peer"));
+        // An empty value turns Extism's cache on disk off.
+        command.env("EXTISM_CACHE_CONFIG", "");
         command.arg(module).args([function, &input.to_string(), &output.to_string()]);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let times = BufReader::new(process.stdout.take().unwrap());

@@ -35,7 +35,7 @@ struct Served {
 impl Served {
     /// `command` lacks only its last argument, the port.
     async fn start(command: &mut Command) -> Result<Self> {
-        _ = rustls::crypto::CryptoProvider::clone(&server::provider()).install_default();
+        _ = rustls::crypto::CryptoProvider::clone(&loopback::provider()).install_default();
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let served = Served {
             process: command.arg(address.port().to_string()).spawn()?,

@@ -60,3 +60,17 @@ fn each_crate_holds_all_that_it_embeds() {
         );
     }
 }
+
+#[test]
+fn the_library_needs_none_of_the_servers_crates_nor_a_second_http_client() {
+    let dependencies = |features: &[&str]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(repository()).args(["tree", "--edges=normal", "--prefix=none"]).args(features);
+        let tree = Run::of(cargo, b"");
+        let lines: BTreeSet<_> = tree.ok().lines().filter_map(|line| line.split(' ').next()).collect();
+        ["axum", "clap", "reqwest", "rmcp"].into_iter().filter(|name| lines.contains(name)).collect::<Vec<_>>()
+    };
+    assert_eq!(dependencies(&[]), ["axum", "clap", "rmcp"]);
+    assert_eq!(dependencies(&["--no-default-features", "--features=upstream"]), ["rmcp"]);
+    assert_eq!(dependencies(&["--no-default-features"]), [""; 0]);
+}

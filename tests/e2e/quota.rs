@@ -178,9 +178,8 @@ async fn the_ledger_matches_the_disk_after_any_operations() {
             let script: Value = [first].into_iter().chain(steps).collect();
             runner.run(script).await;
             // Files that were open when they went are swept up after the call.
-            while !world.names("state/sessions/s/held").is_empty() {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
+            let is_swept = async || world.names("state/sessions/s/held").is_empty().then_some(());
+            crate::support::until("held files to be swept up", is_swept).await;
             world.audit().await;
             assert!(world.used().await <= 40 * ENTRY);
             if world.used().await > 30 * ENTRY {
@@ -244,7 +243,9 @@ fn a_process_killed_in_a_write_leaks_nothing() {
         let name = format!("/volume/tmp/{round}");
         let mut child = spawn(&cli, &json!([["open", "f", name, "wc"], ["fill-for", "f", 30_000]]));
         let file = session.join(format!("tmp/{round}"));
+        let started = std::time::Instant::now();
         while file.metadata().map_or(0, |file| file.len()) < 1000 {
+            assert!(started.elapsed().as_secs() < crate::support::PATIENCE_SECS, "nothing was written");
             assert!(child.try_wait().unwrap().is_none());
             std::thread::sleep(Duration::from_millis(1));
         }

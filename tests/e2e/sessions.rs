@@ -120,9 +120,8 @@ async fn an_open_file_keeps_its_session_and_its_contents() {
     assert_eq!(text, "text");
 
     drop(file);
-    while world.used().await != 2 * 4096 + 7 {
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
+    let is_swept = async || (world.used().await == 2 * 4096 + 7).then_some(());
+    crate::support::until("the replaced file to be swept up", is_swept).await;
 }
 
 #[tokio::test]

@@ -9,7 +9,8 @@ use wasmparser::{FuncType, FunctionBody, Operator, TryTable};
 
 use super::layout::Layout;
 use super::reset::{Reset, Space};
-use super::{Result, Sections};
+use super::Result;
+use super::sections::Sections;
 
 pub(super) struct Rewriter<'a> {
     layout: &'a Layout,

@@ -3,45 +3,22 @@
 use wasm_encoder::{BlockType, Catch, Function, InstructionSink};
 use wasmparser::{FuncType, ValType};
 
-use super::reset::Space;
-use super::{Fuser, Result};
+use super::Result;
+use super::layout::Layout;
+use super::link::{Bridge, Glue, Links};
+use super::reset::{Reset, Space};
+use crate::module::Module;
 
-/// What a bridge can import from the fuser. Its `guest.rs` has their signatures.
-#[derive(Clone, Copy)]
-pub(super) enum Glue {
-    /// Calls this function of the guest, if there is one.
-    Enter(Option<u32>),
-    /// Calls this function of the bridge, if there is one.
-    CallBack(Option<u32>),
-    IsHosted,
-    Pages,
-    CopyIn,
-    CopyOut,
-    Halt,
-    Halted,
-    Reset,
-    SettingsLen,
-    CopySettings,
+/// Writes the bodies of the functions that the guest and the bridge import.
+pub(super) struct GlueWriter<'a> {
+    pub(super) guest: &'a Module<'a>,
+    pub(super) bridge: &'a Bridge<'a>,
+    pub(super) links: &'a Links,
+    pub(super) layout: &'a Layout,
+    pub(super) reset: Option<&'a Reset<'a>>,
 }
 
-impl Glue {
-    pub(super) fn named(name: &str) -> Self {
-        match name {
-            "is_hosted" => Glue::IsHosted,
-            "pages" => Glue::Pages,
-            "copy_in" => Glue::CopyIn,
-            "copy_out" => Glue::CopyOut,
-            "halt" => Glue::Halt,
-            "halted" => Glue::Halted,
-            "reset" => Glue::Reset,
-            "settings_len" => Glue::SettingsLen,
-            "copy_settings" => Glue::CopySettings,
-            _ => unreachable!("a prebuilt bridge imports the unknown glue `{name}`"),
-        }
-    }
-}
-
-impl Fuser<'_> {
+impl GlueWriter<'_> {
     /// The body for the bridge's import `index`.
     pub(super) fn glue(&self, glue: Glue, index: u32) -> Result<Function> {
         let signature = self.bridge.module.signature(index);
@@ -54,7 +31,8 @@ impl Fuser<'_> {
             (Glue::Enter(Some(entry)), _) => self.enter(sink, entry, signature),
             (Glue::CallBack(Some(target)), _) => sink.call(self.layout.bridge_function(target)),
             (Glue::Enter(None) | Glue::CallBack(None), _) => sink,
-            (Glue::IsHosted, _) => sink.i32_const(self.is_hosted.into()),
+            (Glue::IsHosted, _) => sink.i32_const(self.bridge.is_hosted.into()),
+            (Glue::AdaptedPayload, _) => sink.i32_const(self.bridge.payload.bytes() as i32),
             (Glue::Pages, Some(reset)) => sink.global_get(reset.size_global(Space::Memory(guest))),
             (Glue::Pages, None) => sink.memory_size(guest),
             (Glue::CopyIn, _) => forward(sink, signature).memory_copy(guest, bridge),

@@ -4,12 +4,23 @@
 //! what is checked here cannot drift from what runs.
 
 use wasmparser::{Export, ExternalKind, FuncType, Import, TypeRef, ValType};
+use witling_protocol::Size;
 
-use super::glue::Glue;
 use crate::module::Module;
 
 /// How many of a guest's faults one message lists.
 const MAX_PROBLEMS: usize = 8;
+
+/// A prebuilt bridge, with what it is told about this one guest.
+pub(crate) struct Bridge<'a> {
+    pub(crate) module: Module<'a>,
+    /// Bytes that the bridge can read at run time. Each ABI gives them its own meaning.
+    pub(crate) settings: &'a [u8],
+    /// The payload limit, until the host sets another.
+    pub(crate) payload: Size,
+    /// Whether the caller is witling's own host, which checks arguments and makes one call.
+    pub(crate) is_hosted: bool,
+}
 
 pub(crate) struct Links {
     /// The memory that the guest exports as `memory`.
@@ -24,6 +35,43 @@ pub(crate) struct Links {
 pub(super) enum Provider {
     Host,
     Glue(Glue),
+}
+
+/// What a bridge can import from the fuser. Its `guest.rs` has their signatures.
+#[derive(Clone, Copy)]
+pub(super) enum Glue {
+    /// Calls this function of the guest, if there is one.
+    Enter(Option<u32>),
+    /// Calls this function of the bridge, if there is one.
+    CallBack(Option<u32>),
+    IsHosted,
+    AdaptedPayload,
+    Pages,
+    CopyIn,
+    CopyOut,
+    Halt,
+    Halted,
+    Reset,
+    SettingsLen,
+    CopySettings,
+}
+
+impl Glue {
+    fn named(name: &str) -> Self {
+        match name {
+            "is_hosted" => Glue::IsHosted,
+            "adapted_payload" => Glue::AdaptedPayload,
+            "pages" => Glue::Pages,
+            "copy_in" => Glue::CopyIn,
+            "copy_out" => Glue::CopyOut,
+            "halt" => Glue::Halt,
+            "halted" => Glue::Halted,
+            "reset" => Glue::Reset,
+            "settings_len" => Glue::SettingsLen,
+            "copy_settings" => Glue::CopySettings,
+            _ => unreachable!("a prebuilt bridge imports the unknown glue `{name}`"),
+        }
+    }
 }
 
 /// On failure, says everything that is wrong with the guest.

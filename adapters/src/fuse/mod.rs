@@ -44,31 +44,23 @@ mod link;
 mod names;
 mod prune;
 mod reset;
-mod reset_tables;
+mod sections;
 
 use wasm_encoder::reencode::Reencode;
-use wasm_encoder::{
-    CodeSection, ConstExpr, DataCountSection, DataSection, ElementSection, Elements, ExportSection,
-    FunctionSection, GlobalSection, GlobalType, ImportSection, MemorySection, TableSection,
-    TagKind, TagSection, TagType, TypeSection, ValType,
-};
+use wasm_encoder::{Elements, TagKind, TagType};
 
 use crate::Mode;
 use crate::module::Module;
 use body::Rewriter;
 use data::Segment;
+use glue::GlueWriter;
 use layout::Layout;
-pub(crate) use link::link;
+pub(crate) use link::{Bridge, link};
 use link::{Links, Provider};
 use reset::Reset;
+use sections::Sections;
 
 type Result<T = ()> = std::result::Result<T, wasm_encoder::reencode::Error>;
-
-pub(crate) struct Bridge<'a> {
-    pub(crate) module: Module<'a>,
-    /// Bytes that the bridge can read at run time, about this one guest.
-    pub(crate) settings: &'a [u8],
-}
 
 pub(crate) fn fuse(
     guest: &Module<'_>,
@@ -90,7 +82,7 @@ pub(crate) fn fuse(
         links,
         layout: &layout,
         reset: reset.as_ref(),
-        is_hosted: matches!(mode, Mode::Hosted { .. }),
+        glue: GlueWriter { guest, bridge, links, layout: &layout, reset: reset.as_ref() },
     };
 
     let mut sections = Sections::default();
@@ -124,7 +116,7 @@ struct Fuser<'a> {
     links: &'a Links,
     layout: &'a Layout,
     reset: Option<&'a Reset<'a>>,
-    is_hosted: bool,
+    glue: GlueWriter<'a>,
 }
 
 impl Fuser<'_> {
@@ -141,7 +133,7 @@ impl Fuser<'_> {
             let signature = self.guest.signature(index);
             let function = match self.guest.body(index) {
                 Some(body) => rewriter.rewrite(body, signature, sections)?,
-                None => self.thunk(index),
+                None => self.glue.thunk(index),
             };
             sections.code.function(&function);
         }
@@ -161,7 +153,7 @@ impl Fuser<'_> {
             match (module.body(index), self.links.providers.get(index as usize)) {
                 (Some(body), _) => indices.parse_function_body(&mut sections.code, body.clone())?,
                 (None, Some(&Provider::Glue(glue))) => {
-                    sections.code.function(&self.glue(glue, index)?);
+                    sections.code.function(&self.glue.glue(glue, index)?);
                 }
                 (None, _) => {
                     indices.parse_import(&mut sections.imports, module.imports[index as usize])?;
@@ -172,7 +164,7 @@ impl Fuser<'_> {
         }
         for export in link::host_exports(module) {
             // An instance that is about to be dropped need not free its answer.
-            if !(self.is_hosted && export.name.starts_with("cabi_post_")) {
+            if !(self.bridge.is_hosted && export.name.starts_with("cabi_post_")) {
                 indices.parse_export(&mut sections.exports, *export)?;
             }
         }
@@ -191,80 +183,3 @@ impl Fuser<'_> {
     }
 }
 
-#[derive(Default)]
-struct Sections {
-    types: TypeSection,
-    /// `types.len()` counts a recursion group as one.
-    type_count: u32,
-    imports: ImportSection,
-    functions: FunctionSection,
-    tables: TableSection,
-    memories: MemorySection,
-    tags: TagSection,
-    globals: GlobalSection,
-    exports: ExportSection,
-    elements: ElementSection,
-    code: CodeSection,
-    data: DataSection,
-}
-
-impl Sections {
-    /// Adds the parts of `module` that need nothing but new indices.
-    fn add_items(&mut self, module: &Module<'_>, indices: &mut impl layout::Indices) -> Result {
-        for group in &module.type_groups {
-            indices.parse_recursive_type_group(self.types.ty(), group.clone())?;
-        }
-        self.type_count += module.signatures.len() as u32;
-        for table in &module.tables {
-            indices.parse_table(&mut self.tables, table.clone())?;
-        }
-        for &memory in &module.memories {
-            self.memories.memory(indices.memory_type(memory)?);
-        }
-        for &tag in &module.tags {
-            self.tags.tag(indices.tag_type(tag)?);
-        }
-        for global in &module.globals {
-            indices.parse_global(&mut self.globals, global.clone())?;
-        }
-        for element in &module.elements {
-            indices.parse_element(&mut self.elements, element.clone())?;
-        }
-        Ok(())
-    }
-
-    fn add_type(
-        &mut self,
-        params: impl Into<Vec<ValType>>,
-        results: impl Into<Vec<ValType>>,
-    ) -> u32 {
-        self.types.ty().function(params.into(), results.into());
-        self.type_count += 1;
-        self.type_count - 1
-    }
-
-    /// Adds a mutable `i32` global.
-    fn add_variable(&mut self, value: i32) {
-        let ty = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
-        self.globals.global(ty, &ConstExpr::i32_const(value));
-    }
-
-    fn finish(self) -> wasm_encoder::Module {
-        let count = self.data.len();
-        let mut module = wasm_encoder::Module::new();
-        module
-            .section(&self.types)
-            .section(&self.imports)
-            .section(&self.functions)
-            .section(&self.tables)
-            .section(&self.memories)
-            .section(&self.tags)
-            .section(&self.globals)
-            .section(&self.exports)
-            .section(&self.elements)
-            .section(&DataCountSection { count })
-            .section(&self.code)
-            .section(&self.data);
-        module
-    }
-}

@@ -2,8 +2,7 @@
 
 use wasmparser::{ElementItems, ExternalKind, Operator, Result};
 
-use super::glue::Glue;
-use super::link::{self, Links, Provider};
+use super::link::{self, Glue, Links, Provider};
 use crate::module::Module;
 
 /// Whether each of the bridge's functions, imports included, is reachable.

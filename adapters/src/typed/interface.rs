@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::plan::{Id, Plan, Type};
+use witling_protocol::plan::{Id, Plan, Type};
 use super::{names, schema};
 use crate::Signature;
 

@@ -9,7 +9,6 @@
 
 mod interface;
 mod names;
-mod plan;
 mod schema;
 mod stubs;
 mod unions;

@@ -6,7 +6,7 @@ use std::ptr;
 use serde_json::Value;
 
 use super::interface::{Declaration, Interface};
-use super::plan::{Id, Type};
+use witling_protocol::plan::{Id, Type};
 
 /// Well within what a component's types may be.
 const MAX_WEIGHT: usize = 10_000;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::plan::{Id, Type};
+use witling_protocol::plan::{Id, Type};
 use super::schema::{Converter, Place, Result, SHAPING, description, has_any, is_open};
 
 /// References that are followed to see a branch's shape.

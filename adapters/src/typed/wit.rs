@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use super::interface::{Declaration, Interface};
 use super::names;
-use super::plan::{Id, Type};
+use witling_protocol::plan::{Id, Type};
 
 pub(super) const CLIENT: &str = "client";
 pub(super) const PROVIDER: &str = "provider";

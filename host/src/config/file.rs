@@ -1,13 +1,14 @@
 //! Points at the line that a mistake is on, without repeating a secret.
 
 use std::fmt::Display;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-use crate::{Error, Secret};
+use crate::policy::Secret;
+use crate::types::Error;
 
 pub(super) struct ConfigFile<'a> {
     pub(super) path: &'a Path,
@@ -27,11 +28,29 @@ impl ConfigFile<'_> {
         self.check(template, |template| Secret::parse(template, &dir))
     }
 
+    /// Turns a number of MiB into bytes, of which there may be `most`.
     pub(super) fn mebibytes(&self, mib: &Spanned<u64>, most: u64) -> Result<u64, Error> {
-        self.check(mib, |&mib| match mib <= most {
-            true => Ok(mib << 20),
-            false => Err(format!("this can be lowered, but not raised above {most}")),
+        self.check(mib, |&mib| {
+            if mib > most >> 20 {
+                return Err(format!("this can be lowered, but not raised above {}", most >> 20));
+            }
+            Ok(mib << 20)
         })
+    }
+
+    /// Checks an optional number.
+    pub(super) fn within(
+        &self,
+        value: Option<Spanned<u64>>,
+        range: RangeInclusive<u64>,
+    ) -> Result<Option<u64>, Error> {
+        let check = |number: &u64| {
+            if !range.contains(number) {
+                return Err(format!("this is from {} to {}", range.start(), range.end()));
+            }
+            Ok(*number)
+        };
+        value.map(|value| self.check(&value, check)).transpose()
     }
 
     pub(super) fn beside(&self, path: &Path) -> PathBuf {
@@ -74,7 +93,11 @@ fn without_value(message: &str) -> String {
 
 /// As much of a line as is known to hold no secret.
 fn excerpt(line: &str) -> String {
-    const PLAIN: [&str; 11] = [
+    const PLAIN: [&str; 15] = [
+        "memory_mib",
+        "payload_kib",
+        "compile_memory_mib",
+        "compile_timeout_secs",
         "source",
         "abi",
         "timeout_secs",

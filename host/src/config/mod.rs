@@ -1,4 +1,7 @@
 //! `witling.toml`: packages, what each is granted, and how they are served.
+//!
+//! Each table has a file here, with a `Raw` type that mirrors its keys and a function that checks
+//! them. `file` ties every mistake to its line, without repeating a secret.
 
 mod file;
 mod package;
@@ -8,34 +11,54 @@ mod upstream;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::Spanned;
+use witling_protocol::Size;
 
-use crate::{Error, Grant, HostBuilder, Secret, Source, Upstream, limits};
+use crate::api::HostBuilder;
+use crate::load::Source;
+use crate::policy::{Grant, Secret};
+use crate::router::Upstream;
+use crate::types::{Error, Limits};
+use crate::util::read_limited;
 use file::ConfigFile;
 pub use package::PackageConfig;
-pub(crate) use serve::{Settings, Token};
+pub use serve::{ServeConfig, Token};
 
-const MAX_BYTES: usize = 1 << 20;
+const MAX_SIZE: Size = Size::mib(1);
 
 /// The contents of a configuration file. `docs/config.md` lists its keys.
+///
+/// ```
+/// # let dir = tempfile::tempdir()?;
+/// # let path = dir.path().join("witling.toml");
+/// std::fs::write(&path, "packages.files = { source = 'files', memory_mib = 64 }")?;
+/// let config = witling::Config::load(&path)?;
+/// let files = config.package("files").ok_or("it is missing")?;
+/// assert_eq!(files.grant.limits().memory(), 64 << 20);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     volume_quota: Option<u64>,
+    compile_memory: Option<u64>,
+    compile_timeout: Option<Duration>,
     ca_certs: Vec<PathBuf>,
     packages: BTreeMap<String, PackageConfig>,
     upstreams: Vec<Upstream>,
-    pub(crate) serve: Settings,
-    /// Of the file, to tell when it has changed.
-    pub(crate) digest: [u8; 32],
+    serve: ServeConfig,
+    file_hash: [u8; 32],
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RawConfig {
     volume_quota_mib: Option<Spanned<u64>>,
+    compile_memory_mib: Option<Spanned<u64>>,
+    compile_timeout_secs: Option<Spanned<u64>>,
     #[serde(default)]
     ca_certs: Vec<PathBuf>,
     #[serde(default)]
@@ -43,20 +66,22 @@ struct RawConfig {
     #[serde(default)]
     upstreams: BTreeMap<Spanned<String>, upstream::RawUpstream>,
     #[serde(default)]
-    serve: serve::RawSettings,
+    serve: serve::RawServe,
 }
 
 impl Config {
     /// Reads and checks the file at `path`. This blocks.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or with [`Error::Config`] at its first mistake.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let bytes = File::open(path).and_then(|file| limits::read(file, MAX_BYTES));
+        let bytes = File::open(path).and_then(|file| read_limited(file, MAX_SIZE.bytes()));
         let bytes = bytes.map_err(Error::io(path))?;
         let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
         let file = ConfigFile { path, text: &text };
-        if bytes.len() > MAX_BYTES {
-            return Err(file.error(0..0, "the file is larger than the limit of 1 MiB"));
-        }
+        MAX_SIZE.check("the file is", bytes.len()).map_err(|error| file.error(0..0, error))?;
         if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
             return Err(file.error(at..at, format!("this is not {} text", encoding.name())));
         }
@@ -78,11 +103,14 @@ impl Config {
         self.packages.iter_mut().map(|(name, package)| (&**name, package))
     }
 
-    /// Adds a package that the file does not have, with a new [`Grant`]. Fails if
-    /// the name is taken.
+    /// Adds a package that the file does not have, with a new [`Grant`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if the name is taken.
     pub fn insert(&mut self, name: &str, source: Source) -> Result<(), Error> {
         if self.package(name).is_some() || self.upstreams().any(|other| other.name() == name) {
-            return Err(source.error(format!("another package is named {name}; rename one")));
+            return Err(source.refuse(format!("another package is named {name}; rename one")));
         }
         let package =
             PackageConfig { source: source.name(name), grant: Grant::new(), served: true };
@@ -95,10 +123,19 @@ impl Config {
         self.upstreams.iter()
     }
 
+    /// The `[serve]` table.
+    pub fn serve(&self) -> &ServeConfig {
+        &self.serve
+    }
+
+    /// The SHA-256 of the file's text, which tells whether the file has changed.
+    pub fn file_hash(&self) -> [u8; 32] {
+        self.file_hash
+    }
+
     /// Has a server accept this bearer token, for every session.
     pub fn accept_token(&mut self, secret: Secret) {
-        let (name, sessions) = (None, None);
-        self.serve.tokens.push(Token { secret, name, sessions });
+        self.serve.tokens.push(Token::for_every_session(secret));
     }
 
     /// Has a server describe images in words, for a model that cannot read them.
@@ -114,13 +151,27 @@ impl Config {
         if let Some(calls) = self.serve.concurrency {
             host = host.concurrency(calls);
         }
-        self.ca_certs.iter().fold(host, HostBuilder::ca_cert)
+        self.ca_certs.iter().fold(self.configure_compiler(host), HostBuilder::ca_cert)
     }
 
-    /// The keys of those settings that `other` has otherwise. A host cannot follow them.
-    pub(crate) fn host_differences(&self, other: &Config) -> Vec<&'static str> {
+    /// Gives `host` only the caps on compiling, which is enough for a host that makes no calls.
+    pub fn configure_compiler(&self, mut host: HostBuilder) -> HostBuilder {
+        if let Some(bytes) = self.compile_memory {
+            host = host.compile_memory(bytes);
+        }
+        if let Some(timeout) = self.compile_timeout {
+            host = host.compile_timeout(timeout);
+        }
+        host
+    }
+
+    /// The keys of the host's settings that `other` has otherwise. A host cannot change these
+    /// once it is built.
+    pub fn host_differences(&self, other: &Config) -> Vec<&'static str> {
         let keys = [
             ("ca_certs", self.ca_certs != other.ca_certs),
+            ("compile_memory_mib", self.compile_memory != other.compile_memory),
+            ("compile_timeout_secs", self.compile_timeout != other.compile_timeout),
             ("serve.concurrency", self.serve.concurrency != other.serve.concurrency),
             ("volume_quota_mib", self.volume_quota != other.volume_quota),
         ];
@@ -131,7 +182,9 @@ impl Config {
 impl ConfigFile<'_> {
     fn config(&self) -> Result<Config, Error> {
         let raw: RawConfig = self.parse()?;
-        let quota = raw.volume_quota_mib.map(|mib| self.mebibytes(&mib, 10 * 1024));
+        let quota = raw.volume_quota_mib.map(|mib| self.mebibytes(&mib, Limits::MAX_VOLUME_QUOTA));
+        let compile_mib = self.within(raw.compile_memory_mib, 64..=1 << 20)?;
+        let compile_secs = self.within(raw.compile_timeout_secs, 1..=86_400)?;
         let mut names: Vec<_> = raw.packages.keys().cloned().collect();
         let mut upstreams = Vec::new();
         for (name, raw) in raw.upstreams {
@@ -146,11 +199,13 @@ impl ConfigFile<'_> {
             packages.map(|(name, raw)| Ok((name.clone(), self.package(name, raw, &names)?)));
         Ok(Config {
             volume_quota: quota.transpose()?,
+            compile_memory: compile_mib.map(|mib| mib << 20),
+            compile_timeout: compile_secs.map(Duration::from_secs),
             ca_certs: raw.ca_certs.iter().map(|path| self.beside(path)).collect(),
             packages: packages.collect::<Result<_, Error>>()?,
             upstreams,
-            serve: self.settings(raw.serve)?,
-            digest: Sha256::digest(self.text).into(),
+            serve: self.serve(raw.serve)?,
+            file_hash: Sha256::digest(self.text).into(),
         })
     }
 }

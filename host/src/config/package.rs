@@ -8,10 +8,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::file::ConfigFile;
-use crate::grant::{check_env_name, check_skill_name};
-use crate::net::Credential;
-use crate::pattern::could_match;
-use crate::{Error, Grant, Source};
+use crate::load::Source;
+use crate::policy::{Grant, check_env_name, check_skill_name, parse_origin};
+use crate::types::pattern::could_match;
+use crate::types::{Error, Limits};
 
 /// One `[packages.NAME]` table of a [`Config`](super::Config).
 #[derive(Clone, Debug)]
@@ -33,6 +33,8 @@ pub(super) struct RawPackage {
     abi: Option<Spanned<String>>,
     preinit: Option<bool>,
     timeout_secs: Option<Spanned<f64>>,
+    memory_mib: Option<Spanned<u64>>,
+    payload_kib: Option<Spanned<u64>>,
     #[serde(default)]
     gateway: Vec<Spanned<String>>,
     #[serde(default)]
@@ -71,14 +73,25 @@ impl ConfigFile<'_> {
         if let Some(abi) = raw.abi {
             source = source.abi(self.check(&abi, |abi| abi.parse())?);
         }
-        source.preinit = raw.preinit;
+        if let Some(preinit) = raw.preinit {
+            source = source.preinit(preinit);
+        }
         let mut grant = Grant::new();
         if let Some(seconds) = raw.timeout_secs {
-            let timeout = |seconds: &f64| match (1.0..=300.0).contains(seconds) {
-                true => Ok(Duration::from_secs_f64(*seconds)),
-                false => Err("a timeout is from 1 to 300 seconds"),
+            let timeout = |&seconds: &f64| {
+                let longest = Limits::MAX_TIMEOUT.as_secs_f64();
+                if !(1.0..=longest).contains(&seconds) {
+                    return Err(format!("a timeout is from 1 to {longest} seconds"));
+                }
+                Ok(Duration::from_secs_f64(seconds))
             };
             grant = grant.timeout(self.check(&seconds, timeout)?);
+        }
+        if let Some(mib) = self.within(raw.memory_mib, 1..=Limits::MAX_MEMORY >> 20)? {
+            grant = grant.memory(mib << 20);
+        }
+        if let Some(kib) = self.within(raw.payload_kib, 1..=Limits::MAX_PAYLOAD >> 10)? {
+            grant = grant.payload(kib << 10);
         }
         for pattern in raw.gateway {
             let names_something = |pattern: &String| match pattern.trim() {
@@ -112,7 +125,7 @@ impl ConfigFile<'_> {
             grant = grant.env(name.into_inner(), value);
         }
         if let Some(mib) = raw.write_budget_mib {
-            grant = grant.write_budget(self.mebibytes(&mib, 1024)?);
+            grant = grant.write_budget(self.mebibytes(&mib, Limits::MAX_WRITE_BUDGET)?);
         }
         for pattern in raw.allow_hosts {
             grant = self.check(&pattern, |pattern| grant.allow_host(pattern))?;
@@ -124,11 +137,11 @@ impl ConfigFile<'_> {
             grant = self.credential(grant, credential)?;
         }
         let served = raw.serve.unwrap_or(true);
-        Ok(PackageConfig { source, grant, served })
+        Ok(PackageConfig { source: source.limits(grant.limits()), grant, served })
     }
 
     fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {
-        let origin = self.check(&raw.origin, |origin| Credential::origin(origin))?;
+        let origin = self.check(&raw.origin, |origin| parse_origin(origin))?;
         if grant.network().admit(&origin).is_none() {
             let message = format!("{origin} is not in allow_hosts, so this would never be sent");
             return Err(self.error(raw.origin.span(), message));

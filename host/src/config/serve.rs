@@ -1,40 +1,90 @@
 //! `[serve]`.
 
 use std::fmt;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 use toml::Spanned;
 use url::Url;
 
 use super::file::ConfigFile;
-use crate::storage::Name;
-use crate::{Error, Secret};
+use crate::policy::Secret;
+use crate::storage::SessionName;
+use crate::types::{Error, pattern};
 
-/// Sizes are in bytes.
+/// The `[serve]` table of a [`Config`](super::Config), with the defaults filled in.
 #[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub(crate) result_text: usize,
-    pub(crate) result_total: usize,
-    pub(crate) images: bool,
-    pub(crate) listing_wait: Duration,
-    pub(crate) concurrency: Option<u32>,
-    pub(crate) max_queue: usize,
-    pub(crate) memory: u64,
-    pub(crate) disk: u64,
-    pub(crate) max_sessions: u64,
-    pub(crate) allowed_hosts: Vec<String>,
-    pub(crate) allowed_origins: Vec<String>,
-    pub(crate) tokens: Vec<Token>,
+#[non_exhaustive]
+pub struct ServeConfig {
+    /// How many bytes of text a result may have.
+    pub result_text: usize,
+    /// How many bytes a whole result may have.
+    pub result_total: usize,
+    /// Whether results may have images.
+    pub images: bool,
+    /// How long a request waits for packages that are still loading.
+    pub listing_wait: Duration,
+    pub(super) concurrency: Option<u32>,
+    /// How many calls may wait for an instance.
+    pub max_queue: usize,
+    /// How many bytes of memory all running calls may hold.
+    pub memory: u64,
+    /// How many bytes all volumes may hold.
+    pub disk: u64,
+    /// How many sessions there may be.
+    pub max_sessions: u64,
+    /// The names that a request's `Host` may have, besides `localhost` and addresses.
+    pub allowed_hosts: Vec<String>,
+    /// The other sites whose pages may send requests.
+    pub allowed_origins: Vec<String>,
+    /// The bearer tokens that are accepted.
+    pub tokens: Vec<Token>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Token {
-    pub(crate) secret: Secret,
-    pub(crate) name: Option<String>,
+/// A bearer token that a server accepts, and what the token allows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    secret: Secret,
+    name: Option<String>,
     /// Patterns of the sessions that it is limited to.
-    pub(crate) sessions: Option<Vec<String>>,
+    sessions: Option<Vec<String>>,
+}
+
+impl Token {
+    pub(super) fn for_every_session(secret: Secret) -> Self {
+        Token { secret, name: None, sessions: None }
+    }
+
+    /// The name that stands for the token in logs.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Whether the token is for some sessions only.
+    pub fn is_limited(&self) -> bool {
+        self.sessions.is_some()
+    }
+
+    /// Whether the token may use the session with this name. An ephemeral session has no name.
+    pub fn allows(&self, session: Option<&str>) -> bool {
+        let covers = |text: &String| session.is_some_and(|name| pattern::matches(text, name));
+        self.sessions.as_ref().is_none_or(|patterns| patterns.iter().any(covers))
+    }
+
+    /// The SHA-256 of the token's value as it is now, to compare with that of a request's token.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the value cannot be read, or if no request could carry it.
+    pub async fn hash(&self) -> Result<[u8; 32], Error> {
+        let unusable = |why: &dyn fmt::Display| Error::Serve(format!("{self} cannot be used: {why}"));
+        let value = self.secret.reveal().await.map_err(|why| unusable(&why))?;
+        if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(unusable(&"it must be printable ASCII, with no spaces, and not empty"));
+        }
+        Ok(Sha256::digest(value).into())
+    }
 }
 
 /// Says which it is, and nothing of its value.
@@ -47,9 +97,9 @@ impl fmt::Display for Token {
     }
 }
 
-impl Default for Settings {
+impl Default for ServeConfig {
     fn default() -> Self {
-        Settings {
+        ServeConfig {
             result_text: 64 << 10,
             result_total: 4 << 20,
             images: true,
@@ -68,7 +118,7 @@ impl Default for Settings {
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub(super) struct RawSettings {
+pub(super) struct RawServe {
     result_text_kib: Option<Spanned<u64>>,
     result_total_kib: Option<Spanned<u64>>,
     images: Option<bool>,
@@ -92,8 +142,8 @@ struct RawToken {
 }
 
 impl ConfigFile<'_> {
-    pub(super) fn settings(&self, raw: RawSettings) -> Result<Settings, Error> {
-        let usual = Settings::default();
+    pub(super) fn serve(&self, raw: RawServe) -> Result<ServeConfig, Error> {
+        let usual = ServeConfig::default();
         let kib = |value| {
             Ok::<_, Error>(self.within(value, 1..=1 << 20)?.map(|kib| (kib as usize) << 10))
         };
@@ -103,7 +153,7 @@ impl ConfigFile<'_> {
         let hosts = raw.allowed_hosts.iter().map(|host| self.check(host, |host| host_name(host)));
         let origins = raw.allowed_origins.iter().map(|url| self.check(url, |url| origin(url)));
         let tokens = raw.tokens.into_iter().map(|token| self.token(token));
-        Ok(Settings {
+        Ok(ServeConfig {
             result_text: kib(raw.result_text_kib)?.unwrap_or(usual.result_text),
             result_total: kib(raw.result_total_kib)?.unwrap_or(usual.result_total),
             images: raw.images.unwrap_or(usual.images),
@@ -121,7 +171,7 @@ impl ConfigFile<'_> {
 
     fn token(&self, raw: RawToken) -> Result<Token, Error> {
         for pattern in raw.sessions.iter().flatten() {
-            self.check(pattern, |pattern| Name::new(&pattern.replace('*', "x")))?;
+            self.check(pattern, |pattern| SessionName::new(&pattern.replace('*', "x")))?;
         }
         let patterns =
             |patterns: Vec<Spanned<_>>| patterns.into_iter().map(Spanned::into_inner).collect();
@@ -130,18 +180,6 @@ impl ConfigFile<'_> {
             name: raw.name,
             sessions: raw.sessions.map(patterns),
         })
-    }
-
-    fn within(
-        &self,
-        value: Option<Spanned<u64>>,
-        range: RangeInclusive<u64>,
-    ) -> Result<Option<u64>, Error> {
-        let check = |number: &u64| match range.contains(number) {
-            true => Ok(*number),
-            false => Err(format!("this is from {} to {}", range.start(), range.end())),
-        };
-        value.map(|value| self.check(&value, check)).transpose()
     }
 }
 

@@ -9,9 +9,9 @@ use toml::Spanned;
 use url::Url;
 
 use super::file::ConfigFile;
-use crate::gateway::Address;
-use crate::grant::check_env_name;
-use crate::{Error, Upstream};
+use crate::policy::check_env_name;
+use crate::router::{Address, Upstream};
+use crate::types::Error;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `command` or `url`")]

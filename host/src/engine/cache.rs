@@ -13,26 +13,25 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
-use wasmtime::component::Component;
 
-use crate::Tool;
+/// Changes with any of the host's source that can shape an entry. `build.rs` computes it.
+pub(crate) const FINGERPRINT: &str = env!("FINGERPRINT");
 
 /// Beyond this, the entries that were used longest ago are deleted.
 const MAX_BYTES: u64 = 4 << 30;
 
 pub(crate) struct Cache {
     dir: PathBuf,
-    engine: Engine,
-    /// Stands for the adapter, the engine's version and settings, and the CPU.
+    /// Stands for the host's code, the adapter, the engine's version and settings, and the CPU.
     build: u64,
 }
 
 impl Cache {
     pub(crate) fn new(root: &Path, engine: &Engine) -> Self {
         let mut hasher = DefaultHasher::new();
-        witling_adapters::FINGERPRINT.hash(&mut hasher);
+        (FINGERPRINT, witling_adapters::FINGERPRINT).hash(&mut hasher);
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Cache { dir: root.join("compiled"), engine: engine.clone(), build: hasher.finish() }
+        Cache { dir: root.join("compiled"), build: hasher.finish() }
     }
 
     /// The name of the entry for what these parts, and nothing else, decide.
@@ -45,32 +44,13 @@ impl Cache {
         &self.dir
     }
 
-    pub(crate) fn component(&self, key: &str) -> Option<Component> {
-        let code = self.get(key)?;
-        #[expect(unsafe_code)]
-        // SAFETY: `deserialize` must be given what `serialize` wrote. No other
-        // user can have written this entry, and the checksum shows that it is
-        // whole, and was written under this key, as only a component is. Wasmtime
-        // itself refuses the output of another engine.
-        unsafe { Component::deserialize(&self.engine, code) }.ok()
-    }
-
-    pub(crate) fn put_component(&self, key: &str, component: &Component) -> io::Result<()> {
-        self.put(key, &component.serialize().map_err(io::Error::other)?)
-    }
-
-    pub(crate) fn tools(&self, key: &str) -> Option<Vec<Tool>> {
-        Tool::parse_list(&self.get(&format!("{key}.tools"))?)
-    }
-
-    pub(crate) fn put_tools(&self, key: &str, tools: &[Tool]) -> io::Result<()> {
-        self.put(&format!("{key}.tools"), &serde_json::to_vec(tools)?)
-    }
-
+    /// The entry's contents, if they are whole, were written under this key, and cannot have
+    /// been written by another user. This blocks, as `put` does.
     pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {
         let mut file = File::open(self.dir.join(key)).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+            tracing::warn!(key, "ignoring a cache entry that another user could have written");
             return None;
         }
         // Read and not mapped, so that the bytes that run are those we checked.
@@ -78,6 +58,7 @@ impl Cache {
         file.read_to_end(&mut bytes).ok()?;
         let (contents, sum) = bytes.split_last_chunk()?;
         if *sum != checksum(key, contents) {
+            tracing::warn!(key, "ignoring a cache entry that is damaged");
             return None;
         }
         bytes.truncate(contents.len());

@@ -1,4 +1,8 @@
 //! Wasmtime, set up to make a fresh instance cheap.
+//!
+//! This file has the engine's settings. Instances come from a pool, which fails when it is
+//! full, so the [`Queue`] admits only as many as fit. The [`Ticker`] makes a busy guest yield.
+//! The [`Cache`] keeps on disk whatever was slow to make, such as machine code.
 
 mod cache;
 mod queue;
@@ -6,15 +10,24 @@ mod ticker;
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
-use crate::limits;
-pub(crate) use cache::Cache;
+use crate::types::Limits;
+pub(crate) use cache::{Cache, FINGERPRINT};
 pub(crate) use queue::{Queue, Weight};
-pub(crate) use ticker::Ticker;
+pub(crate) use ticker::{Ticker, Ticking};
 
 /// Starts an engine whose pool holds `units` of [`Weight`], or one with no pool
 /// if the address space has no room for that.
 pub(crate) fn start(units: u32) -> wasmtime::Result<Engine> {
-    Engine::new(common().allocation_strategy(pool(units))).or_else(|_| Engine::new(&unpooled()))
+    Engine::new(common().allocation_strategy(pool(units))).or_else(|error| {
+        tracing::warn!("there is no room for a pool, so calls will start more slowly: {error:#}");
+        Engine::new(&unpooled())
+    })
+}
+
+/// Starts an engine that reserves nothing, and only compiles code for another one. Machine
+/// code differs by whether the engine that runs it has a pool.
+pub(crate) fn start_for_compiling(pooled: bool) -> wasmtime::Result<Engine> {
+    Engine::new(&if pooled { common() } else { unpooled() })
 }
 
 fn common() -> Config {
@@ -22,9 +35,9 @@ fn common() -> Config {
     config
         .epoch_interruption(true)
         .memory_init_cow(true)
-        .max_wasm_stack(limits::STACK)
+        .max_wasm_stack(Limits::STACK.bytes())
         // Our imports run on what the guest leaves of this.
-        .async_stack_size(limits::STACK + (3 << 19))
+        .async_stack_size(Limits::STACK.bytes() + (3 << 19))
         // A backtrace has only names, and these two would slow every load.
         .generate_address_map(false)
         .native_unwind_info(false)
@@ -48,7 +61,7 @@ fn pool(units: u32) -> PoolingAllocationConfig {
         // `Weight` limits these, in the same words with or without a pool.
         .max_memories_per_module(slots)
         .max_tables_per_module(slots)
-        .table_elements(limits::TABLE_ELEMENTS)
+        .table_elements(Limits::TABLE_ELEMENTS)
         .max_core_instance_size(instance_size)
         .max_component_instance_size(instance_size)
         // Clearing the pages that a call touched is much cheaper than giving them
@@ -60,9 +73,11 @@ fn pool(units: u32) -> PoolingAllocationConfig {
 }
 
 /// Checks bounds in code, so that a memory needs no 4 GiB of guard pages. It
-/// starts small, and moves at most once.
+/// starts small, and moves only once on its way to the default limit.
 fn unpooled() -> Config {
-    let (reservation, guard, growth) = (32 << 20, 64 << 10, limits::MEMORY as u64);
+    let reservation = 32 << 20;
+    let guard = 64 << 10;
+    let growth = Limits::DEFAULT_MEMORY.bytes() as u64;
     let mut config = common();
     config
         .memory_reservation(reservation)

@@ -4,11 +4,16 @@
 //! callers would starve their callees for ever. Each depth of nesting therefore
 //! has a share of its own. A call only ever waits for deeper ones, and the
 //! deepest wait for none, so there can be no cycle.
+//!
+//! A gateway may also load a package, and loading can run a guest. Those guests have
+//! a share of their own too. They have no gateway, so they never wait for anything.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::component::Component;
+use wasmtime::ensure;
+use wasmtime::error::Context;
 
-use crate::limits;
+use crate::types::Limits;
 
 /// The memories, and the tables, of an adapted module: the guest's, the bridge's,
 /// and the heap for exceptions or the table that links the imports.
@@ -21,16 +26,14 @@ const MAX_WEIGHT: u32 = 16;
 pub(crate) struct Weight(u32);
 
 impl Weight {
-    pub(crate) fn of(component: &Component) -> Result<Self, String> {
-        let needs = component.resources_required().ok_or("the component imports a core module")?;
+    pub(crate) fn of(component: &Component) -> wasmtime::Result<Self> {
+        let needs = component.resources_required().context("the component imports a core module")?;
         let slots = MAX_WEIGHT * SLOTS_PER_UNIT;
         // One memory slot is kept for the GC heap.
         for (count, what, limit) in
             [(needs.num_memories, "memories", slots - 1), (needs.num_tables, "tables", slots)]
         {
-            if count > limit {
-                return Err(format!("an instance needs {count} {what}; the limit is {limit}"));
-            }
+            ensure!(count <= limit, "an instance needs {count} {what}; the limit is {limit}");
         }
         let most = (needs.num_memories + 1).max(needs.num_tables);
         Ok(Weight(most.div_ceil(SLOTS_PER_UNIT)))
@@ -38,8 +41,10 @@ impl Weight {
 }
 
 pub(crate) struct Queue {
-    /// By depth.
-    shares: [Share; limits::DEPTH + 1],
+    /// The share of the calls at each depth of nesting.
+    shares: [Share; Limits::DEPTH + 1],
+    /// The share of the guests that run while a package loads.
+    loading: Share,
 }
 
 struct Share {
@@ -50,42 +55,52 @@ struct Share {
 impl Queue {
     pub(crate) fn new(concurrency: u32) -> Self {
         let shares = std::array::from_fn(|depth| {
-            let size = match depth {
+            Share::new(match depth {
                 0 => concurrency,
                 _ => (concurrency >> (depth + 1)).max(MAX_WEIGHT),
-            };
-            let free = Semaphore::new(size as usize);
-            Share { free, size }
+            })
         });
-        Queue { shares }
+        Queue { shares, loading: Share::new(MAX_WEIGHT) }
     }
 
-    pub(crate) fn concurrency(&self) -> usize {
-        self.shares[0].size as usize
+    pub(crate) fn concurrency(&self) -> u32 {
+        self.shares[0].size
     }
 
     /// The units that the pool needs for no admitted call to find it full.
     pub(crate) fn capacity(&self) -> u32 {
-        let shares = self.shares.iter();
+        let shares = self.shares.iter().chain([&self.loading]);
         shares.map(|share| share.size.max(MAX_WEIGHT)).sum()
     }
 
-    /// Waits for room. A nested call also takes that of the top level, if that
-    /// comes first.
+    /// Waits for room for a call that is nested `depth` deep.
     pub(crate) async fn admit(&self, weight: Weight, depth: usize) -> SemaphorePermit<'_> {
-        let top = self.shares[0].take(weight);
-        if depth == 0 {
-            return top.await;
+        match depth {
+            0 => self.shares[0].take(weight).await,
+            _ => self.take_or_borrow(&self.shares[depth], weight).await,
         }
+    }
+
+    /// Waits for room for a guest that runs while a package loads.
+    pub(crate) async fn admit_for_loading(&self, weight: Weight) -> SemaphorePermit<'_> {
+        self.take_or_borrow(&self.loading, weight).await
+    }
+
+    /// Takes room in `share`, or at the top level if that comes free first.
+    async fn take_or_borrow<'a>(&'a self, share: &'a Share, weight: Weight) -> SemaphorePermit<'a> {
         tokio::select! {
             biased;
-            permit = self.shares[depth].take(weight) => permit,
-            permit = top => permit,
+            permit = share.take(weight) => permit,
+            permit = self.shares[0].take(weight) => permit,
         }
     }
 }
 
 impl Share {
+    fn new(size: u32) -> Self {
+        Share { free: Semaphore::new(size as usize), size }
+    }
+
     /// A call that is heavier than the whole share runs alone in it.
     async fn take(&self, weight: Weight) -> SemaphorePermit<'_> {
         let permit = self.free.acquire_many(weight.0.min(self.size)).await;

@@ -1,40 +1,32 @@
-//! Outbound HTTP: the rules, and the one way out that enforces them.
+//! The HTTP client, which every request from the host goes through.
+//!
+//! [`Clients`] keeps connections between calls. Its resolver hands the connector only the
+//! addresses that a grant allows, so the address that was checked is the one that is used.
+//! Whether a request may be made at all is decided before it gets here, in `run`.
 
-mod address;
 mod client;
-mod credentials;
-mod egress;
-mod exchange;
-mod failure;
-mod origin;
-mod secret;
+mod resolver;
+mod tls;
 
-pub(crate) use address::parse_network;
-pub(crate) use client::{Clients, read_certificates};
-pub use credentials::CredentialRequest;
-pub(crate) use credentials::{Credential, Provider};
-pub(crate) use egress::Egress;
-pub(crate) use origin::{HostPattern, Origin};
-pub use secret::Secret;
+use std::error::Error as StdError;
+use std::io;
 
-use ipnet::IpNet;
+#[cfg(feature = "upstream")]
+pub(crate) use client::Client;
+pub(crate) use client::Clients;
+pub(crate) use resolver::Unresolved;
+pub(crate) use tls::read_certificates;
 
-/// The part of a grant that is about the network.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Rules {
-    pub(crate) hosts: Vec<HostPattern>,
-    pub(crate) networks: Vec<IpNet>,
-    pub(crate) credentials: Vec<Credential>,
-}
-
-impl Rules {
-    /// The reserved ranges that a request to `origin` may connect to, unless it
-    /// may not be made at all.
-    pub(crate) fn admit(&self, origin: &Origin) -> Option<Vec<IpNet>> {
-        let mut matching = self.hosts.iter().filter(|pattern| pattern.matches(origin)).peekable();
-        matching.peek()?;
-        let mut networks: Vec<_> = matching.flat_map(HostPattern::networks).collect();
-        networks.extend(&self.networks);
-        Some(IpNet::aggregate(&networks))
+/// The innermost cause of a failed request, which is the one worth showing.
+pub(crate) fn root_cause<'a>(
+    mut error: &'a (dyn StdError + 'static),
+) -> &'a (dyn StdError + 'static) {
+    loop {
+        // `source` of an I/O error skips the error that it wraps.
+        let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
+        match wrapped.map(|inner| inner as &dyn StdError).or_else(|| error.source()) {
+            Some(next) if !error.is::<Unresolved>() => error = next,
+            _ => return error,
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! A client's call, from a tool's name to a result and a record.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
@@ -8,17 +7,18 @@ use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, RequestId};
 use tokio_util::sync::CancellationToken;
 
-use super::catalog::{Catalog, Slot};
-use super::offer::{Invocation, Offer};
-use super::records::{Hop, Record};
+use super::admission::CallKey;
+use super::catalog::{Catalog, PackageEntry};
+use super::names;
+use super::records::{GatewayCall, Record, new_id};
 use super::results::Presenter;
-use super::{State, new_id};
-use crate::serialize::milliseconds;
-use crate::threads::lock;
-use crate::{Call, Event, Router, Session};
+use super::served::{Invocation, ServedPackage};
+use super::state::State;
+use crate::util::{lock, milliseconds};
+use crate::{Call, Error, Event, Router, Session};
 
 /// The most gateway calls that a record names.
-const MAX_HOPS: usize = 32;
+const MAX_GATEWAY_CALLS: usize = 32;
 
 /// Who is asking.
 #[derive(Clone)]
@@ -32,13 +32,11 @@ pub(super) struct Caller {
     pub(super) client: Option<String>,
 }
 
-/// The calls that a request of its own can cancel.
-pub(super) type Cancels = HashMap<CancelKey, CancellationToken>;
-type CancelKey = (Option<String>, String, RequestId);
-
 impl Caller {
-    fn cancel_key(&self, request: RequestId) -> Option<CancelKey> {
-        Some((self.session.name().map(String::from), self.client.clone()?, request))
+    /// A call has a key only if its client can be told from others.
+    pub(super) fn call_key(&self, request: RequestId) -> Option<CallKey> {
+        let client = self.client.clone()?;
+        Some(CallKey { session: self.session.name().map(String::from), client, request })
     }
 }
 
@@ -57,48 +55,21 @@ impl State {
         request: RequestId,
         cancel: &CancellationToken,
     ) -> Result<CallToolResult, ErrorData> {
-        let _running = self.running.token();
-        let key = caller.cancel_key(request);
-        if let Some(key) = &key {
-            lock(&self.cancels).insert(key.clone(), cancel.clone());
-        }
-        let result = self.try_call(caller, name, args, cancel).await;
-        if let Some(key) = &key {
-            lock(&self.cancels).remove(key);
-        }
+        let admitted =
+            self.admission.admit(&self.catalog.get().settings, caller.call_key(request), cancel);
+        let result = match admitted {
+            Ok(_admitted) => self.try_call(caller, name, args, cancel).await,
+            Err(why) => {
+                self.metrics.count_busy();
+                Err(Unavailable::Because(format!("the server is busy: {why}; try again shortly")))
+            }
+        };
         result.or_else(|unavailable| match unavailable {
             Unavailable::Unknown => {
                 Err(ErrorData::invalid_params(format!("there is no tool named {name:.200}"), None))
             }
             Unavailable::Because(why) => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
         })
-    }
-
-    pub(super) fn cancel(&self, caller: &Caller, request: RequestId) {
-        if let Some(cancel) =
-            caller.cancel_key(request).and_then(|key| lock(&self.cancels).remove(&key))
-        {
-            cancel.cancel();
-        }
-    }
-
-    /// How many calls may be running or waiting.
-    pub(super) fn capacity(&self) -> usize {
-        self.host.0.queue.concurrency() + self.catalog.borrow().settings.max_queue
-    }
-
-    fn admit(&self) -> Result<(), Unavailable> {
-        let why = if self.draining.is_cancelled() {
-            "it is shutting down"
-        } else if self.running.len() > self.capacity() {
-            "too many calls are waiting"
-        } else if self.host.0.memory.room() < 1 << 20 {
-            "its calls hold all the memory that they may"
-        } else {
-            return Ok(());
-        };
-        self.metrics.count_busy();
-        Err(Unavailable::Because(format!("the server is busy: {why}; try again shortly")))
     }
 
     async fn try_call(
@@ -108,20 +79,20 @@ impl State {
         args: &JsonObject,
         cancel: &CancellationToken,
     ) -> Result<CallToolResult, Unavailable> {
-        self.admit()?;
-        let (time, started) = (SystemTime::now(), Instant::now());
+        let time = SystemTime::now();
+        let started = Instant::now();
         let cancelled = || Unavailable::Because("the call was cancelled".into());
-        let hops = Arc::default();
-        let prepared = cancel.run_until_cancelled(self.prepare(caller, name, args, &hops)).await;
-        let (offer, invocation, call) = prepared.ok_or_else(cancelled)??;
+        let gateway_calls = Arc::default();
+        let prepared = cancel.run_until_cancelled(self.prepare(caller, name, args, &gateway_calls)).await;
+        let (served, invocation, call) = prepared.ok_or_else(cancelled)??;
         let report = cancel.run_until_cancelled(call.into_future()).await;
 
         let id = new_id();
         let presenter = Presenter {
-            state: self,
-            settings: &self.catalog().settings,
+            log: &self.log,
+            settings: &self.catalog.get().settings,
             session: &caller.session,
-            abi: offer.package.abi(),
+            abi: served.package.abi(),
             wraps_output: invocation.wraps_output,
             id: &id,
         };
@@ -129,14 +100,14 @@ impl State {
             Some(report) => Ok(presenter.present(&report.outcome).await),
             None => Err(cancelled()),
         };
-        let gateway: Vec<Hop> = std::mem::take(&mut lock(&hops));
-        self.record(Record {
+        let gateway: Vec<GatewayCall> = std::mem::take(&mut lock(&gateway_calls));
+        let record = Record {
             id,
             started_ms: milliseconds(time),
             session: caller.session.name().map(String::from),
             token: caller.token.clone(),
-            package: offer.package.name().into(),
-            digest: offer.package.digest().into(),
+            package: served.package.name().into(),
+            digest: served.package.digest().into(),
             tool: format!("{:.200}", invocation.tool),
             status: report.as_ref().map_or("cancelled", |report| report.outcome.status()),
             elapsed_ms: started.elapsed().as_micros() as f64 / 1e3,
@@ -146,7 +117,10 @@ impl State {
             gateway,
             args: invocation.args,
             report,
-        });
+        };
+        self.log.event("call", &record);
+        self.metrics.count(&record);
+        self.records.keep(record);
         result
     }
 
@@ -155,80 +129,86 @@ impl State {
         caller: &Caller,
         name: &str,
         args: &JsonObject,
-        hops: &Arc<Mutex<Vec<Hop>>>,
-    ) -> Result<(Arc<Offer>, Invocation, Call), Unavailable> {
-        let could_have = |slot: &Slot| slot.config.served && name.starts_with(&slot.prefix);
+        gateway_calls: &Arc<Mutex<Vec<GatewayCall>>>,
+    ) -> Result<(Arc<ServedPackage>, Invocation, Call), Unavailable> {
+        let could_have = |entry: &PackageEntry| entry.config.served && names::tool_part(name, &entry.listed_name).is_some();
         let is_awaited = |catalog: &Catalog| {
-            let mut slots = catalog.packages.values().filter(|slot| could_have(slot));
+            let mut entries = catalog.packages.values().filter(|entry| could_have(entry));
             let is_incomplete = || catalog.is_loading() || catalog.is_connecting();
-            slots
-                .any(|slot| slot.is_awaited() || (slot.config.grant.has_tools() && is_incomplete()))
+            entries
+                .any(|entry| entry.is_awaited() || (entry.config.grant.has_tools() && is_incomplete()))
         };
-        let catalog = self.settled(is_awaited).await;
-        let mut slots: Vec<_> =
-            catalog.packages.iter().filter(|(_, slot)| could_have(slot)).collect();
+        let catalog = self.catalog.settled(is_awaited).await;
+        let mut entries: Vec<_> =
+            catalog.packages.iter().filter(|(_, entry)| could_have(entry)).collect();
         // `a__b__c` is more likely a tool of `a__b` than of an `a` that takes any name.
-        slots.sort_by_key(|(_, slot)| (slot.clash.is_some(), usize::MAX - slot.prefix.len()));
+        entries.sort_by_key(|(_, entry)| (entry.clash.is_some(), usize::MAX - entry.listed_name.len()));
 
+        let failed = |error| Unavailable::Because(self.log.explain(&error));
         let mut unavailable = Unavailable::Unknown;
-        for (package, slot) in slots {
-            let resolved = self.resolve(caller, package, slot).await;
-            let resolved = resolved.map_err(|error| Unavailable::Because(self.explain(&error)))?;
-            let Some(offer) = resolved.filter(|_| slot.is_served()) else {
-                unavailable = Unavailable::Because(match slot.loading {
-                    true => format!("{package} is still loading; try again shortly"),
-                    false => format!("{package} could not be loaded; the server's log says why"),
+        for (package, entry) in entries {
+            let resolved = self.resolve(caller, package, entry).await.map_err(failed)?;
+            let Some(served) = resolved.filter(|_| entry.is_served()) else {
+                unavailable = Unavailable::Because(if entry.loading {
+                    format!("{package} is still loading; try again shortly")
+                } else {
+                    format!("{package} could not be loaded; the server's log says why")
                 });
                 continue;
             };
-            let Some(invocation) = offer.find(name, args) else {
+            let Some(invocation) = served.find(name, args) else {
                 continue;
             };
             let invocation = invocation.map_err(Unavailable::Because)?;
-            let grant = &slot.config.grant;
-            let call = offer.package.call(&invocation.tool, &invocation.args);
+            let grant = &entry.config.grant;
+            let call = served.package.call(&invocation.tool, &invocation.args);
             let mut call = call.grant(grant.clone()).session(&caller.session);
             if grant.has_tools() {
                 call = call
-                    .gateway(Box::pin(self.router(caller, &catalog)).await)
-                    .trace(collect(hops.clone()));
+                    .gateway(Box::pin(self.router(caller, &catalog)).await.map_err(failed)?)
+                    .trace(collect(gateway_calls.clone()));
             }
-            return Ok((offer, invocation, call));
+            return Ok((served, invocation, call));
         }
         Err(unavailable)
     }
 
-    async fn router(&self, caller: &Caller, catalog: &Catalog) -> Router {
+    /// The version of a package that `caller` gets, if there is one.
+    pub(super) async fn resolve(
+        &self,
+        caller: &Caller,
+        name: &str,
+        entry: &PackageEntry,
+    ) -> Result<Option<Arc<ServedPackage>>, Error> {
+        if !caller.keeps_versions {
+            return Ok(entry.current.clone());
+        }
+        self.versions.for_session(&caller.session, name, entry).await
+    }
+
+    /// A gateway to every package, in the version that `caller` gets, and to every upstream.
+    async fn router(&self, caller: &Caller, catalog: &Catalog) -> Result<Router, Error> {
         let mut router = Router::new();
-        for (name, slot) in &catalog.packages {
-            match self.resolve(caller, name, slot).await {
-                Ok(Some(offer)) => router.push_package(
-                    offer.package.clone(),
-                    slot.config.grant.clone(),
-                    offer.tools.clone(),
-                ),
+        for (name, entry) in &catalog.packages {
+            match self.resolve(caller, name, entry).await {
+                Ok(Some(served)) => router.add(served.package.clone(), entry.config.grant.clone()).await?,
                 _ => router.add_unavailable(name),
             }
         }
-        for (name, remote) in &catalog.upstreams {
-            match remote.tools.clone() {
-                Some(tools) if !tools.is_empty() || remote.error.is_none() => {
-                    router.push_upstream(remote.link.clone(), tools)
-                }
-                _ => router.add_unavailable(name),
-            }
+        for upstream in catalog.upstreams.values() {
+            router.add_connection(&upstream.connection)?;
         }
-        router
+        Ok(router)
     }
 }
 
-fn collect(hops: Arc<Mutex<Vec<Hop>>>) -> impl Fn(&Event<'_>) {
+fn collect(gateway_calls: Arc<Mutex<Vec<GatewayCall>>>) -> impl Fn(&Event<'_>) {
     move |event| {
-        let mut hops = lock(&hops);
+        let mut gateway_calls = lock(&gateway_calls);
         if let Event::Gateway { depth, tool, outcome, .. } = event
-            && hops.len() < MAX_HOPS
+            && gateway_calls.len() < MAX_GATEWAY_CALLS
         {
-            hops.push(Hop {
+            gateway_calls.push(GatewayCall {
                 tool: format!("{tool:.200}"),
                 depth: *depth,
                 status: outcome.status(),

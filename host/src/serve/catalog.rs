@@ -4,55 +4,56 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::json;
+use tokio::sync::watch;
 
-use super::State;
-use super::http::Keys;
-use super::offer::Offer;
-use crate::config::Settings;
-use crate::gateway::Link;
-use crate::{PackageConfig, Tool};
+use super::log::Log;
+use super::served::ServedPackage;
+use super::tokens::Tokens;
+use crate::{Connection, PackageConfig, ServeConfig};
 
 #[derive(Clone, Default)]
 pub(super) struct Catalog {
-    pub(super) settings: Arc<Settings>,
-    pub(super) keys: Arc<Keys>,
+    pub(super) settings: Arc<ServeConfig>,
+    pub(super) tokens: Arc<Tokens>,
+    /// How many bytes one MCP message may have. It grows with the packages' payload limits.
+    pub(super) max_request: usize,
     /// A package that a reload adds must not make every replica unready at once.
     pub(super) is_reloaded: bool,
-    pub(super) packages: BTreeMap<String, Slot>,
-    pub(super) upstreams: BTreeMap<String, Remote>,
+    pub(super) packages: BTreeMap<String, PackageEntry>,
+    pub(super) upstreams: BTreeMap<String, UpstreamEntry>,
 }
 
+/// A package of the configuration, whether or not it has loaded.
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(super) struct PackageEntry {
     pub(super) config: PackageConfig,
-    /// What the names of its tools start with.
-    pub(super) prefix: String,
-    /// Of the source that was last loaded, or is being loaded.
+    /// The package's name as the names of its tools have it.
+    pub(super) listed_name: String,
+    /// The stamp of the source that was last loaded, or is being loaded.
     pub(super) stamp: u64,
     pub(super) loading: bool,
     /// The last version that loaded, even if a later one did not.
-    pub(super) offer: Option<Arc<Offer>>,
+    pub(super) current: Option<Arc<ServedPackage>>,
     pub(super) error: Option<String>,
     /// Why clients do not get it, though it loaded.
     pub(super) clash: Option<String>,
 }
 
 #[derive(Clone)]
-pub(super) struct Remote {
-    pub(super) link: Arc<Link>,
-    /// None until the first attempt to list them has ended.
-    pub(super) tools: Option<Arc<[Tool]>>,
-    pub(super) error: Option<String>,
+pub(super) struct UpstreamEntry {
+    pub(super) connection: Connection,
+    /// Whether the first attempt to list its tools is still going on.
+    pub(super) connecting: bool,
 }
 
-impl Slot {
+impl PackageEntry {
     pub(super) fn is_served(&self) -> bool {
         self.config.served && self.clash.is_none()
     }
 
     /// Whether waiting could give it tools.
     pub(super) fn is_awaited(&self) -> bool {
-        self.loading && self.offer.is_none()
+        self.loading && self.current.is_none()
     }
 
     pub(super) fn problem(&self) -> Option<&str> {
@@ -60,7 +61,7 @@ impl Slot {
     }
 
     pub(super) fn state(&self) -> &'static str {
-        match self.offer {
+        match self.current {
             Some(_) if self.clash.is_none() => "ready",
             None if self.loading => "loading",
             _ => "failed",
@@ -70,20 +71,21 @@ impl Slot {
 
 impl Catalog {
     pub(super) fn is_loading(&self) -> bool {
-        self.packages.values().any(Slot::is_awaited)
+        self.packages.values().any(PackageEntry::is_awaited)
     }
 
     pub(super) fn is_connecting(&self) -> bool {
-        self.upstreams.values().any(|remote| remote.tools.is_none())
+        self.upstreams.values().any(|upstream| upstream.connecting)
     }
 
     /// Of two packages that would share a tool's name, the later in the order of
     /// names gives way, so that replicas agree. Gives those that newly do.
     fn find_clashes(&mut self) -> Vec<(String, String)> {
-        let (mut owners, mut found) = (HashMap::<String, &str>::new(), Vec::new());
-        for (name, slot) in &mut self.packages {
-            let offer = slot.offer.iter().filter(|_| slot.config.served);
-            let tools = offer.flat_map(|offer| &offer.listing).map(|tool| &*tool.name);
+        let mut owners = HashMap::<String, &str>::new();
+        let mut found = Vec::new();
+        for (name, entry) in &mut self.packages {
+            let served = entry.current.iter().filter(|_| entry.config.served);
+            let tools = served.flat_map(|served| &served.listing).map(|tool| &*tool.name);
             let clash = tools.clone().find_map(|tool| {
                 Some(format!(
                     "{} also has a tool that is named {tool}; rename one package",
@@ -92,40 +94,53 @@ impl Catalog {
             });
             match &clash {
                 None => owners.extend(tools.map(|tool| (tool.into(), &**name))),
-                Some(clash) if slot.clash.is_none() => found.push((name.clone(), clash.clone())),
+                Some(clash) if entry.clash.is_none() => found.push((name.clone(), clash.clone())),
                 Some(_) => {}
             }
-            slot.clash = clash;
+            entry.clash = clash;
         }
         found
     }
 
-    fn served(&self) -> impl Iterator<Item = *const Offer> {
-        let served = self.packages.values().filter(|slot| slot.is_served());
-        served.filter_map(|slot| slot.offer.as_ref().map(Arc::as_ptr))
+    fn served(&self) -> impl Iterator<Item = *const ServedPackage> {
+        let served = self.packages.values().filter(|entry| entry.is_served());
+        served.filter_map(|entry| entry.current.as_ref().map(Arc::as_ptr))
     }
 }
 
-impl State {
-    pub(super) fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.borrow().clone()
+/// The current catalog, which requests read and background tasks change.
+pub(super) struct SharedCatalog {
+    current: watch::Sender<Arc<Catalog>>,
+    /// Changes when the tools that clients can list do.
+    pub(super) listed: watch::Sender<()>,
+    log: Log,
+}
+
+impl SharedCatalog {
+    pub(super) fn new(log: Log) -> Self {
+        SharedCatalog { current: watch::Sender::default(), listed: watch::Sender::default(), log }
+    }
+
+    pub(super) fn get(&self) -> Arc<Catalog> {
+        self.current.borrow().clone()
     }
 
     /// The catalog once it is no longer `awaited`, or when a client has waited enough.
     pub(super) async fn settled(&self, awaited: impl Fn(&Catalog) -> bool) -> Arc<Catalog> {
-        let catalog = self.catalog();
+        let catalog = self.get();
         if !awaited(&catalog) {
             return catalog;
         }
-        let mut changes = self.catalog.subscribe();
+        let mut changes = self.current.subscribe();
         let settled = changes.wait_for(|catalog| !awaited(catalog));
         _ = tokio::time::timeout(catalog.settings.listing_wait, settled).await;
-        self.catalog()
+        self.get()
     }
 
     pub(super) fn change(&self, change: impl FnOnce(&mut Catalog)) {
-        let (mut clashes, mut same_tools) = (Vec::new(), true);
-        self.catalog.send_modify(|current| {
+        let mut clashes = Vec::new();
+        let mut same_tools = true;
+        self.current.send_modify(|current| {
             let mut next = Catalog::clone(current);
             change(&mut next);
             clashes = next.find_clashes();
@@ -133,7 +148,7 @@ impl State {
             *current = Arc::new(next);
         });
         for (package, message) in clashes {
-            self.note("load-failed", json!({"package": package, "message": message}));
+            self.log.event("load-failed", json!({"package": package, "message": message}));
         }
         if !same_tools {
             self.listed.send_replace(());

@@ -13,7 +13,8 @@ use tokio::sync::watch;
 
 use super::calls::Caller;
 use super::catalog::Catalog;
-use super::{State, resources};
+use super::resources;
+use super::state::State;
 use crate::Error;
 
 type Context = RequestContext<RoleServer>;
@@ -53,7 +54,7 @@ impl Handler {
 impl State {
     /// Waits for the tools to change. False when the server is shutting down.
     pub(super) async fn tools_changed(&self, listed: &mut watch::Receiver<()>) -> bool {
-        matches!(self.draining.run_until_cancelled(listed.changed()).await, Some(Ok(())))
+        matches!(self.admission.draining.run_until_cancelled(listed.changed()).await, Some(Ok(())))
     }
 }
 
@@ -66,12 +67,13 @@ impl ServerHandler for Handler {
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
         let caller = self.caller(&context)?;
-        let (catalog, mut tools) = (self.state.settled(Catalog::is_loading).await, Vec::new());
-        for (name, slot) in catalog.packages.iter().filter(|(_, slot)| slot.is_served()) {
-            match Box::pin(self.state.resolve(caller, name, slot)).await {
-                Ok(offer) => tools.extend(offer.iter().flat_map(|offer| offer.listing.clone())),
+        let catalog = self.state.catalog.settled(Catalog::is_loading).await;
+        let mut tools = Vec::new();
+        for (name, entry) in catalog.packages.iter().filter(|(_, entry)| entry.is_served()) {
+            match Box::pin(self.state.resolve(caller, name, entry)).await {
+                Ok(served) => tools.extend(served.iter().flat_map(|served| served.listing.clone())),
                 Err(error @ (Error::Session { .. } | Error::State { .. })) => {
-                    return Err(ErrorData::internal_error(self.state.explain(&error), None));
+                    return Err(ErrorData::internal_error(self.state.log.explain(&error), None));
                 }
                 // A call of it says what is wrong with the session's version.
                 Err(_) => {}
@@ -85,7 +87,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (caller, args) = (self.caller(&context)?, request.arguments.unwrap_or_default());
+        let caller = self.caller(&context)?;
+        let args = request.arguments.unwrap_or_default();
         // rmcp moves one future for all requests about, so the large parts are boxed.
         let call = self.state.call(caller, &request.name, &args, context.id.clone(), &context.ct);
         Box::pin(call).await.map(CallToolResponse::Complete)
@@ -97,7 +100,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
         let cursor = page.and_then(|page| page.cursor);
-        resources::list(&self.state, &self.caller(&context)?.session, cursor).await
+        resources::list(&self.state.log, &self.caller(&context)?.session, cursor).await
     }
 
     async fn list_resource_templates(
@@ -114,13 +117,15 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let session = &self.caller(&context)?.session;
-        let contents = Box::pin(resources::read(&self.state, session, &request.uri)).await?;
+        let settings = &self.state.catalog.get().settings;
+        let contents = Box::pin(resources::read(&self.state.log, settings, session, &request.uri)).await?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
     }
 
     /// How a client that shook hands on stdio hears of changes.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let (state, mut listed) = (self.state.clone(), self.state.listed.subscribe());
+        let state = self.state.clone();
+        let mut listed = state.catalog.listed.subscribe();
         tokio::spawn(async move {
             while state.tools_changed(&mut listed).await
                 && context.peer.notify_tool_list_changed().await.is_ok()
@@ -137,7 +142,7 @@ impl ServerHandler for Handler {
 
     /// How a stateless client does.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut listed = self.state.listed.subscribe();
+        let mut listed = self.state.catalog.listed.subscribe();
         let tell = async {
             while self.state.tools_changed(&mut listed).await {
                 // This fails if the client did not ask for it.

@@ -7,8 +7,9 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::State;
+use super::catalog::Catalog;
 use super::records::Record;
+use crate::HostUsage;
 
 type Label = (&'static str, String);
 
@@ -39,27 +40,25 @@ impl Metrics {
     pub(super) fn count_busy(&self) {
         self.busy.inc();
     }
-}
 
-impl State {
-    pub(super) fn metrics_text(&self) -> String {
-        let (metrics, host) = (&self.metrics, &self.host.0);
+    /// All metrics, in the OpenMetrics text format.
+    pub(super) fn render(&self, catalog: &Catalog, usage: HostUsage, in_flight: usize) -> String {
         let mut registry = Registry::with_prefix("witling");
-        registry.register("calls", "Calls that have ended", metrics.calls.clone());
-        registry.register("call_duration_seconds", "How long calls took", metrics.seconds.clone());
-        registry.register("busy", "Requests that were turned away", metrics.busy.clone());
+        registry.register("calls", "Calls that have ended", self.calls.clone());
+        registry.register("call_duration_seconds", "How long calls took", self.seconds.clone());
+        registry.register("busy", "Requests that were turned away", self.busy.clone());
         let packages = Family::<[(&str, &str); 1], Gauge>::default();
         for state in ["ready", "loading", "failed"] {
             let count =
-                self.catalog().packages.values().filter(|slot| slot.state() == state).count();
+                catalog.packages.values().filter(|entry| entry.state() == state).count();
             packages.get_or_create(&[("state", state)]).set(count as i64);
         }
         registry.register("packages", "Packages in the configuration", packages);
         for (name, help, value) in [
-            ("calls_in_flight", "Calls that are running or waiting", self.running.len() as u64),
-            ("memory_bytes", "Memory that guests hold", host.memory.used()),
-            ("disk_bytes", "What all volumes hold", host.storage.disk.used()),
-            ("sessions", "Sessions in the state directory", host.storage.sessions.used()),
+            ("calls_in_flight", "Calls that are running or waiting", in_flight as u64),
+            ("memory_bytes", "Memory that guests hold", usage.memory),
+            ("disk_bytes", "What all volumes hold", usage.disk),
+            ("sessions", "Sessions in the state directory", usage.sessions),
         ] {
             registry.register(name, help, ConstGauge::new(value));
         }

@@ -1,50 +1,59 @@
 //! The MCP server. `docs/serving.md` says how it behaves.
 //!
-//! `reload` keeps a `Catalog` of `Offer`s up to date, through `packages` and `upstreams`.
-//! `mcp` answers requests from it, on stdio or under `http`, through `calls` and `results`.
+//! The server uses only the library's public API and the helpers in `util`, so an embedder could
+//! have written it. The example `outside-server` compiles it that way.
+//!
+//! Three groups of modules share its [`State`]:
+//!
+//! - `reload` keeps the `catalog` up to date with the configuration. It starts a task for each
+//!   of the `packages` and `upstreams`, and `upkeep` looks after the state directory.
+//! - `mcp` answers MCP's requests, on stdio or under `http`. `calls` runs a tool, in the version
+//!   that `versions` picks for the session, and `results` presents the outcome to the model.
+//! - `log`, `records` and `metrics` tell the operator what happened.
 
+mod admission;
 mod calls;
 mod catalog;
 mod http;
+mod log;
 mod mcp;
 mod metrics;
 mod names;
-mod offer;
 mod packages;
 mod records;
 mod reload;
 mod resources;
 mod results;
 mod schemas;
+mod served;
+mod state;
 mod surrogates;
+mod tokens;
 mod upkeep;
 mod upstreams;
 mod versions;
 
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use serde::Serialize;
+use rmcp::transport::async_rw::AsyncRwTransport;
 use serde_json::json;
-use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
-use crate::serialize::milliseconds;
-use crate::{Config, Error, Host, Session, limits};
-use catalog::Catalog;
+use crate::{Config, Error, Host, Limits, Session};
+use log::Log;
+use reload::{Configure, Reloader, Transport};
+use state::State;
 
 /// By then, every call that was running has ended.
-const DRAIN: Duration = limits::MAX_TIMEOUT.saturating_add(Duration::from_secs(5));
-
-type Configure = dyn Fn() -> Result<Config, Error> + Send + Sync;
-type Log = dyn Fn(&str) + Send + Sync;
+const DRAIN: Duration = Limits::MAX_TIMEOUT.saturating_add(Duration::from_secs(5));
+/// A line on stdio may always be this long, whatever the packages' limits.
+const MIN_LINE_LIMIT: usize = 16 << 20;
 
 /// Serves the packages of a [`Config`] to MCP clients.
 ///
@@ -62,7 +71,7 @@ pub struct Server {
     host: Host,
     configure: Arc<Configure>,
     session: Option<Session>,
-    log: Box<Log>,
+    log: Log,
 }
 
 impl Server {
@@ -75,7 +84,7 @@ impl Server {
         host: Host,
         configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static,
     ) -> Self {
-        Server { host, configure: Arc::new(configure), session: None, log: Box::new(|_| {}) }
+        Server { host, configure: Arc::new(configure), session: None, log: Log::new(|_| {}) }
     }
 
     /// Sets the session on stdio and at `/mcp`, in place of the one named `default`.
@@ -86,18 +95,24 @@ impl Server {
 
     /// Gives `log` a line of JSON for each call, and for each change.
     pub fn log(mut self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.log = Box::new(log);
+        self.log = Log::new(log);
         self
     }
 
     /// Serves one client on stdin and stdout. It returns when the client leaves, or
     /// when `stop` has come and the running calls have ended.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the first configuration has a mistake, or if the handshake fails.
     pub async fn stdio(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
-        let (state, _chores) = self.start(Transport::Stdio).await?;
+        let (state, _tasks) = self.start(Transport::Stdio).await?;
         let handler = mcp::Handler::stdio(state.clone());
         let ended = CancellationToken::new();
         let serve = async {
-            let stdio = (surrogates::mended_stdin(), tokio::io::stdout());
+            let max_line = state.catalog.get().max_request.max(MIN_LINE_LIMIT);
+            let stdio = AsyncRwTransport::new_server(surrogates::repaired_stdin(max_line), tokio::io::stdout());
+            let stdio = stdio.with_max_line_length(max_line);
             match handler.serve_with_ct(stdio, ended.clone()).await {
                 Ok(service) => _ = service.waiting().await,
                 Err(
@@ -110,7 +125,7 @@ impl Server {
         let drain = async {
             stop.await;
             state.drain();
-            state.running.wait().await;
+            state.admission.idle().await;
             ended.cancel();
             std::future::pending().await
         };
@@ -121,7 +136,12 @@ impl Server {
     }
 
     /// Serves the routes of `docs/routes.md`. It returns when `stop` has come and the
-    /// running requests have ended. Off loopback, it fails unless there is a token.
+    /// running requests have ended.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the first configuration has a mistake or a token that cannot be used. Off
+    /// loopback, it also fails unless there is a token.
     pub async fn http(
         self,
         listener: TcpListener,
@@ -130,8 +150,8 @@ impl Server {
         let failed = |error| Error::Serve(format!("cannot listen: {error}"));
         let address = listener.local_addr().map_err(failed)?;
         let loopback = address.ip().to_canonical().is_loopback();
-        let (state, _chores) = self.start(Transport::Http { loopback }).await?;
-        state.note("listening", json!({"url": format!("http://{address}")}));
+        let (state, _tasks) = self.start(Transport::Http { loopback }).await?;
+        state.log.event("listening", json!({"url": format!("http://{address}")}));
         let drain = async {
             stop.await;
             state.drain();
@@ -143,28 +163,17 @@ impl Server {
         }
     }
 
-    /// The tasks end when their set is dropped.
+    /// The background tasks end when their set is dropped.
     async fn start(self, transport: Transport) -> Result<(Arc<State>, JoinSet<()>), Error> {
-        let state = Arc::new(State {
-            session: self.session.map_or_else(|| self.host.session("default"), Ok)?,
-            host: self.host,
-            log: self.log,
-            transport,
-            catalog: watch::Sender::default(),
-            listed: watch::Sender::default(),
-            versions: versions::Older::default(),
-            records: records::Records::default(),
-            metrics: metrics::Metrics::new(),
-            cancels: Mutex::default(),
-            running: TaskTracker::new(),
-            draining: CancellationToken::new(),
-        });
-        let mut chores = JoinSet::new();
-        let reloader = reload::Reloader::start(state.clone(), self.configure).await?;
-        chores.spawn(reloader.follow());
-        chores.spawn(upkeep::measure(state.clone()));
-        chores.spawn(upkeep::expire(state.clone()));
-        Ok((state, chores))
+        let Server { host, configure, session, log } = self;
+        let session = session.map_or_else(|| host.session("default"), Ok)?;
+        let state = Arc::new(State::new(host.clone(), session, log.clone()));
+        let reloader = Reloader::start(host.clone(), state.catalog.clone(), log.clone(), configure, transport);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(reloader.await?.follow());
+        tasks.spawn(upkeep::recount(host.clone()));
+        tasks.spawn(upkeep::expire(host, log));
+        Ok((state, tasks))
     }
 }
 
@@ -172,66 +181,4 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").finish_non_exhaustive()
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Transport {
-    Stdio,
-    Http { loopback: bool },
-}
-
-/// What a server's requests and chores share.
-struct State {
-    host: Host,
-    /// For a client that names none.
-    session: Session,
-    log: Box<Log>,
-    transport: Transport,
-    catalog: watch::Sender<Arc<Catalog>>,
-    /// Changes when the tools that clients can list do.
-    listed: watch::Sender<()>,
-    versions: versions::Older,
-    records: records::Records,
-    metrics: metrics::Metrics,
-    cancels: Mutex<calls::Cancels>,
-    /// Has a token for each call that is running or waiting.
-    running: TaskTracker,
-    draining: CancellationToken,
-}
-
-impl State {
-    fn note(&self, event: &str, details: impl Serialize) {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Line<'a, T> {
-            time_ms: u64,
-            event: &'a str,
-            #[serde(flatten)]
-            details: T,
-        }
-        let time_ms = milliseconds(SystemTime::now());
-        if let Ok(line) = serde_json::to_string(&Line { time_ms, event, details }) {
-            (self.log)(&line);
-        }
-    }
-
-    /// What a client is told of `error`. Where the host keeps things goes only to the log.
-    fn explain(&self, error: &Error) -> String {
-        let Error::State { .. } = error else {
-            return error.to_string();
-        };
-        self.note("state-failed", json!({"message": error.to_string()}));
-        "the server cannot use its state directory; its log says why".into()
-    }
-
-    fn drain(&self) {
-        self.note("draining", json!({"calls": self.running.len()}));
-        self.draining.cancel();
-        self.running.close();
-    }
-}
-
-/// Distinct across replicas. Nothing is granted for knowing one.
-fn new_id() -> String {
-    format!("{:016x}", RandomState::new().hash_one(()))
 }

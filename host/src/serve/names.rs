@@ -4,31 +4,49 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 
+use crate::ToolTarget;
+
 const MAX_NAME: usize = 64;
 const MAX_PACKAGE: usize = 40;
 
-/// What the names of a package's tools start with.
-pub(super) fn prefix(package: &str) -> String {
+/// A package's name, as the names of its tools have it.
+pub(super) fn listed_name(package: &str) -> String {
     match plain(package) {
-        name if name.len() > MAX_PACKAGE => marked(&name, package, MAX_PACKAGE) + "__",
-        name => name + "__",
+        name if name.len() > MAX_PACKAGE => marked(&name, package, MAX_PACKAGE),
+        name => name,
     }
+}
+
+/// The name that a client calls `tool` by, in the package that is listed as `package`.
+pub(super) fn qualified(package: &str, tool: &str) -> String {
+    ToolTarget::in_package(package, tool).to_string()
+}
+
+/// The tool that `name` would stand for in the package that is listed as `package`.
+pub(super) fn tool_part<'a>(name: &'a str, package: &str) -> Option<&'a str> {
+    // This is asked of every package for every call, and few of them pass this first test.
+    if !name.starts_with(package) {
+        return None;
+    }
+    let mut readings = ToolTarget::readings(name).take_while(|(left, _)| left.len() <= package.len());
+    readings.find(|(left, _)| *left == package).map(|(_, tool)| tool)
 }
 
 /// One name for each tool. Where two differ only in what had to be replaced, the one
 /// that was changed gets a hash, so the order of the list makes no difference.
 pub(super) fn assign(package: &str, tools: &[&str]) -> Vec<String> {
-    let (prefix, mut counts) = (prefix(package), HashMap::<_, usize>::new());
+    let package = listed_name(package);
+    let mut counts = HashMap::<_, usize>::new();
     for tool in tools {
         *counts.entry(plain(tool)).or_default() += 1;
     }
     let name = |tool: &&str| {
         let plain = plain(tool);
-        let name = format!("{prefix}{plain}");
-        match name.len() > MAX_NAME || (plain != *tool && counts[&plain] > 1) {
-            true => marked(&name, tool, MAX_NAME),
-            false => name,
+        let name = qualified(&package, &plain);
+        if name.len() > MAX_NAME || (plain != *tool && counts[&plain] > 1) {
+            return marked(&name, tool, MAX_NAME);
         }
+        name
     };
     tools.iter().map(name).collect()
 }
@@ -54,7 +72,7 @@ mod tests {
 
         let (package, long) = ("p".repeat(99), "x".repeat(99));
         let names = assign(&package, &[&format!("{long}1"), &format!("{long}2")]);
-        assert!(names.iter().all(|name| name.len() == 64 && name.starts_with(&prefix(&package))));
+        assert!(names.iter().all(|name| name.len() == 64 && tool_part(name, &listed_name(&package)).is_some()));
         assert_ne!(names[0], names[1]);
     }
 }

@@ -1,12 +1,12 @@
 //! The record of each call: a line in the log, and for the latest, all that they said.
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::State;
-use crate::threads::lock;
+use crate::util::lock;
 use crate::{Content, Outcome, Report};
 
 const MAX_KEPT: usize = 200;
@@ -28,7 +28,7 @@ pub(super) struct Record {
     pub(super) elapsed_ms: f64,
     pub(super) gateway_calls: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) gateway: Vec<Hop>,
+    pub(super) gateway: Vec<GatewayCall>,
     #[serde(skip)]
     pub(super) args: String,
     /// None if it was cancelled.
@@ -38,7 +38,7 @@ pub(super) struct Record {
 
 /// A call of the gateway.
 #[derive(Serialize)]
-pub(super) struct Hop {
+pub(super) struct GatewayCall {
     pub(super) tool: String,
     pub(super) depth: usize,
     pub(super) status: &'static str,
@@ -57,13 +57,10 @@ impl Records {
     pub(super) fn latest(&self) -> Vec<Arc<Record>> {
         lock(&self.0).latest_first.iter().cloned().collect()
     }
-}
 
-impl State {
-    pub(super) fn record(&self, record: Record) {
-        self.note("call", &record);
-        self.metrics.count(&record);
-        let mut kept = lock(&self.records.0);
+    /// Keeps `record`, and forgets the oldest ones if there are now too many.
+    pub(super) fn keep(&self, record: Record) {
+        let mut kept = lock(&self.0);
         kept.bytes += record.size();
         kept.latest_first.push_front(Arc::new(record));
         while kept.latest_first.len() > MAX_KEPT || kept.bytes > MAX_BYTES {
@@ -80,6 +77,8 @@ impl Record {
         let size = |content: &Content| match content {
             Content::Text(text) => text.len(),
             Content::Image(image) => image.data.len(),
+            #[allow(unreachable_patterns, reason = "outside this crate, content is not exhaustive")]
+            _ => 0,
         };
         let outcome = match &report.outcome {
             Outcome::Ok(answer) => {
@@ -91,4 +90,9 @@ impl Record {
         let logs: usize = report.logs.iter().map(|log| size_of_val(log) + log.message.len()).sum();
         self.args.len() + outcome + logs
     }
+}
+
+/// An id that is distinct across replicas. Nothing is granted for knowing one.
+pub(super) fn new_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
 }

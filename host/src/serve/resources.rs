@@ -7,9 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rmcp::ErrorData;
 use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
 
-use super::State;
-use crate::threads::unblock;
-use crate::{Error, Session, limits};
+use super::log::Log;
+use crate::util::{read_limited, unblock};
+use crate::{Error, ServeConfig, Session};
 
 /// Not `file`, which a client might look for on its own disk.
 const SCHEME: &str = "witling://";
@@ -23,13 +23,13 @@ pub(super) fn template() -> ResourceTemplate {
 
 /// The cursor is the last path of the page before.
 pub(super) async fn list(
-    state: &State,
+    log: &Log,
     session: &Session,
     cursor: Option<String>,
 ) -> Result<ListResourcesResult, ErrorData> {
     let after = cursor.unwrap_or_default();
     let top = session.list("/volume").await;
-    let mut pending = top.map_err(|error| failure(state, &error))?;
+    let mut pending = top.map_err(|error| failure(log, &error))?;
     pending.reverse();
     let mut page = ListResourcesResult::default();
     while let Some(entry) = pending.pop() {
@@ -55,7 +55,8 @@ pub(super) async fn list(
 }
 
 pub(super) async fn read(
-    state: &State,
+    log: &Log,
+    settings: &ServeConfig,
     session: &Session,
     uri: &str,
 ) -> Result<ResourceContents, ErrorData> {
@@ -66,10 +67,10 @@ pub(super) async fn read(
             None,
         )
     })?;
-    let file = session.open(&path).await.map_err(|error| failure(state, &error))?;
+    let file = session.open(&path).await.map_err(|error| failure(log, &error))?;
     // It may have to be sent as base64.
-    let most = state.catalog().settings.result_total / 4 * 3;
-    let bytes = unblock(move || limits::read(file, most)).await;
+    let most = settings.result_total / 4 * 3;
+    let bytes = unblock(move || read_limited(file, most)).await;
     let bytes = bytes.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
     if bytes.len() > most {
         let message = format!(
@@ -89,9 +90,9 @@ pub(super) async fn read(
     })
 }
 
-fn failure(state: &State, error: &Error) -> ErrorData {
+fn failure(log: &Log, error: &Error) -> ErrorData {
     match error {
-        Error::Io { .. } => ErrorData::resource_not_found(state.explain(error), None),
-        _ => ErrorData::internal_error(state.explain(error), None),
+        Error::Io { .. } => ErrorData::resource_not_found(log.explain(error), None),
+        _ => ErrorData::internal_error(log.explain(error), None),
     }
 }

@@ -6,17 +6,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
-use super::State;
+use super::log::Log;
 use super::schemas::{RESULT, SAVED};
-use crate::config::Settings;
-use crate::{Abi, Answer, Content, Crash, CrashKind, Image, Outcome, Session};
+use crate::{Abi, Answer, Content, Crash, CrashKind, Image, Outcome, ServeConfig, Session};
 
 /// How much is shown of a text that is saved.
 const PREVIEW: usize = 2 << 10;
 
 pub(super) struct Presenter<'a> {
-    pub(super) state: &'a State,
-    pub(super) settings: &'a Settings,
+    pub(super) log: &'a Log,
+    pub(super) settings: &'a ServeConfig,
     pub(super) session: &'a Session,
     pub(super) abi: Abi,
     pub(super) wraps_output: bool,
@@ -62,7 +61,7 @@ impl Presenter<'_> {
 
         let texts = answer.content.iter().filter_map(|content| match content {
             Content::Text(text) => Some(&**text),
-            Content::Image(_) => None,
+            _ => None,
         });
         let texts = texts.collect::<Vec<_>>().join("\n");
         let texts_fit = texts.len() <= text_left;
@@ -73,8 +72,8 @@ impl Presenter<'_> {
         for (index, content) in answer.content.iter().enumerate() {
             match content {
                 Content::Text(text) if texts_fit => blocks.push(ContentBlock::text(text)),
-                Content::Text(_) => {}
                 Content::Image(image) => blocks.push(self.image(image, index, &mut left).await),
+                _ => {}
             }
         }
         let mut result = CallToolResult::success(blocks);
@@ -83,7 +82,7 @@ impl Presenter<'_> {
     }
 
     async fn image(&self, image: &Image, index: usize, left: &mut usize) -> ContentBlock {
-        let Image { mime_type, width, height, data } = image;
+        let Image { mime_type, width, height, data, .. } = image;
         let what = format!("An image ({mime_type}, {width} by {height})");
         if !self.settings.images {
             return ContentBlock::text(format!(
@@ -124,7 +123,7 @@ impl Presenter<'_> {
         self.session
             .write(&path, Cursor::new(bytes))
             .await
-            .map_err(|error| self.state.explain(&error))?;
+            .map_err(|error| self.log.explain(&error))?;
         Ok(path)
     }
 }
@@ -132,13 +131,13 @@ impl Presenter<'_> {
 /// A crash's own message is for the operator, unless it names a limit or comes from
 /// an ABI whose hosts have always passed it on.
 fn stopped(crash: &Crash, abi: Abi) -> String {
-    let message = crash.message.split("\n    at ").next().unwrap_or_default();
+    let message = crash.summary();
     let says_why = matches!(abi, Abi::Reactor | Abi::Command | Abi::CommandVerb | Abi::Script);
     let mut text = match crash.kind {
         CrashKind::Memory if !says_why => {
             format!(
                 "The function stopped: {}",
-                message.split(", and then: ").next().unwrap_or_default()
+                crash.memory_refusal().unwrap_or(message)
             )
         }
         CrashKind::Trap | CrashKind::Exit | CrashKind::Protocol if !says_why => {

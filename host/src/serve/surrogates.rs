@@ -8,11 +8,8 @@ use futures_util::{StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio_util::io::StreamReader;
 
-/// Longer than a line that could be served.
-const MAX_LINE: u64 = 8 << 20;
-
 /// Replaces each escape of half a pair with that of U+FFFD.
-pub(super) fn mend(json: &mut [u8]) {
+pub(super) fn repair(json: &mut [u8]) {
     let unit = |json: &[u8], at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
@@ -29,11 +26,12 @@ pub(super) fn mend(json: &mut [u8]) {
     }
 }
 
-pub(super) fn mended_stdin() -> impl AsyncRead + Send + Unpin {
-    let lines = stream::try_unfold(BufReader::new(tokio::io::stdin()), async |mut stdin| {
+/// Stdin, repaired a line at a time. A line that is longer than `max_line` is refused later.
+pub(super) fn repaired_stdin(max_line: usize) -> impl AsyncRead + Send + Unpin {
+    let lines = stream::try_unfold(BufReader::new(tokio::io::stdin()), move |mut stdin| async move {
         let mut line = Vec::new();
-        (&mut stdin).take(MAX_LINE).read_until(b'\n', &mut line).await?;
-        mend(&mut line);
+        (&mut stdin).take(max_line as u64).read_until(b'\n', &mut line).await?;
+        repair(&mut line);
         io::Result::Ok((!line.is_empty()).then(|| (Bytes::from(line), stdin)))
     });
     StreamReader::new(lines.fuse().boxed())

@@ -1,41 +1,45 @@
-//! Keeps the catalog's upstream servers listed.
+//! Keeps an upstream server's list of tools fresh.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::State;
-use crate::Error;
-use crate::gateway::Link;
+use super::catalog::SharedCatalog;
+use super::log::Log;
+use crate::Connection;
 
 const RELIST: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
-/// Lists an upstream's tools now and then, for as long as it is configured.
-pub(super) async fn watch(state: Arc<State>, link: Weak<Link>) {
+/// Lists the server's tools now and then, until the task is stopped.
+pub(super) async fn watch(connection: Connection, catalog: Arc<SharedCatalog>, log: Log) {
+    let name = connection.upstream().name();
     let mut pause = FIRST_PAUSE;
-    while let Some(link) = link.upgrade() {
-        let (name, listed) = (link.upstream.name(), link.tools().await);
-        let error = listed.as_ref().err().map(Error::to_string);
-        let mut is_news = false;
-        state.change(|catalog| {
-            let remote = catalog.upstreams.get_mut(name);
-            if let Some(remote) = remote.filter(|remote| Arc::ptr_eq(&remote.link, &link)) {
-                is_news = remote.tools.is_none() || remote.error != error;
-                remote.tools = Some(listed.ok().or(remote.tools.take()).unwrap_or_default());
-                remote.error = error.clone();
-            }
-        });
-        match &error {
-            _ if !is_news => {}
-            None => state.note("upstream-ready", json!({"upstream": name})),
-            Some(message) => {
-                state.note("upstream-failed", json!({"upstream": name, "message": message}))
+    let mut previous = None;
+    loop {
+        let result = connection.refresh().await.map_err(|error| error.to_string());
+        if previous.is_none() {
+            catalog.change(|catalog| {
+                let entry = catalog.upstreams.get_mut(name);
+                if let Some(entry) = entry.filter(|entry| entry.connection.upstream() == connection.upstream()) {
+                    entry.connecting = false;
+                }
+            });
+        }
+        if previous.as_ref() != Some(&result) {
+            match &result {
+                Ok(()) => log.event("upstream-ready", json!({"upstream": name})),
+                Err(message) => log.event("upstream-failed", json!({"upstream": name, "message": message})),
             }
         }
-        drop(link);
-        tokio::time::sleep(if error.is_some() { pause } else { RELIST }).await;
-        pause = if error.is_some() { RELIST.min(2 * pause) } else { FIRST_PAUSE };
+        if result.is_ok() {
+            tokio::time::sleep(RELIST).await;
+            pause = FIRST_PAUSE;
+        } else {
+            tokio::time::sleep(pause).await;
+            pause = RELIST.min(2 * pause);
+        }
+        previous = Some(result);
     }
 }

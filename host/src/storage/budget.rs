@@ -8,18 +8,18 @@ use super::ledger::{ENTRY, no_space};
 
 /// Deleting gives nothing back: this bounds the work that a call makes the disk
 /// do, where the quota bounds the space.
-pub(crate) struct Budget {
+pub(crate) struct WriteBudget {
     bytes: AtomicU64,
     /// Counted apart, so that a call can write one file of its whole budget.
     entries: AtomicU64,
     /// That of the call that this one is nested in, which pays as well.
-    outer: Option<Arc<Budget>>,
+    outer: Option<Arc<WriteBudget>>,
     refusal: OnceLock<&'static str>,
 }
 
-impl Budget {
-    pub(crate) fn new(bytes: u64, outer: Option<Arc<Budget>>) -> Self {
-        Budget {
+impl WriteBudget {
+    pub(crate) fn new(bytes: u64, outer: Option<Arc<WriteBudget>>) -> Self {
+        WriteBudget {
             bytes: bytes.into(),
             entries: bytes.div_ceil(ENTRY).into(),
             outer,
@@ -47,10 +47,10 @@ impl Budget {
     }
 
     fn spend(&self, account: Account, amount: u64) -> io::Result<()> {
-        match self.take(account, amount) {
-            true => Ok(()),
-            false => Err(self.refuse("the call's write budget is spent")),
+        if !self.take(account, amount) {
+            return Err(self.refuse("the call's write budget is spent"));
         }
+        Ok(())
     }
 
     fn take(&self, account: Account, amount: u64) -> bool {
@@ -63,4 +63,4 @@ impl Budget {
     }
 }
 
-type Account = fn(&Budget) -> &AtomicU64;
+type Account = fn(&WriteBudget) -> &AtomicU64;

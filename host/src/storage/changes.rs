@@ -15,18 +15,18 @@ use cap_primitives::fs::{self as beneath, DirOptions, FollowSymlinks, OpenOption
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, linkat, openat, statat};
 use rustix::io::Errno;
 
-use super::hold::locked;
+use super::dir_lock::locked;
 use super::ledger::ENTRY;
-use super::{Books, Budget, found, tree};
+use super::{LedgerGuard, WriteBudget, found, tree};
 
-impl Books {
+impl LedgerGuard {
     /// Writes all of `bytes` at `offset`, or at the end if there is none.
     pub(crate) fn write(
         &mut self,
         file: &File,
         offset: Option<u64>,
         bytes: &[u8],
-        budget: Option<&Budget>,
+        budget: Option<&WriteBudget>,
     ) -> io::Result<()> {
         if bytes.is_empty() {
             return Ok(());
@@ -49,7 +49,7 @@ impl Books {
         written
     }
 
-    pub(crate) fn set_len(&mut self, file: &File, len: u64, budget: &Budget) -> io::Result<()> {
+    pub(crate) fn set_len(&mut self, file: &File, len: u64, budget: &WriteBudget) -> io::Result<()> {
         let before = end_of(file)?;
         let growth = len.saturating_sub(before);
         self.make_room(growth, Some(budget))?;
@@ -72,7 +72,7 @@ impl Books {
         &mut self,
         dir: &File,
         path: &Path,
-        budget: Option<&Budget>,
+        budget: Option<&WriteBudget>,
     ) -> io::Result<File> {
         let mut options = OpenOptions::new();
         options.read(true).write(true).create_new(true);
@@ -84,7 +84,7 @@ impl Books {
         &mut self,
         dir: &File,
         path: &Path,
-        budget: Option<&Budget>,
+        budget: Option<&WriteBudget>,
     ) -> io::Result<()> {
         let create = || beneath::create_dir(dir, path, &DirOptions::new());
         self.add_entry(dir, path, budget, create)
@@ -94,7 +94,7 @@ impl Books {
         &mut self,
         dir: &File,
         path: &Path,
-        budget: Option<&Budget>,
+        budget: Option<&WriteBudget>,
         create: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
         // `mkdir -p` must get past what exists, even on a full volume.
@@ -102,7 +102,7 @@ impl Books {
             return Err(Errno::EXIST.into());
         }
         self.make_room(ENTRY, budget)?;
-        budget.map_or(Ok(()), Budget::spend_entry)?;
+        budget.map_or(Ok(()), WriteBudget::spend_entry)?;
         self.begin()?;
         create().inspect(|_| self.add(ENTRY))
     }
@@ -180,7 +180,7 @@ impl Books {
         })
     }
 
-    fn make_room(&mut self, growth: u64, budget: Option<&Budget>) -> io::Result<()> {
+    fn make_room(&mut self, growth: u64, budget: Option<&WriteBudget>) -> io::Result<()> {
         if growth > self.room() {
             self.sweep()?;
         }

@@ -16,10 +16,10 @@ use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::hold::locked;
+use super::dir_lock::locked;
 use super::tree;
-use crate::threads::unblock;
-use crate::total::Total;
+use crate::util::unblock;
+use crate::types::Total;
 
 /// What a file or directory counts for besides its length.
 pub(super) const ENTRY: u64 = 4096;
@@ -48,7 +48,7 @@ impl Ledger {
     }
 
     /// What a session holds, unless that is just then changing.
-    pub(super) fn glance(session: &Path) -> Option<u64> {
+    pub(super) fn peek(session: &Path) -> Option<u64> {
         let total = std::fs::read(session.join("ledger")).ok()?;
         Some(u64::from_le_bytes(total.try_into().ok()?)).filter(|&total| total != UNSETTLED)
     }
@@ -65,9 +65,9 @@ impl Ledger {
         })
     }
 
-    pub(super) async fn lock(self: &Arc<Self>) -> io::Result<Books> {
-        if let Some(books) = self.try_lock()? {
-            return Ok(books);
+    pub(super) async fn lock(self: &Arc<Self>) -> io::Result<LedgerGuard> {
+        if let Some(guard) = self.try_lock()? {
+            return Ok(guard);
         }
         // Our turn comes first, so that a guest who keeps starting and abandoning
         // this can tie up one thread at most.
@@ -76,33 +76,33 @@ impl Ledger {
     }
 
     /// Gives up if it would have to wait, or to count.
-    pub(super) fn try_lock(self: &Arc<Self>) -> io::Result<Option<Books>> {
+    pub(super) fn try_lock(self: &Arc<Self>) -> io::Result<Option<LedgerGuard>> {
         let Ok(turn) = self.turn.clone().try_lock_owned() else {
             return Ok(None);
         };
         if !locked(self.file.try_lock())? {
             return Ok(None);
         }
-        Ok(Some(self.read(turn)).filter(|books| books.used != UNSETTLED))
+        Ok(Some(self.read(turn)).filter(|guard| guard.used != UNSETTLED))
     }
 
-    pub(super) fn lock_blocking(self: &Arc<Self>) -> io::Result<Books> {
+    pub(super) fn lock_blocking(self: &Arc<Self>) -> io::Result<LedgerGuard> {
         self.wait(self.turn.clone().blocking_lock_owned())
     }
 
-    fn wait(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> io::Result<Books> {
+    fn wait(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> io::Result<LedgerGuard> {
         self.file.lock()?;
-        let mut books = self.read(turn);
-        if books.used == UNSETTLED {
-            books.recount()?;
+        let mut guard = self.read(turn);
+        if guard.used == UNSETTLED {
+            guard.recount()?;
         }
-        Ok(books)
+        Ok(guard)
     }
 
-    fn read(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> Books {
+    fn read(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> LedgerGuard {
         let mut total = [0; 8];
         let read = self.file.read_exact_at(&mut total, 0);
-        Books {
+        LedgerGuard {
             ledger: self.clone(),
             used: read.map_or(UNSETTLED, |()| u64::from_le_bytes(total)),
             changing: false,
@@ -117,14 +117,14 @@ impl Ledger {
 }
 
 /// The locked ledger. Its methods are the only way to change a volume's size.
-pub(crate) struct Books {
+pub(crate) struct LedgerGuard {
     ledger: Arc<Ledger>,
     used: u64,
     changing: bool,
     _turn: OwnedMutexGuard<()>,
 }
 
-impl Books {
+impl LedgerGuard {
     pub(crate) fn used(&self) -> u64 {
         self.used
     }
@@ -171,8 +171,8 @@ impl Books {
     }
 }
 
-impl Drop for Books {
-    /// If this fails, the ledger stays unsettled, which the next holder mends.
+impl Drop for LedgerGuard {
+    /// If this fails, the ledger stays unsettled, which the next holder repairs.
     fn drop(&mut self) {
         if self.changing && !std::thread::panicking() {
             _ = self.ledger.file.write_all_at(&self.used.to_le_bytes(), 0);

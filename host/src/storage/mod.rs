@@ -1,11 +1,22 @@
-//! The state directory: sessions' volumes and stored packages, shared by any
-//! number of processes. `docs/sessions.md` describes the format.
+//! The state directory, which holds sessions' volumes and stored packages.
+//!
+//! Any number of processes may share the directory, so all coordination is through file
+//! locks. `docs/sessions.md` describes the format.
+//!
+//! - [`Storage`] is the directory. `sessions` creates, expires and deletes the sessions in it,
+//!   and `versions` stores the packages that they have pinned.
+//! - [`SessionFiles`] names one session, and opens its [`Volume`] for as long as a call or a
+//!   transfer needs that. A [`DirLock`] keeps other processes from clearing it meanwhile.
+//! - A volume's ledger holds its size. Whatever changes that size is a method of
+//!   [`LedgerGuard`], in `changes`, so the quota is enforced in one place.
+//! - A [`WriteBudget`] bounds what one call writes.
 
 mod budget;
 mod changes;
-mod hold;
+mod dir_lock;
 mod ledger;
-mod place;
+mod path;
+mod session_files;
 mod sessions;
 mod tree;
 mod versions;
@@ -20,16 +31,17 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-pub(crate) use budget::Budget;
-pub(crate) use hold::Hold;
-pub(crate) use ledger::Books;
-pub(crate) use place::{Area, Place};
-pub(crate) use sessions::{Name, Visit};
-pub(crate) use versions::Version;
+pub(crate) use budget::WriteBudget;
+pub(crate) use dir_lock::DirLock;
+pub(crate) use ledger::LedgerGuard;
+pub(crate) use path::{Area, VolumePath};
+pub(crate) use session_files::SessionFiles;
+pub(crate) use sessions::{SessionName, Purpose};
+pub use versions::Version;
+pub(crate) use versions::VersionRecord;
 pub(crate) use volume::Volume;
 
-use crate::Error;
-use crate::total::Total;
+use crate::types::{Error, Total};
 
 const FORMAT: &str = "1";
 const OURS: [&str; 4] = ["empty", "packages", "scratch", "sessions"];
@@ -114,19 +126,19 @@ impl Storage {
     /// A new directory that lasts as long as it is held. Whatever is built or
     /// deleted in several steps passes through one, so that a process that dies
     /// leaves no half of it in sight.
-    fn scratch(&self) -> io::Result<Hold> {
+    fn scratch(&self) -> io::Result<DirLock> {
         self.prepare()?;
         loop {
             let path = tempfile::tempdir_in(self.root.join("scratch"))?.keep();
             // Until it is held, another process may take it for a leftover.
-            if let Some(hold) = Hold::shared(path)? {
-                return Ok(hold);
+            if let Some(lock) = DirLock::shared(path)? {
+                return Ok(lock);
             }
         }
     }
 
     /// Moves a scratch directory to `path`, or says that another got there first.
-    fn publish(&self, scratch: Hold, path: &Path) -> io::Result<bool> {
+    fn publish(&self, scratch: DirLock, path: &Path) -> io::Result<bool> {
         match fs::rename(scratch.path(), path) {
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
                 tree::remove(scratch.path()).map(|()| false)
@@ -136,7 +148,7 @@ impl Storage {
     }
 
     /// Deletes a directory that nobody else holds.
-    fn discard(&self, exclusive: Hold) -> io::Result<()> {
+    fn discard(&self, exclusive: DirLock) -> io::Result<()> {
         let bin = self.scratch()?;
         fs::rename(exclusive.path(), bin.path().join("discarded"))?;
         drop(exclusive);
@@ -145,15 +157,15 @@ impl Storage {
 
     /// Deletes what processes that died left behind.
     fn clear_scratch(&self) -> io::Result<()> {
-        try_each(self.children("scratch")?, |path| match Hold::open(path)? {
-            Some(hold) if hold.try_exclusive()? => tree::remove(hold.path()),
+        try_each(self.children("scratch")?, |path| match DirLock::open(path)? {
+            Some(lock) if lock.try_exclusive()? => tree::remove(lock.path()),
             _ => Ok(()),
         })
     }
 
     /// Deletes all that has outlived its use, and names the sessions whose
     /// temporary areas had something to clear.
-    pub(crate) fn clear_expired(&self) -> io::Result<Vec<Name>> {
+    pub(crate) fn clear_expired(&self) -> io::Result<Vec<SessionName>> {
         let cleared = self.expire_sessions();
         self.expire_packages().and(self.clear_scratch()).and(cleared)
     }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::task::Poll;
 
 use super::ledger::Ledger;
-use super::{Area, Hold, Storage, Volume, try_each};
+use super::{Area, DirLock, Storage, Volume, try_each};
 
 /// A session's name, which is safe to use as that of a directory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Name(String);
+pub(crate) struct SessionName(String);
 
-impl Name {
+impl SessionName {
     pub(crate) fn new(name: &str) -> Result<Self, &'static str> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         if !(1..=120).contains(&name.len()) || !name.chars().all(allowed) {
@@ -20,7 +20,7 @@ impl Name {
         if name.starts_with(['.', '-']) {
             return Err("a session's name does not start with `.` or `-`");
         }
-        Ok(Name(name.into()))
+        Ok(SessionName(name.into()))
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -35,15 +35,15 @@ impl Name {
     }
 
     fn of_dir(path: &Path) -> Option<Self> {
-        Name::new(&path.file_name()?.to_str()?.replace('+', "")).ok()
+        SessionName::new(&path.file_name()?.to_str()?.replace('+', "")).ok()
     }
 }
 
 /// Why a session is entered.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Visit {
+pub(crate) enum Purpose {
     /// To see what is there, which does not put off its expiry.
-    Look,
+    Inspect,
     /// For a call or a transfer, if the session exists.
     Use,
     /// For a call or a transfer that needs it to.
@@ -51,34 +51,34 @@ pub(crate) enum Visit {
 }
 
 impl Storage {
-    fn session_dir(&self, name: &Name) -> PathBuf {
+    fn session_dir(&self, name: &SessionName) -> PathBuf {
         self.root.join("sessions").join(name.on_disk())
     }
 
     /// Enters a session if that takes no waiting and no work, as it usually does.
-    pub(crate) fn try_enter(&self, name: &Name, visit: Visit) -> io::Result<Poll<Option<Volume>>> {
+    pub(crate) fn try_enter(&self, name: &SessionName, purpose: Purpose) -> io::Result<Poll<Option<Volume>>> {
         match self.open_session(name)? {
-            None if visit != Visit::Create => Ok(Poll::Ready(None)),
-            Some(hold) if !hold.has_expired()? && hold.try_share()? => {
-                Ok(Poll::Ready(Some(self.volume(hold, visit)?)))
+            None if purpose != Purpose::Create => Ok(Poll::Ready(None)),
+            Some(lock) if !lock.has_expired()? && lock.try_share()? => {
+                Ok(Poll::Ready(Some(self.volume(lock, purpose)?)))
             }
             _ => Ok(Poll::Pending),
         }
     }
 
     /// Enters a session, after clearing its temporary area if that has expired.
-    pub(crate) fn enter(&self, name: &Name, visit: Visit) -> io::Result<Option<Volume>> {
+    pub(crate) fn enter(&self, name: &SessionName, purpose: Purpose) -> io::Result<Option<Volume>> {
         loop {
             self.expire(name)?;
             match self.open_session(name)? {
-                Some(hold) if hold.share()? => return self.volume(hold, visit).map(Some),
-                _ if visit != Visit::Create => return Ok(None),
+                Some(lock) if lock.share()? => return self.volume(lock, purpose).map(Some),
+                _ if purpose != Purpose::Create => return Ok(None),
                 _ => self.create_session(name)?,
             }
         }
     }
 
-    fn create_session(&self, name: &Name) -> io::Result<()> {
+    fn create_session(&self, name: &SessionName) -> io::Result<()> {
         if self.sessions.room() == 0 {
             let message = "the host is busy: it has as many sessions as it may";
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
@@ -92,11 +92,11 @@ impl Storage {
     pub(crate) fn measure(&self) -> io::Result<()> {
         let (names, mut bytes) = (self.session_names()?, 0_u64);
         for name in &names {
-            let settled = || match self.try_enter(name, Visit::Look) {
-                Ok(Poll::Ready(Some(volume))) => Some(volume.books_blocking().ok()?.used()),
+            let settled = || match self.try_enter(name, Purpose::Inspect) {
+                Ok(Poll::Ready(Some(volume))) => Some(volume.lock_ledger_blocking().ok()?.used()),
                 _ => None,
             };
-            let used = Ledger::glance(&self.session_dir(name)).or_else(settled);
+            let used = Ledger::peek(&self.session_dir(name)).or_else(settled);
             bytes = bytes.saturating_add(used.unwrap_or_default());
         }
         self.sessions.set(names.len() as u64);
@@ -104,27 +104,27 @@ impl Storage {
         Ok(())
     }
 
-    fn open_session(&self, name: &Name) -> io::Result<Option<Hold>> {
+    fn open_session(&self, name: &SessionName) -> io::Result<Option<DirLock>> {
         if !self.exists()? {
             return Ok(None);
         }
-        Hold::open(self.session_dir(name))
+        DirLock::open(self.session_dir(name))
     }
 
     /// Says whether there was anything to clear.
-    fn expire(&self, name: &Name) -> io::Result<bool> {
+    fn expire(&self, name: &SessionName) -> io::Result<bool> {
         match self.open_session(name)? {
-            Some(hold) if hold.claim_expired()? => {
-                let volume = self.volume(hold, Visit::Look)?;
-                let mut books = volume.books_blocking()?;
-                books.sweep()?;
-                books.clear(&volume.area(Area::Tmp)?)
+            Some(lock) if lock.claim_expired()? => {
+                let volume = self.volume(lock, Purpose::Inspect)?;
+                let mut guard = volume.lock_ledger_blocking()?;
+                guard.sweep()?;
+                guard.clear(&volume.area(Area::Tmp)?)
             }
             _ => Ok(false),
         }
     }
 
-    pub(super) fn expire_sessions(&self) -> io::Result<Vec<Name>> {
+    pub(super) fn expire_sessions(&self) -> io::Result<Vec<SessionName>> {
         let mut cleared = Vec::new();
         try_each(self.session_names()?, |name| {
             let named = |error| io::Error::other(format!("session {}: {error}", name.0));
@@ -134,24 +134,24 @@ impl Storage {
         Ok(cleared)
     }
 
-    pub(crate) fn session_names(&self) -> io::Result<Vec<Name>> {
+    pub(crate) fn session_names(&self) -> io::Result<Vec<SessionName>> {
         let dirs = self.children("sessions")?;
-        let mut names: Vec<_> = dirs.iter().filter_map(|dir| Name::of_dir(dir)).collect();
+        let mut names: Vec<_> = dirs.iter().filter_map(|dir| SessionName::of_dir(dir)).collect();
         names.sort();
         Ok(names)
     }
 
     /// Says whether there was one.
-    pub(crate) fn delete_session(&self, name: &Name) -> io::Result<bool> {
-        let Some(hold) = self.open_session(name)? else {
+    pub(crate) fn delete_session(&self, name: &SessionName) -> io::Result<bool> {
+        let Some(lock) = self.open_session(name)? else {
             return Ok(false);
         };
-        if !hold.try_exclusive()? {
+        if !lock.try_exclusive()? {
             let message = "a call or a transfer is using it";
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
         }
         self.sessions.subtract(1);
-        self.disk.subtract(Ledger::glance(hold.path()).unwrap_or_default());
-        self.discard(hold).map(|()| true)
+        self.disk.subtract(Ledger::peek(lock.path()).unwrap_or_default());
+        self.discard(lock).map(|()| true)
     }
 }

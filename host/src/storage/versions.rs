@@ -11,11 +11,18 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{Hold, Storage, Volume, found, tree, write_once};
+use super::{DirLock, Storage, Volume, found, tree, write_once};
 
-/// What a session resolved a package's name to.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Version {
+/// One version of a package, which a session can [pin](crate::Session::pin).
+///
+/// A version stands for the package's name, its content, and the options that it was loaded
+/// with. [`Source::pinned`](crate::Source::pinned) loads it again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Version(pub(crate) VersionRecord);
+
+/// A version as a session's directory stores it. This is part of the format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct VersionRecord {
     pub(crate) name: String,
     pub(crate) sha256: String,
     pub(crate) abi: String,
@@ -25,22 +32,22 @@ pub(crate) struct Version {
 
 impl Storage {
     /// The stored package with this digest, kept for as long as it is held.
-    pub(crate) fn stored(&self, sha256: &str) -> io::Result<Option<Hold>> {
-        let hold = Hold::shared(self.root.join("packages").join(sha256))?;
-        hold.map(|hold| hold.touch().map(|()| hold)).transpose()
+    pub(crate) fn stored(&self, sha256: &str) -> io::Result<Option<DirLock>> {
+        let lock = DirLock::shared(self.root.join("packages").join(sha256))?;
+        lock.map(|lock| lock.touch().map(|()| lock)).transpose()
     }
 
     /// Stores a package's files, whose paths have been checked. Those that are
-    /// there already are compared, and mended if they differ.
-    pub(crate) fn store(&self, sha256: &str, files: &[(&str, &[u8])]) -> io::Result<Hold> {
+    /// there already are compared, and repaired if they differ.
+    pub(crate) fn store(&self, sha256: &str, files: &[(&str, &[u8])]) -> io::Result<DirLock> {
         self.prepare()?;
         loop {
-            if let Some(hold) = self.stored(sha256)? {
-                return mend(hold.path(), files).map(|()| hold);
+            if let Some(lock) = self.stored(sha256)? {
+                return repair(lock.path(), files).map(|()| lock);
             }
             // Filled first, since a rename would replace an empty directory.
             let scratch = self.scratch()?;
-            mend(scratch.path(), files)?;
+            repair(scratch.path(), files)?;
             self.publish(scratch, &self.root.join("packages").join(sha256))?;
         }
     }
@@ -53,16 +60,16 @@ impl Storage {
             for entry in versions.into_iter().flatten() {
                 let path = entry?.path();
                 if path.extension().is_some_and(|extension| extension == "json") {
-                    kept.extend(read(&path)?.map(|version| OsString::from(version.sha256)));
+                    kept.extend(read(&path)?.map(|version| OsString::from(version.0.sha256)));
                 }
             }
         }
         for path in self.children("packages")? {
             if !path.file_name().is_some_and(|sha256| kept.contains(sha256))
-                && let Some(hold) = Hold::open(path)?
-                && hold.claim_expired()?
+                && let Some(lock) = DirLock::open(path)?
+                && lock.claim_expired()?
             {
-                self.discard(hold)?;
+                self.discard(lock)?;
             }
         }
         Ok(())
@@ -76,22 +83,22 @@ impl Volume {
 
     /// Records `version`, unless another was recorded first. Its files may be the
     /// only copy from then on, so they are flushed to the disk.
-    pub(crate) fn keep(&self, version: &Version, stored: &Hold) -> io::Result<()> {
+    pub(crate) fn pin(&self, version: &Version, stored: &DirLock) -> io::Result<()> {
         tree::walk(stored.dir(), |dir, name, _| {
             let file = found(openat(dir, name, OFlags::CLOEXEC, Mode::empty()))?;
             file.map_or(Ok(()), |file| File::from(file).sync_all())
         })?;
-        write_once(&self.version_path(&version.name), &serde_json::to_vec(version)?)
+        write_once(&self.version_path(&version.0.name), &serde_json::to_vec(&version.0)?)
     }
 
     /// A package's name can be any text, so its hash names the file.
     fn version_path(&self, name: &str) -> PathBuf {
         let file = format!("versions/{:x}.json", Sha256::digest(name));
-        self.hold().path().join(file)
+        self.dir_lock().path().join(file)
     }
 }
 
-fn mend(dir: &Path, files: &[(&str, &[u8])]) -> io::Result<()> {
+fn repair(dir: &Path, files: &[(&str, &[u8])]) -> io::Result<()> {
     for (path, contents) in files {
         let path = dir.join(path);
         if found(fs::read(&path))?.as_deref() != Some(contents) {
@@ -108,7 +115,7 @@ fn mend(dir: &Path, files: &[(&str, &[u8])]) -> io::Result<()> {
 fn read(path: &Path) -> io::Result<Option<Version>> {
     let parse = |json: Vec<u8>| {
         let damaged = |error| io::Error::other(format!("{} is damaged: {error}", path.display()));
-        serde_json::from_slice(&json).map_err(damaged)
+        serde_json::from_slice(&json).map(Version).map_err(damaged)
     };
     found(fs::read(path))?.map(parse).transpose()
 }

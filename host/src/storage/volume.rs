@@ -9,14 +9,13 @@ use std::time::SystemTime;
 use cap_primitives::fs::{self as beneath, FollowSymlinks, OpenOptions};
 
 use super::ledger::Ledger;
-use super::{Area, Books, Hold, Place, Storage, Visit, found, tree};
-use crate::VolumeEntry;
-use crate::threads::in_background;
-use crate::total::Total;
+use super::{Area, LedgerGuard, DirLock, VolumePath, Storage, Purpose, found, tree};
+use crate::util::in_background;
+use crate::types::{Total, VolumeEntry};
 
 /// While this lasts, no process clears or deletes the volume.
 pub(crate) struct Volume {
-    hold: Arc<Hold>,
+    lock: Arc<DirLock>,
     quota: u64,
     disk: Arc<Total>,
     /// Opened on first use: most calls write nothing.
@@ -32,30 +31,30 @@ enum OnLeaving {
 
 impl Storage {
     /// A scratch directory with what a session needs in it.
-    pub(super) fn lay_out_volume(&self) -> io::Result<Hold> {
-        let hold = self.scratch()?;
+    pub(super) fn lay_out_volume(&self) -> io::Result<DirLock> {
+        let lock = self.scratch()?;
         for name in ["tmp", "data", "held", "versions"] {
-            fs::create_dir(hold.path().join(name))?;
+            fs::create_dir(lock.path().join(name))?;
         }
-        Ledger::create(hold.path())?;
-        Ok(hold)
+        Ledger::create(lock.path())?;
+        Ok(lock)
     }
 
     /// A volume that is deleted when it is dropped.
     pub(crate) fn ephemeral_volume(&self) -> io::Result<Volume> {
-        let mut volume = self.volume(self.lay_out_volume()?, Visit::Look)?;
+        let mut volume = self.volume(self.lay_out_volume()?, Purpose::Inspect)?;
         volume.on_leaving = OnLeaving::Delete;
         Ok(volume)
     }
 
-    pub(super) fn volume(&self, hold: Hold, visit: Visit) -> io::Result<Volume> {
-        let on_leaving = match visit {
-            Visit::Look => OnLeaving::Nothing,
+    pub(super) fn volume(&self, lock: DirLock, purpose: Purpose) -> io::Result<Volume> {
+        let on_leaving = match purpose {
+            Purpose::Inspect => OnLeaving::Nothing,
             // Now as well, in case we do not live to leave.
-            Visit::Use | Visit::Create => hold.touch().map(|()| OnLeaving::Touch)?,
+            Purpose::Use | Purpose::Create => lock.touch().map(|()| OnLeaving::Touch)?,
         };
         Ok(Volume {
-            hold: Arc::new(hold),
+            lock: Arc::new(lock),
             quota: self.quota,
             disk: self.disk.clone(),
             ledger: OnceLock::new(),
@@ -66,57 +65,57 @@ impl Storage {
 
 impl Volume {
     pub(crate) fn area(&self, area: Area) -> io::Result<File> {
-        tree::open_dir(self.hold.dir(), area.dir_name())
+        tree::open_dir(self.lock.dir(), area.dir_name())
     }
 
     pub(crate) fn last_used(&self) -> io::Result<SystemTime> {
-        self.hold.last_used()
+        self.lock.last_used()
     }
 
-    pub(super) fn hold(&self) -> &Hold {
-        &self.hold
+    pub(super) fn dir_lock(&self) -> &DirLock {
+        &self.lock
     }
 
     fn ledger(&self) -> io::Result<&Arc<Ledger>> {
         if let Some(ledger) = self.ledger.get() {
             return Ok(ledger);
         }
-        let ledger = Ledger::open(self.hold.dir(), self.quota, self.disk.clone())?;
+        let ledger = Ledger::open(self.lock.dir(), self.quota, self.disk.clone())?;
         Ok(self.ledger.get_or_init(|| Arc::new(ledger)))
     }
 
-    pub(crate) async fn books(&self) -> io::Result<Books> {
+    pub(crate) async fn lock_ledger(&self) -> io::Result<LedgerGuard> {
         self.ledger()?.lock().await
     }
 
-    pub(crate) fn try_books(&self) -> io::Result<Option<Books>> {
+    pub(crate) fn try_lock_ledger(&self) -> io::Result<Option<LedgerGuard>> {
         self.ledger()?.try_lock()
     }
 
-    pub(crate) fn books_blocking(&self) -> io::Result<Books> {
+    pub(crate) fn lock_ledger_blocking(&self) -> io::Result<LedgerGuard> {
         self.ledger()?.lock_blocking()
     }
 
     /// Opens a file to read. This blocks, as do the transfers below.
-    pub(crate) fn open(&self, place: &Place) -> io::Result<File> {
+    pub(crate) fn open(&self, place: &VolumePath) -> io::Result<File> {
         let (area, path) = (self.area(place.area)?, place.openable());
-        let books = self.books_blocking()?;
+        let guard = self.lock_ledger_blocking()?;
         // Looked at first, since opening a pipe would wait.
         let metadata = beneath::stat(&area, &path, FollowSymlinks::Yes)?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a file"));
         }
         let file = beneath::open(&area, &path, OpenOptions::new().read(true))?;
-        books.register(&file).map(|()| file)
+        guard.register(&file).map(|()| file)
     }
 
-    pub(crate) fn stat(&self, place: &Place) -> io::Result<VolumeEntry> {
+    pub(crate) fn stat(&self, place: &VolumePath) -> io::Result<VolumeEntry> {
         let area = self.area(place.area)?;
         place.entry(&beneath::stat(&area, &place.openable(), FollowSymlinks::No)?)
     }
 
     /// What is in a directory, or a file itself.
-    pub(crate) fn list(&self, place: &Place) -> io::Result<Vec<VolumeEntry>> {
+    pub(crate) fn list(&self, place: &VolumePath) -> io::Result<Vec<VolumeEntry>> {
         let itself = self.stat(place)?;
         if itself.bytes.is_some() {
             return Ok(vec![itself]);
@@ -127,62 +126,62 @@ impl Volume {
             // A running call may have deleted it since.
             if let Some(metadata) = found(entry.metadata())? {
                 let (area, path) = (place.area, place.path.join(entry.file_name()));
-                entries.push(Place { area, path }.entry(&metadata)?);
+                entries.push(VolumePath { area, path }.entry(&metadata)?);
             }
         }
         Ok(entries)
     }
 
     /// Stores a file. What was at its place stays until all of it has arrived.
-    pub(crate) fn put(&self, place: &Place, mut contents: impl Read) -> io::Result<u64> {
-        let (area, held) = (self.area(place.area)?, tree::open_dir(self.hold.dir(), "held")?);
+    pub(crate) fn put(&self, place: &VolumePath, mut contents: impl Read) -> io::Result<u64> {
+        let (area, held) = (self.area(place.area)?, tree::open_dir(self.lock.dir(), "held")?);
         let parents = place.path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         let mut upload = || {
             let (file, staged) = self.stage(&held)?;
             let mut chunk = Vec::new();
             let mut total = 0;
             while contents.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
-                self.books_blocking()?.write(&file, None, &chunk, None)?;
+                self.lock_ledger_blocking()?.write(&file, None, &chunk, None)?;
                 total += chunk.drain(..).len() as u64;
             }
             file.sync_data()?;
 
-            let mut books = self.books_blocking()?;
+            let mut guard = self.lock_ledger_blocking()?;
             let mut parent = PathBuf::new();
             for name in parents {
                 parent.push(name);
-                match books.create_dir(&area, &parent, None) {
+                match guard.create_dir(&area, &parent, None) {
                     Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                     result => result?,
                 }
             }
-            books.rename((&held, &staged), (&area, &place.path))?;
+            guard.rename((&held, &staged), (&area, &place.path))?;
             Ok(total)
         };
-        upload().inspect_err(|_| _ = self.books_blocking().and_then(|mut books| books.sweep()))
+        upload().inspect_err(|_| _ = self.lock_ledger_blocking().and_then(|mut guard| guard.sweep()))
     }
 
     /// Creates a file in `held`, where it is swept up if it is abandoned.
     fn stage(&self, held: &File) -> io::Result<(File, PathBuf)> {
-        let mut books = self.books_blocking()?;
+        let mut guard = self.lock_ledger_blocking()?;
         let mut names = (0_u64..).map(|number| PathBuf::from(format!("upload-{number}")));
         let free = names.find(|name| beneath::stat(held, name, FollowSymlinks::No).is_err());
         let name = free.unwrap_or_default();
-        Ok((books.create(held, &name, None)?, name))
+        Ok((guard.create(held, &name, None)?, name))
     }
 
     /// Deletes a file or a tree. An area is emptied, and stays.
-    pub(crate) fn remove(&self, place: &Place) -> io::Result<()> {
+    pub(crate) fn remove(&self, place: &VolumePath) -> io::Result<()> {
         let (area, path) = (self.area(place.area)?, place.openable());
-        let mut books = self.books_blocking()?;
+        let mut guard = self.lock_ledger_blocking()?;
         if !beneath::stat(&area, &path, FollowSymlinks::No)?.is_dir() {
-            return books.remove_file(&area, &place.path);
+            return guard.remove_file(&area, &place.path);
         }
-        books.clear(&beneath::open_dir(&area, &path)?)?;
+        guard.clear(&beneath::open_dir(&area, &path)?)?;
         if place.is_root() {
             return Ok(());
         }
-        books.remove_dir(&area, &place.path)
+        guard.remove_dir(&area, &place.path)
     }
 }
 
@@ -192,18 +191,18 @@ impl Drop for Volume {
         match self.on_leaving {
             OnLeaving::Nothing => {}
             OnLeaving::Touch => {
-                _ = self.hold.touch();
+                _ = self.lock.touch();
                 if let Some(ledger) = self.ledger.take().filter(|ledger| ledger.is_holding()) {
-                    let hold = self.hold.clone();
+                    let lock = self.lock.clone();
                     in_background(move || {
-                        let _held_until_done = hold;
+                        let _held_until_done = lock;
                         ledger.lock_blocking()?.sweep()
                     });
                 }
             }
             OnLeaving::Delete => {
-                let hold = self.hold.clone();
-                in_background(move || tree::remove(hold.path()));
+                let lock = self.lock.clone();
+                in_background(move || tree::remove(lock.path()));
             }
         }
     }

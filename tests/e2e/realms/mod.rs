@@ -1,5 +1,6 @@
 //! Realm folders.
 
+mod building;
 mod manifests;
 mod scripts;
 

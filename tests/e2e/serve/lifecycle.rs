@@ -83,6 +83,9 @@ async fn ten_large_modules_compile_behind_the_handshake() {
     configure(&cli, &packages.collect::<String>());
     let piped = Piped::start(&cli, "2025-06-18").await;
     assert_eq!(piped.log.try_take(&json!({"event": "loaded"})), None);
+    for index in 0..10 {
+        piped.log.take(json!({"event": "loaded", "package": format!("p{index}")})).await;
+    }
 }
 
 #[tokio::test]
@@ -313,4 +316,19 @@ async fn tmp_expires_by_itself() {
     let served = Served::start(&cli).await;
     served.log.take(json!({"event": "expired", "session": "default"})).await;
     assert!(!cli.path("state/sessions/default/tmp/a").exists());
+}
+
+#[tokio::test]
+async fn a_raised_payload_reaches_clients_on_either_transport() {
+    let cli = configured(
+        "packages.big = { source = %reactor-rust , payload_kib = 32768 }
+        packages.usual.source = %reactor-rust",
+    );
+    let args = json!({"text": "x".repeat(20 << 20)});
+    let served = Served::start(&cli).await;
+    assert_contains(said(&served.call("big__t_echo", args.clone()).await), "is saved at");
+    failed(&served.call("usual__t_echo", args.clone()).await, "limit of 1 MiB");
+
+    let piped = Piped::start(&cli, "2025-06-18").await;
+    assert_contains(said(&piped.ask(call(1, "big__t_echo", args)).await), "is saved at");
 }

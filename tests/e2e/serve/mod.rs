@@ -2,6 +2,7 @@
 
 mod access;
 mod clients;
+mod compiling;
 mod embedded;
 mod faults;
 mod lifecycle;
@@ -13,31 +14,18 @@ mod upstreams;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 
 use crate::support::cli::{Cli, WITLING};
 use crate::support::server::provider;
-use crate::support::{assert_contains, guest_path, repository};
+use crate::support::{assert_contains, guest_path, repository, until};
 
 const TOKEN: &str = "s3cret";
 
 /// Does what its function is named, with no more than a reactor needs.
 const STUNTS: &str = include_str!("../../fixtures/stunts.wat");
-
-/// Waits for `ready` to give something.
-async fn until<T>(what: &str, mut ready: impl AsyncFnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = ready().await {
-            return found;
-        }
-        assert!(started.elapsed().as_secs() < 180, "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-}
 
 /// Runs a shell command with the clients installed. `$0` is `tests/clients`.
 fn with_clients(cli: &Cli, script: &str) -> Command {

@@ -16,6 +16,7 @@ pub(crate) struct Cli {
     dir: TempDir,
     cache: PathBuf,
     state: PathBuf,
+    diagnostics: &'static str,
 }
 
 #[derive(Debug)]
@@ -29,7 +30,7 @@ impl Cli {
     pub(crate) fn new() -> Self {
         let (dir, cache) = (TempDir::new().unwrap(), cache_dir());
         let state = dir.path().join("state");
-        Cli { dir, cache, state }
+        Cli { dir, cache, state, diagnostics: "" }
     }
 
     /// One that works on somebody else's state directory.
@@ -43,6 +44,11 @@ impl Cli {
         let cli = Cli::new();
         let cache = cli.path("cache");
         Cli { cache, ..cli }
+    }
+
+    /// One whose processes have this `RUST_LOG`.
+    pub(crate) fn showing(self, diagnostics: &'static str) -> Self {
+        Cli { diagnostics, ..self }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -66,6 +72,7 @@ impl Cli {
             .current_dir(self.dir.path())
             .env("WITLING_CACHE_DIR", &self.cache)
             .env("WITLING_STATE_DIR", &self.state)
+            .env("RUST_LOG", self.diagnostics)
             .env("TMPDIR", self.dir.path());
         command
     }

@@ -3,13 +3,13 @@
 pub(crate) mod bare;
 pub(crate) mod cli;
 pub(crate) mod files;
-pub(crate) mod server;
 pub(crate) mod wat;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+pub(crate) use loopback as server;
 use serde_json::Value;
 use witling::{
     Crash, CrashKind, Error, GatewayRequest, Grant, Host, Inspection, Outcome, Package, Report,
@@ -18,7 +18,11 @@ use witling::{
 
 pub(crate) const MIB: usize = 1 << 20;
 
-/// Kept between runs, so that a large guest is compiled once.
+/// How long a test waits for anything. It is far more than a slow machine needs.
+pub(crate) const PATIENCE_SECS: u64 = 180;
+
+/// This is kept between runs, so that a large guest is compiled once. Its keys include a
+/// fingerprint of the host's source, so a change to that source compiles everything again.
 pub(crate) fn cache_dir() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
 }
@@ -83,6 +87,18 @@ impl Blocking for Source {
 fn block_on<T: Send>(work: impl Future<Output = T> + Send) -> T {
     let run = || tokio::runtime::Runtime::new().unwrap().block_on(work);
     std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+}
+
+/// Waits for `ready` to give something, and fails the test if it never does.
+pub(crate) async fn until<T>(what: &str, mut ready: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = ready().await {
+            return found;
+        }
+        assert!(started.elapsed().as_secs() < PATIENCE_SECS, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
 }
 
 /// Calls a module that does the same whatever it is asked, with [`echo`] behind

@@ -111,3 +111,30 @@ pub(crate) fn repeat(times: usize, body: &str) -> String {
            (br_if 0 (i32.lt_u (local.get $i) (i32.const {times}))))"
     )
 }
+
+/// A command whose functions are `count` empty loops each. It is within every limit on a module,
+/// and takes far longer to compile than its size suggests.
+pub(crate) fn empty_loops(count: usize, functions: usize) -> Vec<u8> {
+    use wasm_encoder::*;
+    let mut body = Function::new([]);
+    for _ in 0..count {
+        body.instructions().loop_(BlockType::Empty).end();
+    }
+    body.instructions().end();
+    let mut types = TypeSection::new();
+    types.ty().function([], []);
+    let mut declarations = FunctionSection::new();
+    let mut code = CodeSection::new();
+    for _ in 0..functions {
+        declarations.function(0);
+        code.function(&body);
+    }
+    let memory =
+        MemoryType { minimum: 1, maximum: None, memory64: false, shared: false, page_size_log2: None };
+    let mut exports = ExportSection::new();
+    exports.export("memory", ExportKind::Memory, 0).export("_start", ExportKind::Func, 0);
+    let mut module = Module::new();
+    module.section(&types).section(&declarations).section(MemorySection::new().memory(memory));
+    module.section(&exports).section(&code);
+    module.finish()
+}

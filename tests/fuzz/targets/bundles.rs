@@ -1,13 +1,11 @@
 //! No archive's path leaves its folder, and what is read can be packed and read again.
 #![no_main]
 
-#[path = "../../../host/src/bundle/mod.rs"]
-mod bundle;
 
 use std::io::Write;
 use std::path::{Component, Path};
 
-use bundle::Bundle;
+use witling_protocol::bundle::Bundle;
 
 /// A name, a type and the contents. Checksums would stop a fuzzer's own headers.
 type Entries<'a> = Vec<(&'a [u8], u8, &'a [u8])>;

@@ -1,13 +1,12 @@
 //! A command's stdout means the same however its writes are split.
 #![no_main]
 
-#[path = "../../../adapters/bridge/src/protocol/mod.rs"]
-mod protocol;
 
-use protocol::frames::{Conversation, Event};
+use witling_protocol::DEFAULT_PAYLOAD;
+use witling_protocol::frames::{Conversation, Event};
 
 fn converse<'a>(mut writes: impl Iterator<Item = &'a [u8]>) -> (String, Vec<Vec<u8>>) {
-    let (mut conversation, mut lines) = (Conversation::default(), Vec::new());
+    let (mut conversation, mut lines) = (Conversation::new(DEFAULT_PAYLOAD), Vec::new());
     let mut serve = |event: Event<'_>| {
         let (Event::Log(line) | Event::Call(line)) = event;
         lines.push(line.to_vec());

@@ -1,12 +1,8 @@
 //! An origin means the same once printed, and a pattern with no `*` allows only itself.
 #![no_main]
 
-#[path = "../../../host/src/net/address.rs"]
-mod address;
-#[path = "../../../host/src/net/origin.rs"]
-mod origin;
 
-use origin::{HostPattern, Origin};
+use witling_protocol::origin::{HostPattern, Origin};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (granted, requested) = text.split_once(' ').unwrap_or((text, text));

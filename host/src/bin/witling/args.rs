@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use witling::{Abi, Config, PackageConfig, Source};
 
 use crate::grants::{GrantArgs, HostArgs};
+use crate::limits::LimitArgs;
 use crate::new::NewArgs;
 use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
@@ -91,7 +92,9 @@ pub(crate) struct WitArgs {
     pub(crate) package: Option<PackageArgs>,
 }
 
+// clap leaves the group of a struct with a flattened field empty, and `WitArgs` relies on it.
 #[derive(Args)]
+#[group(args = ["package", "abi", "preinit", "config"])]
 pub(crate) struct PackageArgs {
     /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), a realm's folder, `files`, or a name in --config
     package: PathBuf,
@@ -107,6 +110,9 @@ pub(crate) struct PackageArgs {
     /// Read packages and their grants from this TOML file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) limits: LimitArgs,
 }
 
 impl PackageArgs {
@@ -119,7 +125,7 @@ impl PackageArgs {
     }
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
-        let source = source(&self.package, config)?;
+        let source = source(&self.package, config)?.limits(self.limits.limits());
         let source = if self.preinit { source.preinit(true) } else { source };
         Ok(match self.abi {
             Some(abi) => source.abi(abi),

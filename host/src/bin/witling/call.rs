@@ -10,29 +10,29 @@ use witling::{
 use crate::args::{self, CallArgs};
 use crate::output::{self, Output};
 use crate::replies::Replies;
-use crate::{Result, input, load, trace};
+use crate::{Result, grants, input, load, trace};
 
 pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     if args.tool.starts_with(['{', '[']) {
         return Err("the tool's name is missing: it goes before the arguments".into());
     }
-    let json = input::arguments(args.args)?;
     let replies = Replies::new(&args.reply, &args.replies)?;
 
     let config = args.package.config()?;
-    let host = load::host(args.host.apply(config.configure(Host::builder())))?;
-    let session = match args.ephemeral {
-        true => host.ephemeral_session(),
-        false => host.session(&args.session)?,
-    };
+    let limits = &args.package.limits;
+    let configured = args::configured(args.package.path(), &config);
+    let grant = configured.map(|package| package.grant.clone()).unwrap_or_default();
+    let json = input::arguments(args.args, limits.apply_to_grant(grant).limits().payload())?;
+    let host = load::host(limits.apply_to_host(args.host.apply(config.configure(load::builder()))))?;
+    let session = if args.ephemeral { host.ephemeral_session() } else { host.session(&args.session)? };
     let package = load::package(&host, args.package.source(&config)?).await?;
 
     // Naming something on the command line is what grants it.
     let mut patterns: Vec<_> = replies.tools().into_iter().map(|tool| tool.name).collect();
     let mut offered = Vec::new();
     for argument in &args.with {
-        let package = load::package(&host, args::source(argument, &config)?).await?;
-        patterns.push(format!("{}__*", package.name()));
+        let package = load::package(&host, args::source(argument, &config)?.limits(limits.limits())).await?;
+        patterns.push(grants::all_tools_of(package.name()));
         offered.push((package, args::configured(argument, &config)));
     }
     let grant_of = |configured: Option<&PackageConfig>| {
@@ -40,7 +40,7 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         let grant = patterns
             .iter()
             .fold(grant.unwrap_or_default(), |grant, pattern| grant.allow_tools(pattern));
-        args.grants.apply(grant)
+        args.grants.apply(limits.apply_to_grant(grant))
     };
 
     let mut router = Router::new();
@@ -49,7 +49,6 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         let added = router.add(package, grant_of(configured)?).await;
         added.map_err(|error| error.to_string())?;
     }
-    let configured = args::configured(args.package.path(), &config);
     if configured.is_some_and(|package| package.grant.has_tools()) {
         add_configured(&mut router, &host, &config, &args.with).await;
     }

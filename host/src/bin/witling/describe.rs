@@ -55,7 +55,7 @@ pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
 
 pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
     let (host, source) = load::host_and_source(args)?;
-    let package = load::patiently(&source, host.inspect(source.clone())).await?;
+    let package = load::with_spinner(&source, host.inspect(source.clone())).await?;
     let module = |module: &Provenance| json!({"abi": module.abi.name(), "digest": module.digest});
     let value = json!({
         "name": package.name,

@@ -23,7 +23,7 @@ const PARTS: [&str; 7] = [
 ];
 
 async fn typed(host: &Host, source: &Source) -> Result<TypedComponent> {
-    let typed = load::patiently(source, host.adapt_typed(source.clone())).await?;
+    let typed = load::with_spinner(source, host.adapt_typed(source.clone())).await?;
     for fallback in &typed.fallbacks {
         output::note(&format!("witling: {fallback}"));
     }
@@ -40,9 +40,10 @@ pub(crate) async fn wit(args: Option<&PackageArgs>, output: Output) -> Result {
 
 pub(crate) async fn adapt(args: &AdaptArgs, output: Output) -> Result {
     let (host, source) = load::host_and_source(&args.package)?;
-    let component = match args.typed {
-        true => typed(&host, &source).await?.component,
-        false => load::patiently(&source, host.adapt(source.clone())).await?,
+    let component = if args.typed {
+        typed(&host, &source).await?.component
+    } else {
+        load::with_spinner(&source, host.adapt(source.clone())).await?
     };
     if host.inspect(source).await?.assets > 0 {
         output::note(

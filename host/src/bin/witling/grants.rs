@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use witling::{Error, Grant, HostBuilder, Secret};
+use witling::{Error, Grant, HostBuilder, Limits, Secret, ToolTarget};
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants")]
@@ -38,7 +38,7 @@ pub(crate) struct GrantArgs {
     env: Vec<(String, String)>,
 
     /// Lower what one call may write [default: 1024]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=1024))]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=Limits::MAX_WRITE_BUDGET >> 20))]
     write_budget_mib: Option<u64>,
 }
 
@@ -80,7 +80,7 @@ impl GrantArgs {
 #[derive(Args)]
 pub(crate) struct HostArgs {
     /// Lower what a session's volume may hold [default: 10240]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=10240))]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=Limits::MAX_VOLUME_QUOTA >> 20))]
     volume_quota_mib: Option<u64>,
 
     /// Trust the certificates in this PEM file, as well as the system's
@@ -97,11 +97,17 @@ impl HostArgs {
     }
 }
 
-fn timeout(text: &str) -> Result<Duration, &'static str> {
+/// The pattern that grants every tool of `package`.
+pub(crate) fn all_tools_of(package: &str) -> String {
+    ToolTarget::in_package(package, "*").to_string()
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let longest = Limits::MAX_TIMEOUT.as_secs_f64();
     let seconds = text.parse().ok();
-    let seconds = seconds.filter(|seconds| (1.0..=300.0).contains(seconds));
+    let seconds = seconds.filter(|seconds| (1.0..=longest).contains(seconds));
     let timeout = seconds.map(Duration::from_secs_f64);
-    timeout.ok_or("it must be a number of seconds from 1 to 300")
+    timeout.ok_or_else(|| format!("it must be a number of seconds from 1 to {longest}"))
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -5,14 +5,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// Enough for the largest arguments in any encoding, and for many replies.
-const MAX_BYTES: usize = 16 << 20;
+use witling_protocol::Size;
 
-/// The JSON text that an ARGS argument stands for.
-pub(crate) fn arguments(argument: String) -> Result<String, String> {
+const MAX_REPLIES: Size = Size::mib(16);
+/// Arguments are read up to this many times their limit, which is room for any encoding. The
+/// call itself then applies the limit exactly.
+const READ_PER_PAYLOAD: usize = 4;
+
+/// The JSON text that an ARGS argument stands for. `payload` is the call's limit, in bytes.
+pub(crate) fn arguments(argument: String, payload: u64) -> Result<String, String> {
+    let payload = Size::new(payload as usize);
+    let most = MAX_REPLIES.bytes().max(READ_PER_PAYLOAD * payload.bytes());
+    let rule = format!("arguments may be {payload}, unless --payload-kib allows more");
     match argument.strip_prefix('@') {
-        Some(path) => file(Path::new(path)),
-        None if argument == "-" => text("stdin", Ok(io::stdin())),
+        Some(path) => text(path, File::open(path), most, &rule),
+        None if argument == "-" => text("stdin", Ok(io::stdin()), most, &rule),
         None if argument.ends_with(".json") => {
             Err(format!("to read the arguments from a file, write @{argument}"))
         }
@@ -20,19 +27,25 @@ pub(crate) fn arguments(argument: String) -> Result<String, String> {
     }
 }
 
-pub(crate) fn file(path: &Path) -> Result<String, String> {
-    text(path.display(), File::open(path))
+/// The text of a file of canned replies.
+pub(crate) fn replies(path: &Path) -> Result<String, String> {
+    let rule = format!("a file of replies may be {MAX_REPLIES}");
+    text(path.display(), File::open(path), MAX_REPLIES.bytes(), &rule)
 }
 
-fn text(name: impl Display, reader: io::Result<impl Read>) -> Result<String, String> {
+/// Reads up to `most` bytes of text. `rule` explains the refusal of more.
+fn text(
+    name: impl Display,
+    reader: io::Result<impl Read>,
+    most: usize,
+    rule: &str,
+) -> Result<String, String> {
     let mut bytes = Vec::new();
     reader
-        .and_then(|reader| reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|reader| reader.take(most as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("{name}: {error}"))?;
-    if bytes.len() > MAX_BYTES {
-        return Err(format!(
-            "{name} is too large: arguments may be 1 MiB, and a file of replies 16 MiB"
-        ));
+    if bytes.len() > most {
+        return Err(format!("{name} is too large: {rule}"));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into()),

@@ -1,5 +1,7 @@
 //! Loads packages for a person who is waiting.
 
+use std::env;
+use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -19,9 +21,19 @@ pub(crate) fn host(builder: HostBuilder) -> Result<Host, Error> {
     builder.concurrency(1).build()
 }
 
+/// The settings that every command starts from. Its host compiles by running this program again.
+pub(crate) fn builder() -> HostBuilder {
+    // On Linux this names the running program, even after an upgrade has replaced its file.
+    let running = Path::new("/proc/self/exe");
+    let program = if running.exists() { Ok(running.into()) } else { env::current_exe() };
+    Host::builder().compile_in_child(program.unwrap_or_else(|_| "witling".into()))
+}
+
 /// For a command that makes no call.
 pub(crate) fn host_and_source(args: &PackageArgs) -> crate::Result<(Host, Source)> {
-    Ok((host(Host::builder())?, args.source(&args.config()?)?))
+    let config = args.config()?;
+    let host = host(args.limits.apply_to_host(config.configure_compiler(builder())))?;
+    Ok((host, args.source(&config)?))
 }
 
 /// A guest may have 1024 files open, which is often all that a process may.
@@ -32,7 +44,7 @@ pub(crate) fn allow_more_files() {
 }
 
 pub(crate) async fn package(host: &Host, source: Source) -> Result<Package, Error> {
-    let package = patiently(&source, host.load(source.clone())).await?;
+    let package = with_spinner(&source, host.load(source.clone())).await?;
     for warning in package.warnings() {
         output::note(&format!("witling: {warning}"));
     }
@@ -40,7 +52,7 @@ pub(crate) async fn package(host: &Host, source: Source) -> Result<Package, Erro
 }
 
 /// Shows a spinner if `work` on `source` is slow.
-pub(crate) async fn patiently<T>(source: &Source, work: impl Future<Output = T>) -> T {
+pub(crate) async fn with_spinner<T>(source: &Source, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     if let Ok(done) = tokio::time::timeout(PATIENCE, &mut work).await {
         return done;

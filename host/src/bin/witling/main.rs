@@ -3,9 +3,11 @@
 mod args;
 mod call;
 mod describe;
+mod diagnostics;
 mod export;
 mod grants;
 mod input;
+mod limits;
 mod load;
 mod log;
 mod new;
@@ -55,6 +57,7 @@ impl From<witling::Error> for Failure {
 }
 
 fn main() -> ExitCode {
+    witling::run_compiler_if_asked();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // A program that asked for a report gets one, even for bad usage.
@@ -67,15 +70,17 @@ fn main() -> ExitCode {
     };
     let output = if cli.json { Output::Json } else { Output::Text };
     let is_server = matches!(cli.command, Command::Serve(_));
-    let mut runtime = match is_server {
-        true => runtime::Builder::new_multi_thread(),
-        false => runtime::Builder::new_current_thread(),
+    let mut runtime = if is_server {
+        runtime::Builder::new_multi_thread()
+    } else {
+        diagnostics::to_stderr();
+        runtime::Builder::new_current_thread()
     };
     let result = match runtime.enable_all().build() {
         Ok(runtime) => {
             let result = runtime.block_on(run(cli.command, output));
             if is_server {
-                // It would wait for a thread that is reading stdin, or compiling.
+                // It would wait for a thread that is reading stdin.
                 runtime.shutdown_background();
             }
             result

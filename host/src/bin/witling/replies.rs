@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
-use witling::{Json, Outcome, Tool};
+use witling::{Json, Outcome, Tool, ToolTarget};
 
 use crate::input;
 
@@ -65,7 +65,7 @@ impl Replies {
             replies.push(Reply { tool: spelling(tool), args: None, outcome: value.into() });
         }
         for path in files {
-            let entries: Vec<Reply> = serde_json::from_str(&input::file(path)?)
+            let entries: Vec<Reply> = serde_json::from_str(&input::replies(path)?)
                 .map_err(|error| format!("{}: {error}", path.display()))?;
             replies.extend(entries);
         }
@@ -80,7 +80,7 @@ impl Replies {
     }
 
     pub(crate) fn find(&self, package: Option<&str>, tool: &str, args: &Json) -> Option<Outcome> {
-        let qualified = package.map(|package| spelling(&format!("{package}__{tool}")));
+        let qualified = package.map(|package| spelling(&ToolTarget::in_package(package, tool).to_string()));
         let names = [Some(spelling(tool)), qualified];
         let named = |reply: &&Reply| names.iter().flatten().any(|name| *name == reply.tool);
         let mut replies = self.0.iter().filter(named);

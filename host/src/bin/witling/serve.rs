@@ -7,11 +7,12 @@ use std::process::ExitCode;
 
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
-use witling::{Config, Error, Host, Secret, Server, Source};
+use witling::{Config, Error, Secret, Server, Source};
 
-use crate::grants::{GrantArgs, HostArgs};
+use crate::grants::{self, GrantArgs, HostArgs};
+use crate::limits::LimitArgs;
 use crate::log::Log;
-use crate::{Result, args, load};
+use crate::{Result, args, diagnostics, load};
 
 const CONCURRENCY: u32 = 1024;
 
@@ -46,6 +47,9 @@ pub(crate) struct ServeArgs {
     no_images: bool,
 
     #[command(flatten)]
+    limits: LimitArgs,
+
+    #[command(flatten)]
     grants: GrantArgs,
 
     #[command(flatten)]
@@ -60,7 +64,10 @@ struct Named {
 }
 
 pub(crate) async fn serve(args: ServeArgs) -> Result {
-    let (config, mut named) = (args.read_config()?, Vec::new());
+    let log = Log::start();
+    diagnostics::to_log(log.writer());
+    let config = args.read_config()?;
+    let mut named = Vec::new();
     for (arguments, served) in [(&args.packages, true), (&args.with, false)] {
         for argument in arguments {
             let source = args::source(argument, &config)?;
@@ -71,12 +78,11 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
     }
     let listener = args.http.as_deref().map(listen).transpose()?;
     load::allow_more_files();
-    let host = config.configure(Host::builder().concurrency(CONCURRENCY));
-    let host = args.host.apply(host).build()?;
+    let host = config.configure(load::builder().concurrency(CONCURRENCY));
+    let host = args.limits.apply_to_host(args.host.apply(host)).build()?;
 
     let session = host.session(&args.session)?;
     let server = Server::new(host, move || args.configure(&named));
-    let log = Log::start();
     let server = server.session(session).log(log.writer());
     let stop = stop().map_err(|error| format!("cannot wait for signals: {error}"))?;
     match listener {
@@ -108,9 +114,9 @@ impl ServeArgs {
                     continue;
                 }
             }
-            let mut grant = self.grants.apply(package.grant.clone())?;
+            let mut grant = self.grants.apply(self.limits.apply_to_grant(package.grant.clone()))?;
             for offered in named.iter().filter(|named| !named.served) {
-                grant = grant.allow_tools(&format!("{}__*", offered.name));
+                grant = grant.allow_tools(&grants::all_tools_of(&offered.name));
             }
             package.grant = grant;
         }

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use indicatif::{HumanBytes, HumanDuration};
 use serde_json::json;
-use witling::{Config, Host, Session};
+use witling::{Config, Host, Limits, Session};
 
 use crate::output::{Output, escape};
 use crate::{Result, load};
@@ -29,7 +29,7 @@ pub(crate) struct VolumeArgs {
 
     /// Lower what the volume may hold [default: 10240]
     #[arg(long, global = true, value_name = "MIB")]
-    #[arg(value_parser = clap::value_parser!(u64).range(..=10240))]
+    #[arg(value_parser = clap::value_parser!(u64).range(..=Limits::MAX_VOLUME_QUOTA >> 20))]
     volume_quota_mib: Option<u64>,
 }
 

@@ -1,6 +1,5 @@
 //! Who may ask for what. Every route but those of health passes through [`check`].
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -10,12 +9,10 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use sha2::{Digest, Sha256};
 
 use super::{Refusal, Shared};
-use crate::config::{Settings, Token};
-use crate::pattern::matches;
-use crate::{Error, Host, Secret, Session};
+use crate::serve::tokens::Tokens;
+use crate::{Host, ServeConfig, Session, Token};
 
 /// Whatever a response holds, a browser runs only our own script, and shows none of
 /// it to another site.
@@ -30,92 +27,37 @@ const HEADERS: [(&str, &str); 4] = [
     ("cache-control", "no-store"),
 ];
 
-/// The tokens that are accepted.
-#[derive(Default, PartialEq)]
-pub(in crate::serve) struct Keys {
-    /// Once they have been, they stay so: deleting the last token opens nothing.
-    pub(in crate::serve) required: bool,
-    /// By their hashes, so that the time of a lookup tells nothing of a token.
-    accepted: HashMap<[u8; 32], Arc<Access>>,
-    /// What is wrong with those that are left out.
-    pub(in crate::serve) faults: Vec<String>,
-}
+/// What a request may do. It has no token if the server requires none.
+#[derive(Clone)]
+pub(super) struct Access(Option<Arc<Token>>);
 
-/// What a request's token allows.
-#[derive(Default, PartialEq)]
-pub(super) struct Access {
-    pub(super) name: Option<String>,
-    sessions: Option<Vec<String>>,
-}
-
-impl Keys {
-    /// A token that cannot be used is withdrawn, and does not hold up the others.
-    pub(in crate::serve) async fn new(tokens: &[Token], were_required: bool) -> Self {
-        let mut keys = Keys { required: were_required || !tokens.is_empty(), ..Keys::default() };
-        let mut seen = HashMap::new();
-        for token in tokens {
-            let why = match hash(&token.secret).await {
-                Ok(hash) => match seen.insert(hash, token) {
-                    None => {
-                        let Token { name, sessions, .. } = token.clone();
-                        keys.accepted.insert(hash, Arc::new(Access { name, sessions }));
-                        continue;
-                    }
-                    // Both go, or the holder of one could get the other's sessions.
-                    Some(other) => {
-                        keys.accepted.remove(&hash);
-                        format!("{other} has the same value")
-                    }
-                },
-                Err(why) => why,
-            };
-            keys.faults.push(format!("{token} cannot be used: {why}"));
-        }
-        keys
-    }
-
-    /// A server starts only with tokens that all work.
-    pub(in crate::serve) fn check_at_start(&self, loopback: bool) -> Result<(), Error> {
-        if !self.required && !loopback {
-            let rule = "off loopback, a token is required: set WITLING_TOKEN, or add [[serve.tokens]] to the configuration";
-            return Err(Error::Serve(rule.into()));
-        }
-        self.faults.first().map_or(Ok(()), |fault| Err(Error::Serve(fault.clone())))
-    }
-
-    fn admit(&self, headers: &HeaderMap) -> Option<Arc<Access>> {
-        if !self.required {
-            return Some(Arc::default());
+impl Access {
+    fn of(headers: &HeaderMap, tokens: &Tokens) -> Option<Self> {
+        if !tokens.required {
+            return Some(Access(None));
         }
         let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let hash = match &*scheme.to_ascii_lowercase() {
-            "bearer" => Sha256::digest(value.trim()),
+        let token = match &*scheme.to_ascii_lowercase() {
+            "bearer" => tokens.find(value.trim().as_bytes())?,
             "basic" => {
                 let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
-                Sha256::digest(pair.splitn(2, |&byte| byte == b':').nth(1)?)
+                tokens.find(pair.splitn(2, |&byte| byte == b':').nth(1)?)?
             }
             _ => return None,
         };
-        self.accepted.get(&hash[..]).cloned()
+        Some(Access(Some(token)))
     }
-}
 
-async fn hash(secret: &Secret) -> Result<[u8; 32], String> {
-    let token = secret.reveal().await?;
-    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err("it must be printable ASCII, with no spaces, and not empty".into());
+    pub(super) fn token_name(&self) -> Option<&str> {
+        self.0.as_ref()?.name()
     }
-    Ok(Sha256::digest(token).into())
-}
 
-impl Access {
     pub(super) fn is_limited(&self) -> bool {
-        self.sessions.is_some()
+        self.0.as_ref().is_some_and(|token| token.is_limited())
     }
 
     pub(super) fn allows(&self, session: Option<&str>) -> bool {
-        let covers = |pattern: &String| session.is_some_and(|name| matches(pattern, name));
-        self.sessions.as_ref().is_none_or(|patterns| patterns.iter().any(covers))
+        self.0.as_ref().is_none_or(|token| token.allows(session))
     }
 
     pub(super) fn admit(&self, session: Session) -> Result<Session, Refusal> {
@@ -135,7 +77,7 @@ impl Access {
 
 pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Response {
     let admitted = {
-        let catalog = state.catalog();
+        let catalog = state.catalog.get();
         let unknown = || {
             Refusal::new(
                 StatusCode::UNAUTHORIZED,
@@ -143,7 +85,7 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
             )
         };
         check_site(request.headers(), &catalog.settings)
-            .and_then(|()| catalog.keys.admit(request.headers()).ok_or_else(unknown))
+            .and_then(|()| Access::of(request.headers(), &catalog.tokens).ok_or_else(unknown))
     };
     let mut response = match admitted {
         Ok(access) => {
@@ -159,7 +101,7 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
 }
 
 /// Keeps out the pages of other sites, which a user's browser could send here.
-fn check_site(headers: &HeaderMap, settings: &Settings) -> Result<(), Refusal> {
+fn check_site(headers: &HeaderMap, settings: &ServeConfig) -> Result<(), Refusal> {
     let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, message));
     let authority =
         headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());

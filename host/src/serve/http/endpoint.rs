@@ -21,15 +21,17 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use tokio::sync::Semaphore;
+use witling_protocol::Size;
 
 use super::Refusal;
 use super::access::Access;
 use crate::serve::calls::Caller;
 use crate::serve::mcp::Handler;
-use crate::serve::{State, new_id, surrogates};
+use crate::serve::records::new_id;
+use crate::serve::state::State;
+use crate::serve::surrogates;
 
 const SESSION_ID: &str = "mcp-session-id";
-const MAX_BODY: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Bodies that are arriving, which no other limit counts.
 const MAX_ARRIVING: usize = 256;
@@ -45,7 +47,7 @@ pub(super) struct Endpoint {
 /// As much of a message as is needed before rmcp gets it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Glance {
+struct MessageHead {
     method: String,
     params: Params,
 }
@@ -62,6 +64,8 @@ impl Endpoint {
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
+            // `post` applies the limit, which follows the configuration.
+            .with_max_request_body_bytes(usize::MAX)
             // `access` has checked both.
             .disable_allowed_hosts()
             .disable_allowed_origins();
@@ -78,31 +82,36 @@ impl Endpoint {
 
     async fn post(&self, caller: Caller, request: Request) -> Result<Response, Refusal> {
         let (mut parts, body) = request.into_parts();
+        let limit = Size::new(self.state.catalog.get().max_request);
         let too_large = || {
             Refusal::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                "the request is incomplete, or larger than the limit of 4 MiB",
+                format!("the request is incomplete, or larger than the limit of {limit}"),
             )
         };
         let arrive = async {
             let _permit = self.arriving.acquire().await;
-            axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| too_large())
+            axum::body::to_bytes(body, limit.bytes()).await.map_err(|_| too_large())
         };
         let late =
-            |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request did not arrive within 30 s");
+            |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the request did not arrive within {} s", BODY_TIMEOUT.as_secs()));
         let body = tokio::time::timeout(BODY_TIMEOUT, arrive).await.map_err(late)??;
 
         let mut body = Vec::from(body);
-        surrogates::mend(&mut body);
-        let glance: Glance = serde_json::from_slice(&body).unwrap_or_default();
-        match (&*glance.method, glance.params.request_id) {
-            ("notifications/cancelled", Some(request)) => self.state.cancel(&caller, request),
+        surrogates::repair(&mut body);
+        let head: MessageHead = serde_json::from_slice(&body).unwrap_or_default();
+        match (&*head.method, head.params.request_id) {
+            ("notifications/cancelled", Some(request)) => {
+                if let Some(key) = caller.call_key(request) {
+                    self.state.admission.cancel(&key);
+                }
+            }
             ("subscriptions/listen", _) => self.admit_stream()?,
             _ => {}
         }
         parts.extensions.insert(caller);
         let mut response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
-        if glance.method == "initialize" {
+        if head.method == "initialize" {
             let id = HeaderValue::try_from(new_id()).expect("it is hexadecimal");
             response.headers_mut().insert(SESSION_ID, id);
         }
@@ -110,10 +119,10 @@ impl Endpoint {
     }
 
     fn admit_stream(&self) -> Result<(), Refusal> {
-        match self.state.listed.receiver_count() < MAX_STREAMS {
-            true => Ok(()),
-            false => Err(Refusal::busy(&self.state, "listeners")),
+        if self.state.catalog.listed.receiver_count() >= MAX_STREAMS {
+            return Err(Refusal::busy(&self.state, "listeners"));
         }
+        Ok(())
     }
 
     fn changes(&self) -> Result<Response, Refusal> {
@@ -122,14 +131,14 @@ impl Endpoint {
             let event = Ok::<_, Infallible>(Event::default().data(LIST_CHANGED));
             state.tools_changed(&mut listed).await.then_some((event, (state, listed)))
         };
-        let events = stream::unfold((self.state.clone(), self.state.listed.subscribe()), next);
+        let events = stream::unfold((self.state.clone(), self.state.catalog.listed.subscribe()), next);
         Ok(Sse::new(events).keep_alive(KeepAlive::new()).into_response())
     }
 }
 
 pub(super) async fn handle(
     endpoint: extract::State<Arc<Endpoint>>,
-    access: Extension<Arc<Access>>,
+    access: Extension<Access>,
     name: Result<Option<Path<String>>, PathRejection>,
     request: Request,
 ) -> Result<Response, Refusal> {
@@ -141,7 +150,7 @@ pub(super) async fn handle(
             None => access.admit(state.session.clone())?,
         },
         keeps_versions: name.is_some(),
-        token: access.name.clone(),
+        token: access.token_name().map(String::from),
         client: client.map(String::from),
     };
     match *request.method() {

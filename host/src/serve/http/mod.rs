@@ -1,4 +1,7 @@
 //! The routes of `docs/routes.md`.
+//!
+//! `connections` accepts them, and every request but those for health then passes `access`.
+//! `endpoint` serves MCP, `volume` serves sessions and their files, and `status` serves the rest.
 
 mod access;
 mod connections;
@@ -12,13 +15,12 @@ use std::sync::Arc;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, delete, get};
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 use http::{StatusCode, header};
 use serde_json::json;
 
-use super::State;
+use super::state::State;
 use crate::Error;
-pub(super) use access::Keys;
 
 const PAGE: [(&str, &str, &str); 3] = [
     ("/", "text/html; charset=utf-8", include_str!("../page/index.html")),
@@ -31,13 +33,14 @@ type Shared = axum::extract::State<Arc<State>>;
 type Path<T> = Result<axum::extract::Path<T>, PathRejection>;
 
 pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) -> io::Result<()> {
-    let draining = state.draining.clone();
+    let draining = state.admission.draining.clone();
     connections::serve(listener, routes(state), draining).await
 }
 
 fn routes(state: Arc<State>) -> Router {
     let mcp = any(endpoint::handle).with_state(endpoint::Endpoint::new(&state));
     let files = get(volume::get).put(volume::put).delete(volume::remove);
+    let files = files.layer(Extension(volume::Uploads::new()));
     let mut routes = Router::new()
         .route("/mcp", mcp.clone())
         .route("/sessions/{session}/mcp", mcp)
@@ -106,7 +109,7 @@ impl Refusal {
             ErrorKind::ResourceBusy => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Refusal(status, state.explain(&error))
+        Refusal(status, state.log.explain(&error))
     }
 }
 

@@ -17,9 +17,9 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 /// A broken package does not make it unready, since the others serve.
 pub(super) async fn ready(state: Shared) -> (StatusCode, &'static str) {
-    if state.draining.is_cancelled() {
+    if state.admission.draining.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
-    } else if state.catalog().is_loading() && !state.catalog().is_reloaded {
+    } else if state.catalog.get().is_loading() && !state.catalog.get().is_reloaded {
         (StatusCode::SERVICE_UNAVAILABLE, "loading\n")
     } else {
         (StatusCode::OK, "ok\n")
@@ -28,35 +28,37 @@ pub(super) async fn ready(state: Shared) -> (StatusCode, &'static str) {
 
 pub(super) async fn metrics(
     state: Shared,
-    access: Extension<Arc<Access>>,
+    access: Extension<Access>,
 ) -> Result<Response, Refusal> {
     if access.is_limited() {
         return Err(Refusal::new(StatusCode::FORBIDDEN, "metrics need a token for every session"));
     }
-    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], state.metrics_text()).into_response())
+    let text = state.metrics.render(&state.catalog.get(), state.host.usage(), state.admission.in_flight());
+    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response())
 }
 
 /// A token for some sessions is shown what its clients would be.
-pub(super) async fn packages(state: Shared, access: Extension<Arc<Access>>) -> Json<Vec<Value>> {
-    let (catalog, is_operator) = (state.catalog(), !access.is_limited());
-    let shown = catalog.packages.iter().filter(|(_, slot)| is_operator || slot.config.served);
-    let packages = shown.map(|(name, slot)| {
-        let package = slot.offer.as_ref().map(|offer| &offer.package);
+pub(super) async fn packages(state: Shared, access: Extension<Access>) -> Json<Vec<Value>> {
+    let catalog = state.catalog.get();
+    let is_operator = !access.is_limited();
+    let shown = catalog.packages.iter().filter(|(_, entry)| is_operator || entry.config.served);
+    let packages = shown.map(|(name, entry)| {
+        let package = entry.current.as_ref().map(|served| &served.package);
         json!({
             "name": name,
-            "state": slot.state(),
-            "served": slot.config.served,
-            "error": slot.problem().filter(|_| is_operator),
+            "state": entry.state(),
+            "served": entry.config.served,
+            "error": entry.problem().filter(|_| is_operator),
             "abi": package.map(|package| package.abi().name()),
             "digest": package.map(|package| package.digest()),
             "description": package.and_then(|package| package.description()),
-            "tools": slot.offer.as_ref().map_or(&[][..], |offer| &offer.listing),
+            "tools": entry.current.as_ref().map_or(&[][..], |served| &served.listing),
         })
     });
     Json(packages.collect())
 }
 
-pub(super) async fn calls(state: Shared, access: Extension<Arc<Access>>) -> Json<Vec<Arc<Record>>> {
+pub(super) async fn calls(state: Shared, access: Extension<Access>) -> Json<Vec<Arc<Record>>> {
     let mut records = state.records.latest();
     records.retain(|record| access.allows(record.session.as_deref()));
     Json(records)
@@ -64,7 +66,7 @@ pub(super) async fn calls(state: Shared, access: Extension<Arc<Access>>) -> Json
 
 pub(super) async fn call(
     state: Shared,
-    access: Extension<Arc<Access>>,
+    access: Extension<Access>,
     id: Path<String>,
 ) -> Result<Response, Refusal> {
     #[derive(Serialize)]

@@ -19,17 +19,25 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::access::Access;
 use super::{Path, Refusal, Shared};
-use crate::threads::unblock;
+use crate::util::unblock;
 use crate::{Error, Session, VolumeFile};
 
 const CHUNK: u64 = 256 << 10;
 const UPLOAD_IDLE: Duration = Duration::from_secs(60);
+const MAX_UPLOADS: usize = 64;
 const PAGE: usize = 1000;
 
-/// Each holds a blocking thread.
-static UPLOADS: Semaphore = Semaphore::const_new(64);
+/// Bounds one server's uploads, each of which holds a blocking thread.
+#[derive(Clone)]
+pub(super) struct Uploads(Arc<Semaphore>);
 
-type Who = Extension<Arc<Access>>;
+impl Uploads {
+    pub(super) fn new() -> Self {
+        Uploads(Arc::new(Semaphore::new(MAX_UPLOADS)))
+    }
+}
+
+type Who = Extension<Access>;
 
 #[derive(Deserialize)]
 pub(super) struct Location {
@@ -94,7 +102,9 @@ pub(super) async fn get(
     match &*session.list(&path).await.map_err(refuse)? {
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
             let file = session.open(&only.path).await.map_err(refuse)?;
-            download(file, &only.path).map_err(Error::io(path)).map_err(refuse)
+            download(file, &only.path).map_err(|error| {
+                Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{path}: {error}"))
+            })
         }
         entries => Ok(Json(entries).into_response()),
     }
@@ -125,6 +135,7 @@ pub(super) async fn put(
     state: Shared,
     access: Who,
     location: Path<Location>,
+    Extension(Uploads(uploads)): Extension<Uploads>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
@@ -136,7 +147,7 @@ pub(super) async fn put(
         ));
     }
     let (session, path) = location?.open(&state, &access)?;
-    let permit = UPLOADS.try_acquire().map_err(|_| Refusal::busy(&state, "uploads"))?;
+    let permit = uploads.try_acquire_owned().map_err(|_| Refusal::busy(&state, "uploads"))?;
     // The permit goes with the body, which is read until it fails even if we are dropped.
     let chunks =
         stream::try_unfold((body.into_data_stream(), permit), async |(mut body, permit)| {

@@ -1,0 +1,138 @@
+//! One call, from its options to its report.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{CredentialRequest, Package, Session};
+use crate::context::{CallContext, CallOptions, Gateway, GatewayRequest, PARENT};
+use crate::policy::{Grant, Secret};
+use crate::types::{Event, Report};
+use crate::util::BoxFuture;
+
+/// A call that has not started. Await it for its [`Report`]; dropping that future
+/// stops the guest.
+///
+/// A call made while serving a [`GatewayRequest`] is *nested* in the call that
+/// sent the request. It ends by that call's deadline, draws on its memory and
+/// write budget, adds to its logs, and never queues behind it. It also has that
+/// call's grant, session, gateway, caller, credentials and trace, unless it is given
+/// its own. Calls nest 8 deep at most.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use witling::{Grant, Outcome};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # std::env::set_current_dir("..")?;
+/// # let host = witling::Host::builder().without_cache().build()?;
+/// # let package = host.load("guests/reactors/wat/tools.wat").await?;
+/// let grant = Grant::new().timeout(Duration::from_secs(5)).payload(8);
+/// let report = package.call("t.echo", r#""much too long""#).grant(grant).await;
+/// assert_eq!(
+///     report.outcome,
+///     Outcome::Refused("the arguments are larger than the limit of 8 bytes".into())
+/// );
+/// # Ok(())
+/// # }
+/// ```
+#[must_use = "a call does nothing until it is awaited"]
+pub struct Call {
+    package: Package,
+    tool: String,
+    args: String,
+    options: CallOptions,
+    parent: Option<Arc<CallContext>>,
+}
+
+impl Call {
+    pub(super) fn new(package: Package, tool: String, args: String) -> Self {
+        let options = CallOptions { package: Some(package.to_attachment()), ..Default::default() };
+        Call { package, tool, args, options, parent: None }
+    }
+
+    /// Sets what the call may do.
+    pub fn grant(mut self, grant: Grant) -> Self {
+        self.options.grant = Some(grant);
+        self
+    }
+
+    /// Sets whose files the call sees. Without this, it has an empty volume of its
+    /// own, which is deleted afterwards.
+    pub fn session(mut self, session: &Session) -> Self {
+        self.options.session = Some(session.files().clone());
+        self
+    }
+
+    /// Sets who serves the tools that the grant allows.
+    pub fn gateway(mut self, gateway: impl Gateway) -> Self {
+        self.options.gateway = Some(Arc::new(gateway));
+        self
+    }
+
+    /// Says on whose behalf the call is made. The guest never sees this; the
+    /// gateway gets it from [`GatewayRequest::caller`].
+    pub fn caller(mut self, caller: impl Any + Send + Sync) -> Self {
+        self.options.caller = Some(Arc::new(caller));
+        self
+    }
+
+    /// Asks `provider` for the headers to add to each request that the grant allows,
+    /// so that each caller can have secrets of its own. It gives none for an origin
+    /// that needs none. If it fails, the request is not sent, and its error is
+    /// logged, but not shown to the guest.
+    pub fn credentials<F, E>(
+        mut self,
+        provider: impl Fn(CredentialRequest) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<(String, Secret)>, E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        self.options.credentials = Some(Arc::new(move |origin, context| {
+            let provided = provider(CredentialRequest::new(origin, context));
+            Box::pin(async { provided.await.map_err(|error| error.to_string()) })
+        }));
+        self
+    }
+
+    /// Shows `trace` what the call does, as it happens.
+    pub fn trace(mut self, trace: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
+        self.options.trace = Some(Arc::new(trace));
+        self
+    }
+
+    /// Nests the call in the one that sent `request`. That happens by itself in
+    /// the gateway's own future, so this is for a task spawned from there.
+    pub fn within(mut self, request: &GatewayRequest) -> Self {
+        self.parent = Some(request.context.clone());
+        self
+    }
+
+    async fn run(self) -> Report {
+        let Call { package, tool, args, options, parent } = self;
+        let parent = parent.or_else(|| PARENT.try_get().ok());
+        let program = &package.loaded().program;
+        package.host().runtime().call(program, &tool, args, options, parent.as_deref()).await
+    }
+}
+
+impl IntoFuture for Call {
+    type Output = Report;
+    type IntoFuture = BoxFuture<'static, Report>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.run())
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("package", &self.package.name())
+            .field("tool", &self.tool)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,215 @@
+//! What all packages and calls share.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use tracing::Instrument;
+use witling_adapters::Mode;
+
+use super::{HostBuilder, Package, Session};
+use crate::load::{ChildSettings, Inspection, Loader, Prepared, Source, TypedComponent};
+use crate::run::Runtime;
+use crate::storage::{SessionFiles, SessionName, Storage};
+use crate::types::Error;
+use crate::util::unblock;
+
+/// An engine, a pool of instances, a compile cache and a state directory. Make
+/// one for the process; clones are cheap, and share them all.
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # std::env::set_current_dir("..")?;
+/// let host = witling::Host::builder().without_cache().build()?;
+/// let package = host.load("guests/reactors/wat/tools.wat").await?;
+/// assert_eq!(package.call("t.echo", "[1, 2]").await.outcome.to_string(), "[1, 2]");
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Host {
+    runtime: Arc<Runtime>,
+    loader: Arc<Loader>,
+}
+
+impl Host {
+    /// A host with the defaults of [`HostBuilder`].
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`HostBuilder::build`] does.
+    pub fn new() -> Result<Self, Error> {
+        Self::builder().build()
+    }
+
+    /// Starts a host with other settings.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::new()
+    }
+
+    pub(super) fn start(
+        runtime: Runtime,
+        cache_dir: Option<&Path>,
+        child: Option<ChildSettings>,
+    ) -> Self {
+        let runtime = Arc::new(runtime);
+        Host { loader: Arc::new(Loader::new(runtime.clone(), cache_dir, child)), runtime }
+    }
+
+    pub(crate) fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    pub(super) fn loader(&self) -> &Loader {
+        &self.loader
+    }
+
+    /// Reads, adapts and compiles a package, or takes it from the cache. A reactor's start-up and
+    /// a realm's top level may run, under a call's limits and with nothing granted.
+    ///
+    /// Dropping the future stops the load. A compile that has begun is stopped too, if it is
+    /// [in a child process](HostBuilder::compile_in_child).
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Error::Io`] if the source cannot be read, with [`Error::Package`] if it is not
+    /// a valid package, and with [`Error::CompileLimit`] if compiling it passes a cap.
+    pub async fn load(&self, source: impl Into<Source>) -> Result<Package, Error> {
+        self.load_package(source.into(), false).await
+    }
+
+    /// Loads a package, and copies it to the state directory so that sessions can
+    /// [pin](Session::pin) it.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`load`](Self::load) does, or with [`Error::State`] if the copy cannot be made.
+    pub async fn load_pinnable(&self, source: impl Into<Source>) -> Result<Package, Error> {
+        self.load_package(source.into(), true).await
+    }
+
+    async fn load_package(&self, source: Source, must_store: bool) -> Result<Package, Error> {
+        let span = tracing::info_span!("load", %source);
+        let load = async { self.loader.finish(self.prepare(source).await?, must_store).await };
+        Ok(Package::new(self.clone(), Box::pin(load).instrument(span).await?))
+    }
+
+    async fn prepare(&self, source: Source) -> Result<Arc<Prepared>, Error> {
+        let contents = self.loader.read(&source).await?;
+        Box::pin(self.loader.prepare(source, contents)).await
+    }
+
+    /// Validates and describes a package. Only a realm's source is compiled for this.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source cannot be read, or is not a valid package.
+    pub async fn inspect(&self, source: impl Into<Source>) -> Result<Inspection, Error> {
+        self.loader.inspect(self.prepare(source.into()).await?).await
+    }
+
+    /// A package as a component that needs no witling, and that can be called many
+    /// times in one instance.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source cannot be read, or is not a valid package.
+    pub async fn adapt(&self, source: impl Into<Source>) -> Result<Vec<u8>, Error> {
+        let prepared = self.prepare(source.into()).await?;
+        self.loader.standalone(&prepared, Mode::Reusable).await
+    }
+
+    /// Gives a package WIT types, made from its tools' schemas. It is loaded, to list them.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`load`](Self::load) does, or if the package lists no tools.
+    pub async fn adapt_typed(&self, source: impl Into<Source>) -> Result<TypedComponent, Error> {
+        Box::pin(self.loader.typed(self.prepare(source.into()).await?)).await
+    }
+
+    /// The session with this name, which exists from its first use until it is
+    /// [deleted](Session::delete). A name has 1 to 120 ASCII letters, digits, `.`,
+    /// `_` and `-`, and does not start with `.` or `-`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the name breaks those rules.
+    pub fn session(&self, name: &str) -> Result<Session, Error> {
+        let invalid = |rule| {
+            Error::session(&format!("{name:?}"), io::Error::new(io::ErrorKind::InvalidInput, rule))
+        };
+        Ok(self.named_session(SessionName::new(name).map_err(invalid)?))
+    }
+
+    fn named_session(&self, name: SessionName) -> Session {
+        Session::new(self.clone(), SessionFiles::named(self.runtime.storage.clone(), name))
+    }
+
+    /// A new session that is deleted when its last clone is dropped.
+    pub fn ephemeral_session(&self) -> Session {
+        Session::new(self.clone(), SessionFiles::ephemeral(self.runtime.storage.clone()))
+    }
+
+    /// The named sessions in the state directory, in order.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the state directory cannot be read.
+    pub async fn sessions(&self) -> Result<Vec<Session>, Error> {
+        self.find_sessions(Storage::session_names).await
+    }
+
+    /// Clears every `/volume/tmp` that has been idle for 24 hours, and returns the
+    /// sessions that had something in it. It also deletes stored packages that
+    /// nothing needs, and what processes that died left behind.
+    ///
+    /// A session that is entered clears its own, so this only frees the disk.
+    ///
+    /// # Errors
+    ///
+    /// Gives the first failure, after clearing whatever else it could.
+    pub async fn clear_expired(&self) -> Result<Vec<Session>, Error> {
+        self.find_sessions(Storage::clear_expired).await
+    }
+
+    async fn find_sessions(
+        &self,
+        find: fn(&Storage) -> io::Result<Vec<SessionName>>,
+    ) -> Result<Vec<Session>, Error> {
+        let storage = self.runtime.storage.clone();
+        let names = unblock(move || find(&storage)).await;
+        let names = names.map_err(|cause| self.runtime.storage.error(cause))?;
+        Ok(names.into_iter().map(|name| self.named_session(name)).collect())
+    }
+
+    /// How many calls run at once, as [`HostBuilder::concurrency`] set it.
+    pub fn concurrency(&self) -> u32 {
+        self.runtime.queue.concurrency()
+    }
+
+    /// Whether instances come from the pool. They do not where the address space
+    /// is too small for one, and calls are then several times slower to start.
+    pub fn is_pooled(&self) -> bool {
+        self.runtime.engine().get_pooling_config().is_some()
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pool = self.runtime.engine().pooling_allocator_metrics();
+        let slots = pool.map_or(0, |pool| {
+            pool.component_instances() as usize
+                + pool.memories()
+                + pool.tables()
+                + pool.stacks()
+                + pool.gc_heaps()
+        });
+        let mut host = f.debug_struct("Host");
+        host.field("pooled", &self.is_pooled())
+            .field("slots_in_use", &slots)
+            .finish_non_exhaustive()
+    }
+}
+

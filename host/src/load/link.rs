@@ -1,0 +1,77 @@
+//! Joins a compiled component with the rest of its package.
+
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use witling_adapters::Abi;
+
+use super::compile::{self, Compiled};
+use super::prepare::Prepared;
+use super::read::realm;
+use crate::run::{Contract, Exports, Program, Runtime};
+use crate::storage::{DirLock, Version};
+use crate::types::{Error, Limits, Tool};
+
+/// The result of loading: a program, and what is known about its package.
+pub(crate) struct Loaded {
+    pub(crate) program: Program,
+    pub(crate) version: Version,
+    pub(crate) digest: String,
+    pub(crate) abi: Abi,
+    pub(crate) description: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    /// The package's copy in the state directory, which lasts as long as this does.
+    pub(crate) stored: Option<Arc<DirLock>>,
+    pub(super) tools: OnceCell<Arc<[Tool]>>,
+    /// The limits under which the guest lists its tools.
+    pub(super) limits: Limits,
+    _compiled: Compiled,
+}
+
+impl Loaded {
+    /// Links `compiled`. The package is stored if it has assets, or if it `must_store`. This
+    /// blocks.
+    pub(super) fn new(
+        runtime: &Runtime,
+        prepared: &Prepared,
+        compiled: Compiled,
+        must_store: bool,
+    ) -> Result<Self, Error> {
+        let source = &prepared.source;
+        let program = Program::new(runtime, &prepared.name, &compiled.component, prepared.wasm());
+        let mut program = program.map_err(|error| source.error(error))?;
+        program.script = prepared.script().map(|script| script.bytecode.clone());
+
+        let tools = prepared.declared_tools();
+        let contract = tools.as_deref().map(Contract::new).transpose();
+        program.contract = contract.map_err(|error| source.error_in(realm::MANIFEST, error))?;
+
+        let has_assets = prepared.layout.assets() > 0;
+        let stored = (has_assets || must_store).then(|| prepared.store(&runtime.storage));
+        let stored = stored.transpose()?.map(Arc::new);
+        program.assets = stored.clone().filter(|_| has_assets);
+
+        let mut warnings: Vec<_> =
+            compiled.warnings.iter().map(|warning| format!("{source} {warning}")).collect();
+        if let Exports::Functions(functions) = &program.exports {
+            warnings.extend(functions.omissions());
+        }
+        warnings.extend(prepared.warnings());
+        Ok(Loaded {
+            program,
+            version: prepared.version(),
+            digest: prepared.digest(),
+            abi: prepared.abi(),
+            description: prepared.layout.description().map(String::from),
+            warnings,
+            stored,
+            tools: OnceCell::new_with(tools.map(Arc::from)),
+            limits: source.limits,
+            _compiled: compiled,
+        })
+    }
+
+    pub(crate) fn is_preinitialised(&self) -> bool {
+        self.abi == Abi::Reactor && compile::is_snapshot(self.program.component())
+    }
+}

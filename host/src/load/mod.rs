@@ -1,0 +1,41 @@
+//! Turns a [`Source`] into a package that can be called.
+//!
+//! ```text
+//! Source ─ locate ─► Located ─ read ─► Contents ─ prepare ─► Prepared ─ compile ─► Component
+//!                                                                 └──────── link ──────┴─► Loaded
+//! ```
+//!
+//! | Stage | Job | A new file there adds |
+//! |---|---|---|
+//! | `locate` | Finds the files or bytes that a source stands for | A kind of source |
+//! | `read` | Reads them within limits, and finds the name and the payload | A layout of files |
+//! | `prepare` | Turns the payload into something that a component can run | A language |
+//! | `compile` | Adapts and compiles that component, or finds it in the cache | |
+//!
+//! [`Loader`] runs the stages in order. Each is async, and dropping a load stops it. The work
+//! that hostile input can make arbitrarily costly is a job for a `worker`, which may be a child
+//! process.
+//!
+//! Three modules build on the stages. `listing` asks a loaded package for its tools, `export`
+//! makes components for other runtimes, and `watch` notices that a source has changed.
+
+mod compile;
+mod export;
+mod link;
+mod listing;
+mod loader;
+mod locate;
+mod prepare;
+mod read;
+mod source;
+mod watch;
+mod worker;
+
+pub use export::{Inspection, TypedComponent};
+pub(crate) use link::Loaded;
+pub(crate) use loader::Loader;
+pub(crate) use prepare::Prepared;
+pub use source::Source;
+pub use watch::SourceWatcher;
+pub use worker::run_compiler_if_asked;
+pub(crate) use worker::{ChildSettings, is_child};

@@ -1,0 +1,237 @@
+//! Builds a realm's source into bytecode.
+//!
+//! The host parses no JavaScript. The TypeScript stripper and QuickJS's compiler are guests,
+//! under a call's limits, and what they make goes to the cache.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+use wasmtime::component::{ComponentExportIndex, ComponentNamedList, ComponentType, Lift, Lower};
+use wasmtime::error::Context;
+use witling_adapters::Abi;
+use witling_protocol::Count;
+
+use crate::load::Source;
+use crate::load::compile::{Compiled, Compiler, Recipe};
+use crate::load::read::realm::{MANIFEST, Realm, SourceFile};
+use crate::run::{Instance, Program, Reply, Runtime};
+use crate::types::{CrashKind, Error, Limits, Outcome, Schedule};
+use crate::util::unblock;
+
+pub(super) const QUICKJS: Recipe<'_> = Recipe::Embedded("quickjs", witling_adapters::realm::engine);
+const STRIPPER: Recipe<'_> = Recipe::Embedded("stripper", witling_adapters::realm::stripper);
+
+/// The limit on a realm's tools, and on its schedules.
+const MAX_LISTED: usize = 10_000;
+
+/// A realm's source, built.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Script {
+    #[serde(skip)]
+    pub(crate) bytecode: Arc<[u8]>,
+    /// The tools that have a handler.
+    pub(super) tools: Vec<String>,
+    pub(super) schedules: Vec<Schedule>,
+}
+
+/// The two guests that build every realm. Each is compiled when first needed, and then kept.
+#[derive(Default)]
+pub(crate) struct Engines {
+    quickjs: OnceCell<Helper>,
+    stripper: OnceCell<Helper>,
+}
+
+/// A linked guest, and the one function of it that a build calls.
+struct Helper {
+    program: Program,
+    function: ComponentExportIndex,
+    _compiled: Compiled,
+}
+
+/// JavaScript, and its positions in the source.
+type Stripped = (String, Vec<u32>);
+
+#[derive(ComponentType, Lower)]
+#[component(record)]
+struct File {
+    path: String,
+    code: Result<Stripped, String>,
+    imports: Vec<(String, String)>,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+struct Built {
+    program: Vec<u8>,
+    tools: Vec<String>,
+    schedules: Vec<(String, String)>,
+}
+
+/// Finds the script of the realm whose hash is `sha256` in the cache, or builds it from `files`.
+pub(super) async fn prepare(
+    compiler: &Compiler,
+    engines: &Engines,
+    source: &Source,
+    realm: &Realm,
+    sha256: &str,
+    files: Vec<SourceFile>,
+) -> Result<Script, Error> {
+    if let Some(abi) = source.abi.filter(|abi| *abi != Abi::Script) {
+        return Err(source.refuse(format!("its handlers are source, and cannot run as a {abi}")));
+    }
+    let entry = compiler.cache.clone().map(|cache| (cache.key(&[sha256]) + ".script", cache));
+    if let Some((key, cache)) = entry.clone()
+        && let Some(script) = unblock(move || Script::decode(&cache.get(&key)?)).await
+    {
+        return Ok(script);
+    }
+    let build = Build { compiler, engines, source, limits: source.limits };
+    let script = build.run(realm, files).await?;
+    Ok(unblock(move || {
+        // Compiling the engine warns of a cache that cannot be written.
+        _ = entry.map(|(key, cache)| cache.put(&key, &script.encode()));
+        script
+    })
+    .await)
+}
+
+impl Script {
+    /// An entry of the cache is a line of JSON, and then the bytecode.
+    fn encode(&self) -> Vec<u8> {
+        let line = serde_json::to_vec(self).expect("it has only strings");
+        [&line, &b"\n"[..], &self.bytecode].concat()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let (line, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')?);
+        Some(Script { bytecode: rest[1..].into(), ..serde_json::from_slice(line).ok()? })
+    }
+}
+
+/// One build of one realm.
+struct Build<'a> {
+    compiler: &'a Compiler,
+    engines: &'a Engines,
+    source: &'a Source,
+    /// The timeout here is what is left of the time for the whole build.
+    limits: Limits,
+}
+
+impl<'a> Build<'a> {
+    async fn run(mut self, realm: &Realm, sources: Vec<SourceFile>) -> Result<Script, Error> {
+        let entry = sources[0].path.clone();
+        let mut files = Vec::new();
+        for source in sources {
+            files.push(self.strip(source).await?);
+        }
+        let tools = realm.manifest.as_ref().map(|manifest| {
+            manifest.tools.iter().map(|tool| tool.name.clone()).collect::<Vec<_>>()
+        });
+        let builder = ("witling:internal/builder", "build");
+        let quickjs = self.helper(&self.engines.quickjs, QUICKJS, builder).await?;
+        let built = self.call(quickjs, (files, realm.name.replace('-', "_"), tools)).await;
+        let Built { program, tools, schedules } =
+            built.map_err(|outcome| self.failed(&entry, outcome))?;
+
+        if tools.is_empty() {
+            return Err(self.source.refuse(format!("no entry of {MANIFEST} has a handler in {entry}")));
+        }
+        let names = tools.iter().chain(schedules.iter().flat_map(|(name, cron)| [name, cron]));
+        let longest = names.map(String::len).max().unwrap_or(0);
+        if tools.len().max(schedules.len()) > MAX_LISTED || longest > Limits::TOOL_NAME_BYTES {
+            return Err(self.source.refuse(format!(
+                "{entry} has over {} handlers or schedules, or one of over {} bytes",
+                Count(MAX_LISTED),
+                Limits::TOOL_NAME_BYTES
+            )));
+        }
+        let schedules = schedules.into_iter().map(|(name, cron)| Schedule { name, cron }).collect();
+        Ok(Script { bytecode: program.into(), tools, schedules })
+    }
+
+    /// Replaces TypeScript with JavaScript. A syntax error is left for the engine to report,
+    /// because it matters only if the file is really imported.
+    async fn strip(&mut self, file: SourceFile) -> Result<File, Error> {
+        let SourceFile { path, text, imports } = file;
+        let code = match text {
+            Ok(text) if path.ends_with("ts") => {
+                let strip = ("witling:internal/stripper", "strip");
+                let stripper = self.helper(&self.engines.stripper, STRIPPER, strip).await?;
+                match self.call(stripper, (path.clone(), text)).await {
+                    Ok(stripped) => Ok(stripped),
+                    Err(Outcome::Error(syntax_error)) => Err(syntax_error),
+                    Err(outcome) => return Err(self.failed(&path, outcome)),
+                }
+            }
+            text => text.map(|text| (text, Vec::new())),
+        };
+        Ok(File { path, code, imports })
+    }
+
+    async fn helper(
+        &self,
+        cell: &'a OnceCell<Helper>,
+        recipe: Recipe<'static>,
+        function: (&'static str, &'static str),
+    ) -> Result<&'a Helper, Error> {
+        cell.get_or_try_init(|| async {
+            let compiled = self.compiler.compile(recipe).await;
+            let compiled = compiled.map_err(|failure| failure.into_error(self.source))?;
+            let helper = Helper::new(&self.compiler.runtime, compiled, function);
+            helper.map_err(|error| self.source.error(error))
+        })
+        .await
+    }
+
+    /// Runs one step, and takes its time from what the build has left. Waiting for a place in
+    /// the pool is not counted, and neither is compiling the helper.
+    async fn call<P, T>(&mut self, helper: &Helper, params: P) -> Result<T, Outcome>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let instance = Instance::for_loading(&self.compiler.runtime, &helper.program, self.limits).await;
+        let started = Instant::now();
+        let result = instance.run(helper.function, params).await;
+        self.limits.timeout = self.limits.timeout.saturating_sub(started.elapsed());
+        result
+    }
+
+    fn failed(&self, path: &str, outcome: Outcome) -> Error {
+        let message = match outcome {
+            Outcome::Error(message) => message,
+            Outcome::Crash(crash) => match crash.kind {
+                CrashKind::Timeout => format!(
+                    "{path} could not be built: the whole build did not finish within its {} s",
+                    Limits::LOADING_TIMEOUT.as_secs()
+                ),
+                CrashKind::Trap => format!(
+                    "{path} could not be built, and may be nested too deeply: {}",
+                    crash.message
+                ),
+                _ => format!("{path} could not be built: {}", crash.message),
+            },
+            other => format!("{path} could not be built: {other}"),
+        };
+        self.source.refuse(format!("{message:.2000}"))
+    }
+}
+
+impl Helper {
+    fn new(
+        runtime: &Runtime,
+        compiled: Compiled,
+        (interface, name): (&str, &str),
+    ) -> wasmtime::Result<Self> {
+        let component = &compiled.component;
+        let interface = component.get_export_index(None, interface);
+        let function = component.get_export_index(interface.as_ref(), name);
+        Ok(Helper {
+            program: Program::helper(runtime, component)?,
+            function: function.context("an embedded component lacks a function")?,
+            _compiled: compiled,
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! Reads files from inside a realm, and keeps what it has read.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use witling_protocol::Size;
+use witling_protocol::bundle::Files;
+
+use super::error::BadRealm;
+use crate::util::read_limited;
+
+pub(super) struct Folder {
+    root: PathBuf,
+    pub(super) files: Files,
+    /// Every path that `has` was asked about, whether or not there was a file.
+    pub(super) looked_for: BTreeSet<String>,
+}
+
+impl Folder {
+    pub(super) fn open(dir: &Path) -> io::Result<Self> {
+        Ok(Folder { root: dir.canonicalize()?, files: Files::new(), looked_for: BTreeSet::new() })
+    }
+
+    pub(super) fn has(&mut self, path: &str) -> bool {
+        self.looked_for.insert(path.into());
+        self.root.join(path).is_file()
+    }
+
+    pub(super) fn read(&mut self, path: &str, limit: Size) -> Result<&[u8], BadRealm> {
+        let failed = |error| BadRealm::File(path.into(), error);
+        let real = self.root.join(path).canonicalize().map_err(failed)?;
+        if !real.starts_with(&self.root) || !real.is_file() {
+            return Err(BadRealm::NotAFile(path.into()));
+        }
+        let file = File::open(real).map_err(failed)?;
+        let bytes = read_limited(file, limit.bytes()).map_err(failed)?;
+        limit.check(format_args!("{path} is"), bytes.len())?;
+        Ok(self.files.entry(path.into()).or_insert(bytes))
+    }
+
+    pub(super) fn text(&mut self, path: &str, limit: Size) -> Result<String, BadRealm> {
+        decode(path, self.read(path, limit)?)
+    }
+}
+
+pub(super) fn decode(path: &str, bytes: &[u8]) -> Result<String, BadRealm> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into()),
+        (.., true) => Err(BadRealm::NotText(path.into())),
+    }
+}

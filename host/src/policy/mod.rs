@@ -1,0 +1,15 @@
+//! What a package may do: its grant, its network rules and its secrets.
+//!
+//! This layer only decides. The imports in `run` ask it, and enforce its answers. It does no
+//! I/O, except that a [`Secret`] is read from its file or variable when it is needed.
+
+pub(crate) mod address;
+mod grant;
+mod network;
+mod secret;
+
+pub use grant::Grant;
+pub(crate) use grant::{BadGrant, check_env_name, check_skill_name};
+pub(crate) use network::{BadRule, Credential, NetworkRules, header_name, parse_origin};
+pub use secret::Secret;
+pub(crate) use secret::Unavailable;

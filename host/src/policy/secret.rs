@@ -1,0 +1,110 @@
+//! The value of a credential's header, and where it comes from.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, io};
+
+use witling_protocol::Size;
+
+use crate::types::Error;
+use crate::util::{read_limited, unblock};
+
+const MAX_FILE_SIZE: Size = Size::kib(64);
+
+/// Why a secret could not be read. It names the secret's source, and nothing of its value.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unavailable {
+    #[error("the environment variable {0} is not set")]
+    Variable(String),
+    #[error("{}: {}", .0.display(), .1)]
+    File(PathBuf, #[source] io::Error),
+}
+
+/// The value of a header that a guest must not see. It is never printed.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(Vec<Part>);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Part {
+    Text(String),
+    Variable(String),
+    File(PathBuf),
+}
+
+impl Secret {
+    /// Exactly this text.
+    pub fn new(value: impl Into<String>) -> Self {
+        Secret(vec![Part::Text(value.into())])
+    }
+
+    /// Text in which `${NAME}` stands for an environment variable, `${file:PATH}`
+    /// for a file's text without the white space around it, and `$${` for `${`.
+    /// They are read for each request, so a secret can be changed while in use.
+    ///
+    /// This is for the operator's own text: it can read any of the host's files.
+    pub fn template(template: &str) -> Result<Self, Error> {
+        Self::parse(template, Path::new("")).map_err(|why| Error::Grant(why.into()))
+    }
+
+    /// A file's path is relative to `dir`.
+    pub(crate) fn parse(mut rest: &str, dir: &Path) -> Result<Self, &'static str> {
+        let mut parts = Vec::new();
+        while let Some((text, after)) = rest.split_once("${") {
+            if let Some(text) = text.strip_suffix('$') {
+                parts.push(Part::Text(format!("{text}${{")));
+                rest = after;
+                continue;
+            }
+            let (name, after) = after.split_once('}').ok_or("a `${` has no `}`")?;
+            let is_variable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            parts.push(Part::Text(text.into()));
+            parts.push(match name.strip_prefix("file:") {
+                Some(path) if !path.is_empty() => Part::File(dir.join(path)),
+                None if is_variable && !name.is_empty() => Part::Variable(name.into()),
+                _ => return Err("a `${…}` holds neither a variable's name nor `file:` and a path"),
+            });
+            rest = after;
+        }
+        parts.push(Part::Text(rest.into()));
+        Ok(Secret(parts))
+    }
+
+    /// Reads the secret's value as it is now.
+    pub(crate) async fn reveal(&self) -> Result<String, Unavailable> {
+        if !self.0.iter().any(|part| matches!(part, Part::File(_))) {
+            return self.assemble();
+        }
+        let secret = self.clone();
+        unblock(move || secret.assemble()).await
+    }
+
+    fn assemble(&self) -> Result<String, Unavailable> {
+        let parts = self.0.iter().map(|part| match part {
+            Part::Text(text) => Ok(text.clone()),
+            Part::Variable(name) => env::var(name)
+                .ok()
+                .filter(|value| !value.trim().is_empty())
+                .map(|value| value.trim().into())
+                .ok_or_else(|| Unavailable::Variable(name.clone())),
+            Part::File(path) => read(path).map_err(|why| Unavailable::File(path.clone(), why)),
+        });
+        parts.collect()
+    }
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let bytes = read_limited(File::open(path)?, MAX_FILE_SIZE.bytes())?;
+    match encoding_rs::UTF_8.decode(&bytes).0.trim() {
+        "" => Err(io::Error::other("the file is empty")),
+        _ if bytes.len() > MAX_FILE_SIZE.bytes() => {
+            Err(io::Error::other(format!("the file is larger than {MAX_FILE_SIZE}")))
+        }
+        text => Ok(text.into()),
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(…)")
+    }
+}

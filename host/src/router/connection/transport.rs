@@ -1,0 +1,207 @@
+//! MCP's Streamable HTTP, on the host's own HTTP client.
+//!
+//! rmcp keeps the session, and resumes streams. This file makes the three requests that rmcp asks
+//! for. A redirect is not followed, because it would take the operator's headers elsewhere.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::BoxedSseResponse;
+use rmcp::transport::common::http_header::{
+    EVENT_STREAM_MIME_TYPE as EVENTS, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID, JSON_MIME_TYPE as JSON,
+};
+use rmcp::transport::streamable_http_client::{
+    AuthRequiredError, HttpStatusError, StreamableHttpClient, StreamableHttpClientTransportConfig,
+    StreamableHttpError, StreamableHttpPostResponse,
+};
+use sse_stream::SseStream;
+use url::Url;
+use witling_protocol::Size;
+
+use crate::net::{Client, root_cause};
+
+/// The limit on one message from the server, whether it is a whole body or an event.
+const MAX_MESSAGE: Size = Size::mib(16);
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Result<T> = std::result::Result<T, StreamableHttpError<io::Error>>;
+
+#[derive(Clone)]
+pub(super) struct Http(Client);
+
+/// A transport that sends `headers` with every request to `url`.
+pub(super) fn new(client: Client, url: &Url, mut headers: Headers) -> StreamableHttpClientTransport<Http> {
+    let mut url = url.clone();
+    if !url.username().is_empty() || url.password().is_some() {
+        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&pair))));
+        let mut value = HeaderValue::try_from(basic).expect("base64 is valid in a header");
+        value.set_sensitive(true);
+        headers.entry(AUTHORIZATION).or_insert(value);
+        // These fail only for a URL with no host, and the configuration has refused that.
+        _ = (url.set_username(""), url.set_password(None));
+    }
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+    StreamableHttpClientTransport::with_client(Http(client), config.custom_headers(headers))
+}
+
+impl Http {
+    /// Sends a request, and turns the statuses that mean the same for every method into errors.
+    async fn send(
+        &self,
+        request: http::request::Builder,
+        session: Option<Arc<str>>,
+        headers: Headers,
+        body: Vec<u8>,
+    ) -> Result<Response<Incoming>> {
+        let mut request = request.header(ACCEPT, format!("{EVENTS}, {JSON}"));
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        if let Some(session) = &session {
+            request = request.header(HEADER_SESSION_ID, &**session);
+        }
+        let body = Full::from(body).map_err(|never| match never {}).boxed_unsync();
+        let request = request.body(body).map_err(|error| failed(&error))?;
+        let response = self.0.request(request).await.map_err(|error| failed(&error))?;
+        match (response.status(), header(&response, WWW_AUTHENTICATE.as_str())) {
+            (StatusCode::UNAUTHORIZED, Some(challenge)) => {
+                Err(StreamableHttpError::AuthRequired(AuthRequiredError::new(challenge.into())))
+            }
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Err(refused(response.status())),
+            (StatusCode::NOT_FOUND, _) if session.is_some() => Err(StreamableHttpError::SessionExpired),
+            _ => Ok(response),
+        }
+    }
+}
+
+// The configuration's headers carry any token, so rmcp never has one of its own to pass.
+impl StreamableHttpClient for Http {
+    type Error = io::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse> {
+        let request = Request::post(&*uri).header(CONTENT_TYPE, JSON);
+        let response = self.send(request, session, headers, serde_json::to_vec(&message)?).await?;
+        let status = response.status();
+        let session = header(&response, HEADER_SESSION_ID).map(String::from);
+        // Servers differ in what they send when there is nothing to answer.
+        let needs_answer = matches!(message, JsonRpcMessage::Request(_));
+        let has_no_body = matches!(status, StatusCode::ACCEPTED | StatusCode::NO_CONTENT);
+        if has_no_body || (status.is_success() && !needs_answer) {
+            return Ok(StreamableHttpPostResponse::Accepted);
+        }
+        match media_type(&response).as_deref() {
+            Some(EVENTS) if status.is_success() => {
+                Ok(StreamableHttpPostResponse::Sse(events(response.into_body()), session))
+            }
+            // A server may send a JSON-RPC error under a status of 400 or 500.
+            Some(JSON) => match serde_json::from_slice(&read(response.into_body()).await?) {
+                Ok(answer @ JsonRpcMessage::Error(_)) => Ok(StreamableHttpPostResponse::Json(answer, session)),
+                answer if status.is_success() => Ok(StreamableHttpPostResponse::Json(answer?, session)),
+                _ => Err(refused(status)),
+            },
+            other if status.is_success() => {
+                Err(StreamableHttpError::UnexpectedContentType(other.map(String::from)))
+            }
+            _ => Err(refused(status)),
+        }
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse> {
+        let mut request = Request::get(&*uri);
+        if let Some(id) = last_event {
+            request = request.header(HEADER_LAST_EVENT_ID, id);
+        }
+        let response = self.send(request, session, headers, Vec::new()).await?;
+        match (response.status(), media_type(&response)) {
+            (StatusCode::METHOD_NOT_ALLOWED, _) => Err(StreamableHttpError::ServerDoesNotSupportSse),
+            (status, _) if !status.is_success() => Err(refused(status)),
+            (_, Some(kind)) if kind == EVENTS => Ok(events(response.into_body())),
+            (_, other) => Err(StreamableHttpError::UnexpectedContentType(other)),
+        }
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Result<()> {
+        let request = Request::builder().method(Method::DELETE).uri(&*uri);
+        match self.send(request, Some(session), headers, Vec::new()).await?.status() {
+            StatusCode::METHOD_NOT_ALLOWED => Err(StreamableHttpError::ServerDoesNotSupportDeleteSession),
+            status if status.is_success() => Ok(()),
+            status => Err(refused(status)),
+        }
+    }
+}
+
+fn header<'a>(response: &'a Response<Incoming>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn media_type(response: &Response<Incoming>) -> Option<String> {
+    let value = header(response, CONTENT_TYPE.as_str())?;
+    Some(value.split(';').next()?.trim().to_ascii_lowercase())
+}
+
+async fn read(body: Incoming) -> Result<Bytes> {
+    match Limited::new(body, MAX_MESSAGE.bytes()).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large().into()),
+        Err(error) => Err(failed(&*error)),
+    }
+}
+
+/// The parser holds whatever has arrived since its last event, so that is what the limit is on.
+fn events(body: Incoming) -> BoxedSseResponse {
+    let held = Arc::new(AtomicUsize::new(0));
+    let arrived = held.clone();
+    let chunks = body.into_data_stream().map_err(io::Error::other).map(move |chunk| {
+        let chunk = chunk?;
+        if arrived.fetch_add(chunk.len(), Relaxed) > MAX_MESSAGE.bytes() {
+            return Err(too_large());
+        }
+        Ok(chunk)
+    });
+    SseStream::from_bytes_stream(chunks).inspect_ok(move |_| held.store(0, Relaxed)).boxed()
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(MAX_MESSAGE.exceeded_by("its message is"))
+}
+
+fn refused(status: StatusCode) -> StreamableHttpError<io::Error> {
+    HttpStatusError::new(status.as_u16(), None).into()
+}
+
+fn failed(error: &(dyn std::error::Error + 'static)) -> StreamableHttpError<io::Error> {
+    StreamableHttpError::Client(io::Error::other(root_cause(error).to_string()))
+}

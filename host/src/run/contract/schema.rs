@@ -1,0 +1,188 @@
+//! Compiles a JSON Schema, and checks values against it within limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, panic, thread};
+
+use jsonschema::error::ValidationErrorKind as Kind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+use witling_protocol::Size;
+
+use super::meter::{self, Metered, Stopped, Watched};
+use super::survey::{self, MAX_COMPILED_SIZE, MAX_PATTERNS, Survey, Unusable, VALUE_BYTES};
+use crate::types::Json;
+use crate::util::unblock;
+
+/// How long a check may hold up the runtime, and how long it may take off it.
+const INLINE: Duration = Duration::from_millis(2);
+const ALLOWED: Duration = Duration::from_secs(2);
+/// A check that is stopped still finishes the subschemas that it has begun. Only a schema that
+/// applies no more than this many to one value is checked on the runtime's own thread.
+const MAX_APPLIED_INLINE: usize = 100;
+
+/// What the errors of one check may take, by the survey's estimate, until the check is stopped.
+const MAX_ERROR_BYTES: usize = 32 << 20;
+/// The same for the errors that it could go on to make after that.
+const MAX_LATE_ERROR_BYTES: usize = 128 << 20;
+const COMPILER_STACK: usize = 256 << 20;
+
+/// A pattern that looks around, or is large, can take far more than linear time.
+const SIMPLE_PATTERN_BYTES: usize = 64 << 10;
+const MAX_COSTLY_MATCH: Size = Size::kib(4);
+
+#[derive(Clone)]
+pub(super) struct Schema {
+    validator: Arc<Validator<Metered>>,
+    has_patterns: bool,
+    has_unions: bool,
+    most_applied: usize,
+    max_string: usize,
+    /// The most that one error copies from the schema.
+    quoted_bytes: usize,
+}
+
+impl Schema {
+    /// An error is a JSON Pointer, a colon, and what is wrong there.
+    pub(super) async fn check(&self, json: &Json) -> Result<(), String> {
+        let value: Value =
+            serde_json::from_str(json.as_str()).map_err(|error| format!(": {error}"))?;
+        // An error also copies its path, which can be as long as the value.
+        let errors = 1 + MAX_ERROR_BYTES / (self.quoted_bytes + json.as_str().len());
+        if !self.has_patterns
+            && self.most_applied <= MAX_APPLIED_INLINE
+            && let Some(result) = self.check_within(INLINE, errors, &value)
+        {
+            return result;
+        }
+        let schema = self.clone();
+        let result = unblock(move || schema.check_within(ALLOWED, errors, &value)).await;
+        result.unwrap_or_else(|| {
+            Err(format!(
+                ": checking it takes more than the limit of {} s, of stack, or of \
+                 {MAX_COSTLY_MATCH} for a string where patterns are costly",
+                ALLOWED.as_secs()
+            ))
+        })
+    }
+
+    /// There is no result if the check passed a limit before it had a verdict.
+    fn check_within(
+        &self,
+        allowed: Duration,
+        errors: usize,
+        value: &Value,
+    ) -> Option<Result<(), String>> {
+        let too_many = || Err(": it does not fit its schema, in too many ways to list".into());
+        // The verdict comes first, so that only a misfit can be stopped for its errors.
+        let check = || {
+            if self.validator.is_valid(Watched(value)) || meter::is_stopped() {
+                return Ok(());
+            }
+            if self.late_error_bytes(value) > MAX_LATE_ERROR_BYTES {
+                return too_many();
+            }
+            self.validator.validate(Watched(value)).map_err(|error| describe(&error))
+        };
+        match meter::within(allowed, self.max_string, errors, check) {
+            Ok(result) => Some(result),
+            Err(Stopped::ManyErrors) => Some(too_many()),
+            Err(Stopped::Exhausted) => None,
+        }
+    }
+
+    /// Estimates the errors that a union could still collect after the check is stopped.
+    ///
+    /// The validator then descends no further, but at each level of the value it finishes the
+    /// subschemas that apply there. Each of those can quote itself, and `required` also copies
+    /// the path for each name that it quotes.
+    fn late_error_bytes(&self, value: &Value) -> usize {
+        if !self.has_unions {
+            return 0;
+        }
+        let copies = 1 + survey::longest_path(value) / VALUE_BYTES;
+        [survey::depth(value), self.most_applied, copies]
+            .into_iter()
+            .fold(self.quoted_bytes, usize::saturating_mul)
+    }
+}
+
+/// Of a union, it tells what is wrong with the branch that was probably meant.
+fn describe(error: &ValidationError<'_>) -> String {
+    if let Kind::AnyOf { context } | Kind::OneOfNotValid { context } = error.kind() {
+        let is_another_case = |inner: &ValidationError<'_>| match inner.kind() {
+            Kind::Constant { .. } | Kind::Enum { .. } => true,
+            _ => {
+                matches!(inner.kind(), Kind::Type { .. })
+                    && inner.instance_path() == error.instance_path()
+            }
+        };
+        let mut meant = context.iter().filter(|branch| !branch.iter().any(is_another_case));
+        if let (Some([first, ..]), None) = (meant.next().map(Vec::as_slice), meant.next()) {
+            return describe(first);
+        }
+        let reasons = context.iter().filter_map(|branch| {
+            branch.iter().find(|inner| is_another_case(inner)).or(branch.first())
+        });
+        let reasons: Vec<_> = reasons.take(5).map(reason).collect();
+        return format!(
+            "{:.300}: it fits none of its choices: {}",
+            error.instance_path().as_str(),
+            reasons.join("; ")
+        );
+    }
+    format!("{:.300}: {}", error.instance_path().as_str(), reason(error))
+}
+
+fn reason(error: &ValidationError<'_>) -> String {
+    let whole = Some(error.to_string()).filter(|text| text.len() < 300);
+    whole.unwrap_or_else(|| format!("{:.300}", error.masked().to_string()))
+}
+
+#[derive(Default)]
+pub(super) struct Compiler {
+    patterns: usize,
+    bytes: usize,
+}
+
+/// Compiling recurses once for each level of each reference, so it gets a large stack.
+pub(super) fn with_compiler<T: Send>(work: impl FnOnce(&mut Compiler) -> T + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(COMPILER_STACK);
+        let thread = builder.spawn_scoped(scope, || work(&mut Compiler::default()))?;
+        Ok(thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    })
+}
+
+impl Compiler {
+    pub(super) fn compile(&mut self, schema: &Json) -> Result<Schema, Unusable> {
+        let root: &Value = &serde_json::from_str(schema.as_str())?;
+        let survey = Survey::of(root)?;
+        self.patterns += survey.patterns;
+        if self.patterns > MAX_PATTERNS {
+            return Err(Unusable::ManyPatterns);
+        }
+        self.bytes += survey.bytes;
+        if self.bytes > MAX_COMPILED_SIZE.bytes() {
+            return Err(Unusable::TooLarge);
+        }
+        survey.check_references()?;
+        let options = || jsonschema::options_for::<Metered>().offline();
+        let simple = PatternOptions::regex().size_limit(SIMPLE_PATTERN_BYTES);
+        let costly = PatternOptions::fancy_regex().backtrack_limit(100_000).size_limit(1 << 20);
+        let (validator, max_string) = match options().with_pattern_options(simple).build(root) {
+            Ok(validator) => (Ok(validator), usize::MAX),
+            Err(_) => (options().with_pattern_options(costly).build(root), MAX_COSTLY_MATCH.bytes()),
+        };
+        let validator =
+            validator.map_err(|error| Unusable::Invalid(Box::new(error)))?;
+        Ok(Schema {
+            validator: Arc::new(validator),
+            has_patterns: survey.patterns > 0,
+            has_unions: survey.has_unions,
+            most_applied: survey.most_applied(),
+            max_string,
+            quoted_bytes: survey.quoted_bytes,
+        })
+    }
+}

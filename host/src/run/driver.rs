@@ -1,0 +1,128 @@
+//! Takes one call from its options to its report.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::{Instance, Program, Runtime};
+use crate::context::{CallContext, CallOptions};
+use crate::storage::{Purpose, Volume};
+use crate::types::{Answer, Error, Json, Level, Outcome, Report};
+
+impl Runtime {
+    /// Calls `tool` in a fresh instance of `program`. With a `parent`, the call is nested in it.
+    pub(crate) async fn call(
+        &self,
+        program: &Program,
+        tool: &str,
+        args: String,
+        options: CallOptions,
+        parent: Option<&CallContext>,
+    ) -> Report {
+        let started = Instant::now();
+        let refused = |message| Report {
+            outcome: Outcome::Refused(message),
+            logs: Vec::new(),
+            logs_truncated: false,
+            elapsed: started.elapsed(),
+            gateway_calls: 0,
+        };
+        let context = match CallContext::new(options, parent, &self.storage) {
+            Ok(context) => Arc::new(context),
+            Err(why) => return refused(why.to_string()),
+        };
+        let args = match context.limits.check_request(tool, args) {
+            Ok(args) => args,
+            Err(why) => return refused(why.to_string()),
+        };
+
+        let (outcome, gateway_calls) = match self.admit(program, &context).await {
+            Ok(mut instance) => {
+                // The timer ends a guest that waits, and the epoch ends one that computes.
+                let result = context.deadline.bound(answer(&mut instance, program, tool, &args)).await;
+                let outcome = instance.conclude(result).map_or_else(|outcome| outcome, Outcome::Ok);
+                (outcome, instance.store.data().gateway.calls())
+            }
+            Err(message) => (Outcome::Refused(message), 0),
+        };
+
+        context.logs.flush();
+        if let Some(why) = context.writes.refusal() {
+            context.logs.push(Level::Warn, format!("a write was refused: {why}"));
+        }
+        if let Some(parent) = parent {
+            parent.logs.adopt(&context.logs, &program.name);
+        }
+        let (logs, logs_truncated) = context.logs.take();
+        let elapsed = started.elapsed();
+        tracing::trace!(package = program.name, status = outcome.status(), ?elapsed, "a call ended");
+        Report { outcome, logs, logs_truncated, elapsed, gateway_calls }
+    }
+
+    /// Waits for room in the pool, and for the call's session. An error is for the caller.
+    async fn admit<'a>(
+        &'a self,
+        program: &'a Program,
+        context: &Arc<CallContext>,
+    ) -> Result<Instance<'a>, String> {
+        let admission = self.queue.admit(program.weight, context.depth);
+        let Ok(permit) = context.deadline.bound(admission).await else {
+            return Err("the host is busy: no instance came free in time".into());
+        };
+        let volume = self.prepare_files(program, context).await?;
+        Ok(Instance::new(self, program, context.clone(), volume, permit))
+    }
+
+    /// Any call keeps a named session alive, but only one with files creates it.
+    async fn prepare_files(
+        &self,
+        program: &Program,
+        context: &CallContext,
+    ) -> Result<Option<Arc<Volume>>, String> {
+        // A refusal can reach a model or a guest, so the host's paths go to the log.
+        let unavailable = |what: &str, why: String| {
+            context.logs.push(Level::Warn, why);
+            format!("{what} is not available; the call's log says why")
+        };
+        let failed = |error| match error {
+            Error::State { .. } => unavailable("the session's volume", error.to_string()),
+            _ => error.to_string(),
+        };
+        if let Some((name, dir)) = context.grant.skills().iter().find(|(_, dir)| !dir.is_dir()) {
+            let why = format!("{} is not a folder", dir.display());
+            return Err(unavailable(&format!("the skill {name}"), why));
+        }
+        let purpose = if program.uses_files {
+            self.storage.prepare().map_err(|cause| failed(self.storage.error(cause)))?;
+            Purpose::Create
+        } else {
+            Purpose::Use
+        };
+        let Some(session) = context.session.as_ref().filter(|session| session.name().is_some())
+        else {
+            return Ok(None);
+        };
+        match Box::pin(context.deadline.bound(session.enter(purpose))).await {
+            Ok(entered) => entered.map_err(failed),
+            Err(_) => Err("the session is busy: it is still being cleared".into()),
+        }
+    }
+}
+
+/// A schema can be slow to check, so the checks have the call's place in the queue and its
+/// deadline, as the guest does.
+async fn answer(
+    instance: &mut Instance<'_>,
+    program: &Program,
+    tool: &str,
+    args: &Json,
+) -> Result<Answer, Outcome> {
+    let Some(contract) = &program.contract else {
+        return instance.call(tool, args).await;
+    };
+    Box::pin(async {
+        let schemas = contract.admit(tool, args).await.map_err(Outcome::Refused)?;
+        schemas.accept(instance.call(&schemas.name, args).await?).await
+    })
+    .await
+}

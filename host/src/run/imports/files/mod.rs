@@ -1,0 +1,88 @@
+//! `wasi:filesystem`, as a guest imports it.
+//!
+//! Wasmtime's own implementation serves whatever cannot change a volume's size. Everything
+//! else goes through the volume's ledger, which enforces the quota and the write budget.
+//!
+//! Files are read and written on the calling thread, a bounded amount at a time. Handing a block
+//! to another thread would cost more than the page cache takes for that block.
+
+mod descriptor;
+mod listing;
+mod mounts;
+mod partials;
+mod stream;
+
+use std::io;
+use std::sync::Arc;
+
+use wasmtime::component::{HasData, Linker, Resource, ResourceTable};
+use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtx, WasiFilesystemCtxView};
+use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
+
+use crate::context::CallContext;
+use crate::storage::{DirLock, Storage, Volume};
+use partials::Partials;
+
+type Fd = Resource<Descriptor>;
+
+/// One guest's files.
+pub(crate) struct Files {
+    storage: Arc<Storage>,
+    /// The stored package whose assets are mounted at `/package`.
+    package: Option<Arc<DirLock>>,
+    /// These must be deleted while the volume is still open.
+    partials: Partials,
+    volume: Option<Arc<Volume>>,
+    stock: WasiFilesystemCtx,
+}
+
+impl Files {
+    /// `volume` is that of a named session, which is entered before its guest starts.
+    pub(crate) fn new(
+        storage: Arc<Storage>,
+        package: Option<Arc<DirLock>>,
+        volume: Option<Arc<Volume>>,
+    ) -> Self {
+        Files { storage, package, partials: Partials::default(), volume, stock: Default::default() }
+    }
+}
+
+/// All that an operation on files can touch.
+pub(crate) struct FilesView<'a> {
+    pub(crate) files: &'a mut Files,
+    pub(crate) table: &'a mut ResourceTable,
+    pub(crate) context: &'a CallContext,
+}
+
+impl HasData for Files {
+    type Data<'a> = FilesView<'a>;
+}
+
+/// Replaces Wasmtime's `wasi:filesystem`, which must be in `linker` already.
+pub(crate) fn add_to_linker<T: Send + 'static>(
+    linker: &mut Linker<T>,
+    view: fn(&mut T) -> FilesView<'_>,
+) -> wasmtime::Result<()> {
+    linker.allow_shadowing(true);
+    types::add_to_linker::<_, Files>(linker, view)?;
+    preopens::add_to_linker::<_, Files>(linker, view)?;
+    linker.allow_shadowing(false);
+    Ok(())
+}
+
+impl FilesView<'_> {
+    /// Wasmtime's own implementation.
+    fn stock(&mut self) -> WasiFilesystemCtxView<'_> {
+        WasiFilesystemCtxView { ctx: &mut self.files.stock, table: self.table }
+    }
+
+    /// The volume of an ephemeral session is made here, so that only a guest with files
+    /// pays for it.
+    fn volume(&mut self) -> io::Result<Arc<Volume>> {
+        if let Some(volume) = &self.files.volume {
+            return Ok(volume.clone());
+        }
+        let session = self.context.session.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        Ok(self.files.volume.insert(session.ephemeral_volume()?).clone())
+    }
+}

@@ -1,0 +1,172 @@
+//! A fresh instance of a program, which serves one request.
+
+use std::sync::Arc;
+
+use tokio::sync::SemaphorePermit;
+use wasmtime::component::{self, ComponentExportIndex, ComponentNamedList, Lift, Lower};
+use wasmtime::error::Context;
+use wasmtime::{Store, UpdateDeadline};
+use witling_protocol::DEFAULT_PAYLOAD;
+
+use super::bindings::Reply;
+use super::imports::files::Files;
+use super::reflect::Function;
+use super::state::State;
+use super::{Exports, Program, Runtime, crash, values};
+use crate::context::{CallContext, Deadline};
+use crate::engine::Ticking;
+use crate::storage::Volume;
+use crate::types::{Answer, Json, Limits, Outcome, Tool};
+
+/// A store, and its place in the pool. The guest is instantiated by the request that it serves,
+/// so that its start-up is under the same limits as the request.
+pub(crate) struct Instance<'a> {
+    runtime: &'a Runtime,
+    program: &'a Program,
+    /// This must be dropped before the permit, or the next call could find the pool full.
+    pub(super) store: Store<State>,
+    _ticking: Ticking<'a>,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl<'a> Instance<'a> {
+    pub(super) fn new(
+        runtime: &'a Runtime,
+        program: &'a Program,
+        context: Arc<CallContext>,
+        volume: Option<Arc<Volume>>,
+        permit: SemaphorePermit<'a>,
+    ) -> Self {
+        let deadline = context.deadline;
+        let transfer = context.limits.transfer();
+        let state = State::new(
+            context,
+            Files::new(runtime.storage.clone(), program.assets.clone(), volume),
+            program.script.clone(),
+            runtime.clients.clone(),
+            runtime.memory.clone(),
+        );
+        let mut store = Store::new(runtime.engine(), state);
+        store.limiter(|state| &mut state.limiter);
+        store.set_max_component_handles(Limits::HANDLES);
+        store.set_hostcall_fuel(transfer);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(move |_| {
+            deadline.check()?;
+            // Unlike a plain wake, Tokio's yield lets its timers and I/O run.
+            let pause = Box::pin(tokio::task::yield_now());
+            Ok(UpdateDeadline::YieldCustom(1, pause))
+        });
+        Instance { runtime, program, store, _ticking: runtime.ticker.enter(), _permit: permit }
+    }
+
+    /// Waits for room, and makes an instance that runs while a package loads. Its time starts
+    /// only then, so that a busy host does not make a package fail to load.
+    pub(crate) async fn for_loading(
+        runtime: &'a Runtime,
+        program: &'a Program,
+        limits: Limits,
+    ) -> Self {
+        let permit = runtime.queue.admit_for_loading(program.weight).await;
+        Self::new(runtime, program, Arc::new(CallContext::for_loading(limits)), None, permit)
+    }
+
+    pub(super) fn context(&self) -> &Arc<CallContext> {
+        &self.store.data().context
+    }
+
+    /// Calls a tool. The caller must apply the deadline, and then [`conclude`](Self::conclude).
+    pub(super) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
+        let answer = match &self.program.exports {
+            Exports::Dispatch { call, .. } => self.invoke(*call, (tool, args.as_str())).await?,
+            Exports::Functions(functions) => {
+                let function = functions.find(tool).map_err(Outcome::Refused)?;
+                return Box::pin(self.call_function(function, args)).await;
+            }
+        };
+        let (value, blocks) = values::answer(answer, self.context().limits.payload)?;
+        if blocks.is_empty() {
+            return Ok(value.into());
+        }
+        // The instance still has its place in the pool, which bounds the images that wait.
+        let context = self.context().clone();
+        let content = Box::pin(self.runtime.images.resolve(blocks, &context)).await;
+        Ok(Answer { value, content })
+    }
+
+    /// Asks the guest for its tools, with `export` as its `catalog.tools`.
+    pub(crate) async fn list_tools(self, export: ComponentExportIndex) -> Result<Vec<Tool>, Outcome> {
+        let limit = self.context().limits.payload;
+        Ok(values::tools(self.run(export, ()).await?, limit)?)
+    }
+
+    /// Calls one export, until the deadline.
+    pub(crate) async fn run<P, T>(
+        mut self,
+        export: ComponentExportIndex,
+        params: P,
+    ) -> Result<T, Outcome>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let deadline = self.context().deadline;
+        let result = deadline.bound(self.invoke(export, params)).await;
+        self.conclude(result)
+    }
+
+    /// Turns a missed deadline into a crash, and adds to any crash what only the store knows.
+    pub(super) fn conclude<T>(
+        &self,
+        result: Result<Result<T, Outcome>, Deadline>,
+    ) -> Result<T, Outcome> {
+        let mut result = result.unwrap_or_else(|late| Err(Outcome::Crash(late.into())));
+        if let Err(Outcome::Crash(crash)) = &mut result {
+            let state = self.store.data();
+            crash.stderr = state.context.logs.stderr_tail();
+            if let Some(refusal) = state.limiter.refusal() {
+                crash.blame_memory(refusal.to_string());
+            }
+        }
+        result
+    }
+
+    pub(super) async fn instantiate(&mut self) -> wasmtime::Result<component::Instance> {
+        let instance = self.program.pre.instantiate_async(&mut self.store).await?;
+        let payload = self.context().limits.payload;
+        if let Some(export) = self.program.set_payload
+            && payload != DEFAULT_PAYLOAD
+        {
+            let set = instance.get_typed_func::<(u32,), ()>(&mut self.store, export)?;
+            Box::pin(set.call_async(&mut self.store, (payload.bytes() as u32,))).await?;
+        }
+        Ok(instance)
+    }
+
+    async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {
+        let limit = self.context().limits.payload;
+        let (params, mut results) = function.prepare(args, limit).map_err(Outcome::Refused)?;
+        let run = async {
+            let instance = self.instantiate().await?;
+            let func = instance.get_func(&mut self.store, function.export);
+            let func = func.context("the export is not a function")?;
+            func.call_async(&mut self.store, &params, &mut results).await
+        };
+        run.await.map_err(crash::from_error)?;
+        function.answer(&results, limit)
+    }
+
+    async fn invoke<P, T>(&mut self, export: ComponentExportIndex, params: P) -> Result<T, Outcome>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let run = async {
+            let instance = self.instantiate().await?;
+            let func = instance.get_typed_func::<P, Reply<T>>(&mut self.store, export)?;
+            func.call_async(&mut self.store, params).await
+        };
+        let (reply,) = run.await.map_err(crash::from_error)?;
+        reply.map_err(|failure| values::failure(failure, self.context().limits.payload))
+    }
+}

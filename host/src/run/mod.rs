@@ -1,0 +1,34 @@
+//! Runs calls.
+//!
+//! A call needs two things. The [`Runtime`] has the services that all calls share, and a
+//! [`Program`] is one package's linked code. Nothing here knows how a program was loaded.
+//!
+//! `driver` takes a call from its options to its report. It waits for room in the pool and makes
+//! an [`Instance`], whose store holds the state of each of the guest's `imports`. `values` checks
+//! what crosses between guest and host, `memory` limits growth, and `crash` explains a trap.
+//!
+//! Three folders serve only some programs. `contract` checks a realm's calls against its
+//! schemas, `reflect` calls the functions of a component that knows nothing of witling, and
+//! `images` prepares the pictures in an answer.
+
+mod bindings;
+mod contract;
+mod crash;
+mod driver;
+pub(crate) mod images;
+mod imports;
+mod instance;
+mod memory;
+mod program;
+mod reflect;
+mod runtime;
+mod snapshot;
+mod state;
+mod values;
+
+pub(crate) use bindings::Reply;
+pub(crate) use contract::Contract;
+pub(crate) use instance::Instance;
+pub(crate) use program::{Exports, Program};
+pub(crate) use runtime::Runtime;
+pub(crate) use snapshot::NoSnapshot;

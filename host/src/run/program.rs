@@ -1,0 +1,139 @@
+//! All that can be worked out about a component before instantiating it.
+
+use std::sync::Arc;
+
+use wasmtime::bail;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{
+    Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower,
+};
+use wasmtime::error::Context;
+
+use super::bindings::{Reply, wit};
+use super::reflect::Functions;
+use super::state::State;
+use super::{Contract, Runtime};
+use crate::engine::Weight;
+use crate::storage::DirLock;
+
+const DISPATCH: &str = "witling:tool/dispatch@0.1.0";
+const CATALOG: &str = "witling:tool/catalog@0.1.0";
+
+/// Linked code, and what its instances are given besides. Making one blocks.
+pub(crate) struct Program {
+    /// The name that a nested call's log messages carry.
+    pub(crate) name: String,
+    pub(super) pre: InstancePre<State>,
+    pub(crate) exports: Exports,
+    /// The function that tells a bridge its payload limit.
+    pub(super) set_payload: Option<ComponentExportIndex>,
+    pub(super) weight: Weight,
+    pub(super) uses_files: bool,
+    /// The stored package whose assets are mounted at `/package`.
+    pub(crate) assets: Option<Arc<DirLock>>,
+    /// The bytecode that a realm's engine runs.
+    pub(crate) script: Option<Arc<[u8]>>,
+    /// The schemas that a realm's calls are held to.
+    pub(crate) contract: Option<Contract>,
+}
+
+/// How a program's tools are called.
+pub(crate) enum Exports {
+    /// The component exports `witling:tool`.
+    Dispatch {
+        call: ComponentExportIndex,
+        tools: Option<ComponentExportIndex>,
+    },
+    /// The component does not export our interface, so each of its functions is a tool.
+    Functions(Functions),
+}
+
+impl Program {
+    /// Links a package's component. Its source, `wasm`, is read for documentation.
+    pub(crate) fn new(
+        runtime: &Runtime,
+        name: &str,
+        component: &Component,
+        wasm: &[u8],
+    ) -> wasmtime::Result<Self> {
+        let pre = runtime
+            .linker
+            .instantiate_pre(component)
+            .context("it imports what witling lacks, so compose it with a provider first")?;
+        let exports = match export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? {
+            Some(call) => Exports::Dispatch {
+                call,
+                tools: export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?,
+            },
+            None => Exports::Functions(Functions::of(component, wasm)),
+        };
+        if matches!(&exports, Exports::Functions(functions) if functions.is_empty()) {
+            bail!("the component does not export `{DISPATCH}`, or any other function");
+        }
+        // Otherwise the first call would do this, on a thread of the runtime.
+        component.initialize_copy_on_write_image()?;
+        let type_ = component.component_type();
+        let mut imports = type_.imports(runtime.engine());
+        Ok(Program {
+            name: name.into(),
+            exports,
+            set_payload: export::<(u32,), ()>(&pre, witling_adapters::LIMITS, "set-payload")?,
+            uses_files: imports.any(|(name, _)| name.starts_with("wasi:filesystem/preopens@")),
+            ..Self::without_tools(pre)?
+        })
+    }
+
+    /// Links a component that helps to load a package, and offers no tools.
+    pub(crate) fn helper(runtime: &Runtime, component: &Component) -> wasmtime::Result<Self> {
+        Self::without_tools(runtime.linker.instantiate_pre(component)?)
+    }
+
+    /// Links a helper that traps if it calls any import.
+    pub(crate) fn sealed(component: &Component) -> wasmtime::Result<Self> {
+        let mut linker = Linker::new(component.engine());
+        linker.define_unknown_imports_as_traps(component)?;
+        Self::without_tools(linker.instantiate_pre(component)?)
+    }
+
+    fn without_tools(pre: InstancePre<State>) -> wasmtime::Result<Self> {
+        Ok(Program {
+            name: String::new(),
+            weight: Weight::of(pre.component())?,
+            pre,
+            exports: Exports::Functions(Functions::default()),
+            set_payload: None,
+            uses_files: false,
+            assets: None,
+            script: None,
+            contract: None,
+        })
+    }
+
+    pub(crate) fn component(&self) -> &Component {
+        self.pre.component()
+    }
+}
+
+/// Finds and checks a function, unless its whole interface is missing.
+fn export<P, R>(
+    pre: &InstancePre<State>,
+    interface: &str,
+    name: &str,
+) -> wasmtime::Result<Option<ComponentExportIndex>>
+where
+    P: ComponentNamedList + Lower,
+    R: ComponentNamedList + Lift,
+{
+    let component = pre.component();
+    let Some(parent) = component.get_export_index(None, interface) else {
+        return Ok(None);
+    };
+    let Some((ComponentItem::ComponentFunc(func), index)) =
+        component.get_export(Some(&parent), name)
+    else {
+        bail!("its export `{interface}` has no function `{name}`");
+    };
+    func.typecheck::<P, R>(&pre.instance_type())
+        .with_context(|| format!("`{name}` in its export `{interface}` has the wrong type"))?;
+    Ok(Some(index))
+}

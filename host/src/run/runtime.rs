@@ -1,0 +1,50 @@
+//! The services that all calls share.
+
+use std::sync::Arc;
+
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+use super::images::Decoder;
+use super::state::{self, State};
+use crate::engine::{self, Queue, Ticker};
+use crate::net::Clients;
+use crate::storage::Storage;
+use crate::types::Total;
+
+/// Everything that a call needs besides its program. Each host has one.
+pub(crate) struct Runtime {
+    pub(super) linker: Linker<State>,
+    pub(super) ticker: Ticker,
+    pub(crate) queue: Queue,
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) clients: Arc<Clients>,
+    pub(crate) images: Decoder,
+    /// The bytes that all running guests hold.
+    pub(crate) memory: Arc<Total>,
+}
+
+impl Runtime {
+    /// Starts an engine that runs up to `concurrency` calls at once.
+    pub(crate) fn start(
+        concurrency: u32,
+        storage: Storage,
+        clients: Clients,
+    ) -> wasmtime::Result<Self> {
+        let queue = Queue::new(concurrency);
+        let engine = engine::start(queue.capacity())?;
+        Ok(Runtime {
+            linker: state::linker(&engine)?,
+            ticker: Ticker::start(&engine)?,
+            queue,
+            storage: Arc::new(storage),
+            clients: Arc::new(clients),
+            images: Decoder::new(),
+            memory: Arc::default(),
+        })
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        self.linker.engine()
+    }
+}

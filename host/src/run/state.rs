@@ -1,0 +1,96 @@
+//! What a store holds, and the linker that hands each import its own part of that.
+
+use std::sync::Arc;
+
+use wasmtime::component::{Linker, ResourceTable};
+use wasmtime::{Engine, StoreContextMut};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use super::imports::files::{Files, FilesView};
+use super::imports::gateway::GatewayImport;
+use super::imports::http::Egress;
+use super::imports::{config, files, gateway, log, wasi};
+use super::memory::Limiter;
+use crate::context::CallContext;
+use crate::net::Clients;
+use crate::types::{Limits, Total};
+
+/// The data of one instance's store. Its fields are dropped in the order of their declaration.
+pub(crate) struct State {
+    pub(super) context: Arc<CallContext>,
+    pub(super) limiter: Limiter,
+    pub(super) gateway: GatewayImport,
+    /// A realm's bytecode, which its engine imports.
+    script: Option<Arc<[u8]>>,
+    clients: Arc<Clients>,
+    /// This is made on first use. It must be dropped before the bodies that are in the table.
+    http: Option<Box<(WasiHttpCtx, Egress)>>,
+    table: ResourceTable,
+    /// This must be dropped after the table, which has its files open.
+    files: Files,
+    /// This is made on first use, because seeding its generators is a tenth of a small call.
+    wasi: Option<WasiCtx>,
+}
+
+impl State {
+    pub(super) fn new(
+        context: Arc<CallContext>,
+        files: Files,
+        script: Option<Arc<[u8]>>,
+        clients: Arc<Clients>,
+        host_memory: Arc<Total>,
+    ) -> Self {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(Limits::HOST_HANDLES);
+        State {
+            limiter: Limiter::new(context.clone(), host_memory),
+            gateway: GatewayImport::new(context.clone()),
+            context,
+            script,
+            clients,
+            http: None,
+            table,
+            files,
+            wasi: None,
+        }
+    }
+}
+
+/// All of WASI 0.2 is linked, since runtimes import more than they use. What is not granted is
+/// empty or denied. `witling:tool/fetch` is missing because it is plugged in before compiling.
+pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::<State>::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    files::add_to_linker(&mut linker, |state| FilesView {
+        files: &mut state.files,
+        table: &mut state.table,
+        context: &state.context,
+    })?;
+    gateway::add_to_linker(&mut linker, |state| &mut state.gateway)?;
+    log::add_to_linker(&mut linker, |state| &state.context.logs)?;
+    config::add_to_linker(&mut linker, |state| &state.context.grant)?;
+    let script = |store: StoreContextMut<'_, State>, (): ()| {
+        Ok((store.data().script.clone().unwrap_or_default(),))
+    };
+    linker.instance(witling_adapters::SCRIPT)?.func_wrap("program", script)?;
+    Ok(linker)
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        let ctx = self.wasi.get_or_insert_with(|| wasi::context(&self.context));
+        WasiCtxView { ctx, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let (ctx, hooks) = &mut **self.http.get_or_insert_with(|| {
+            let egress = Egress::new(self.clients.clone(), self.context.clone());
+            Box::new((WasiHttpCtx::new(), egress))
+        });
+        WasiHttpCtxView { ctx, table: &mut self.table, hooks }
+    }
+}

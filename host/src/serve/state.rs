@@ -1,0 +1,48 @@
+//! The parts of a server that its requests need.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::admission::Admission;
+use super::catalog::SharedCatalog;
+use super::log::Log;
+use super::metrics::Metrics;
+use super::records::Records;
+use super::versions::Versions;
+use crate::{Host, Session};
+
+/// Each part has one job, and knows nothing of the others. A background task takes only the
+/// parts that it uses.
+pub(super) struct State {
+    pub(super) host: Host,
+    /// The session of a client that names none.
+    pub(super) session: Session,
+    pub(super) catalog: Arc<SharedCatalog>,
+    pub(super) versions: Versions,
+    pub(super) admission: Admission,
+    pub(super) records: Records,
+    pub(super) metrics: Metrics,
+    pub(super) log: Log,
+}
+
+impl State {
+    pub(super) fn new(host: Host, session: Session, log: Log) -> Self {
+        State {
+            session,
+            catalog: Arc::new(SharedCatalog::new(log.clone())),
+            versions: Versions::new(host.clone()),
+            admission: Admission::new(host.clone()),
+            records: Records::default(),
+            metrics: Metrics::new(),
+            host,
+            log,
+        }
+    }
+
+    /// Starts to shut down.
+    pub(super) fn drain(&self) {
+        self.log.event("draining", json!({"calls": self.admission.in_flight()}));
+        self.admission.close();
+    }
+}

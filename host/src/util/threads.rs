@@ -1,0 +1,38 @@
+//! Blocking work, kept off the runtime's threads, and locks.
+
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Runs `work` where it does not hold up other calls.
+pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(_) => std::future::pending().await,
+        },
+    }
+}
+
+/// Runs `work` off the runtime's threads. A runtime that is shutting down drops
+/// what it has not started, so it is the dropping that does the work.
+pub(crate) fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'static) {
+    struct OnDrop<F: FnOnce() -> io::Result<()>>(Option<F>);
+    impl<F: FnOnce() -> io::Result<()>> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            if let Some(Err(error)) = self.0.take().map(|work| work()) {
+                tracing::warn!(%error, "cleaning up in the background failed");
+            }
+        }
+    }
+    let work = OnDrop(Some(work));
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn_blocking(move || drop(work));
+    }
+}
+
+/// None of our locks guards anything that a panic could leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
