@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use wasmtime::Result;
 
 use crate::measure::{row, wanted};
-use crate::{native, repository, server};
+use crate::{native, repository};
 
 const CLIENTS: usize = 16;
 const CALLS_EACH: usize = 250;

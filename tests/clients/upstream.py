@@ -1,6 +1,10 @@
-"""An MCP server on the official SDK, to stand behind the gateway."""
+"""An MCP server on the official SDK, to stand behind the gateway.
+
+It speaks over stdio, or over HTTP if it is given a port.
+"""
 
 import os
+import sys
 from pathlib import Path
 
 import anyio
@@ -39,4 +43,7 @@ async def wait() -> None:
         Path("cancelled").touch()
 
 
-server.run()
+if len(sys.argv) > 1:
+    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+else:
+    server.run()

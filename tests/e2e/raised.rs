@@ -42,7 +42,8 @@ async fn every_kind_of_guest_echoes_as_much_as_it_is_granted() {
         guest("native-rust").await,
         load(script.path()).await,
     ];
-    let large = json_of_len(3 * MIB);
+    let text = json_of_len(3 * MIB);
+    let large = format!(r#"{{"text":{text}}}"#);
     for package in packages {
         let echo = |grant| package.call("t.echo", &large).grant(grant);
         assert!(echo(payload(4)).await.text() == large, "{package:?}");
@@ -51,8 +52,8 @@ async fn every_kind_of_guest_echoes_as_much_as_it_is_granted() {
     }
 
     let package = load(Source::bytes("reflected", REFLECTED)).await;
-    let echo = |grant| package.call("echo", format!(r#"{{"text":{large}}}"#)).grant(grant);
-    assert!(echo(payload(4)).await.text() == large);
+    let echo = |grant| package.call("echo", &large).grant(grant);
+    assert!(echo(payload(4)).await.text() == text);
     echo(Grant::new()).await.refused("limit of 1 MiB");
 }
 
@@ -145,12 +146,13 @@ async fn a_command_can_pass_buffers_from_beyond_two_gib() {
 #[tokio::test]
 async fn real_runtimes_use_the_memory_that_they_are_granted() {
     let go = guest("fixture-go-command").await;
-    assert!(!go.call("t.hoard", "600").grant(memory(1024)).await.text().is_empty());
+    assert_eq!(go.call("t.hoard", "600").grant(memory(1024)).await.text(), "600");
 
-    let source = "export const hold = (mib) => new Uint8Array(mib << 20).length >> 20;";
+    let source = "export const hold = ({ mib }) => new Uint8Array(mib << 20).length >> 20;";
     let script = load(Realm::new(&[("wasm/handlers.js", source)]).path()).await;
-    assert_eq!(script.call("my_realm.hold", "600").grant(memory(1024)).await.text(), "600");
-    script.call("my_realm.hold", "600").await.crashed(Memory, "limit of 512 MiB");
+    let hold = || script.call("my_realm.hold", r#"{"mib": 600}"#);
+    assert_eq!(hold().grant(memory(1024)).await.text(), "600");
+    hold().await.crashed(Memory, "limit of 512 MiB");
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ impl Host {
     }
 
     async fn load_package(&self, source: Source, must_store: bool) -> Result<Package, Error> {
-        let span = tracing::info_span!("load", %source);
+        let span = tracing::info_span!(target: "witling::load", "load", %source);
         let load = async { self.loader.finish(self.prepare(source).await?, must_store).await };
         Ok(Package::new(self.clone(), Box::pin(load).instrument(span).await?))
     }

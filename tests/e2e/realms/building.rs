@@ -15,7 +15,7 @@ async fn a_gateway_can_load_a_realm_while_its_caller_fills_the_pool() {
     let caller = host.load(guest_path("reactor-wat")).await.unwrap();
     // The comment keeps an earlier run's build from being found in the cache.
     let realm = Realm::new(&[]);
-    realm.write(TS, format!("export const f = (n: number) => n + 1; // {:?}", realm.path()));
+    realm.write(TS, format!("export const f = (a: {{ n: number }}) => a.n + 1; // {:?}", realm.path()));
     let path = realm.path();
     let gateway = move |request: GatewayRequest| {
         let (host, path) = (host.clone(), path.clone());
@@ -24,7 +24,7 @@ async fn a_gateway_can_load_a_realm_while_its_caller_fills_the_pool() {
             Ok::<_, witling::Error>(package.call("my_realm.f", request.args().clone()).await)
         }
     };
-    let call = caller.call("t.relay", r#"{"tool": "f", "args": 1}"#).gateway(gateway);
+    let call = caller.call("t.relay", r#"{"tool": "f", "args": {"n": 1}}"#).gateway(gateway);
     assert_eq!(call.grant(any_tool().timeout(Duration::from_secs(300))).await.text(), "2");
 }
 

@@ -87,3 +87,78 @@ async fn a_server_over_http_gets_its_credential_and_a_callee_its_own_grant() {
     assert_eq!(locked["message"], "upstream locked: Auth required");
     assert!(!locked.to_string().contains("hunter2"), "{locked}");
 }
+
+/// Answers each request to a loopback port with what `answer` makes of its headers and message.
+async fn mock(answer: fn(&http::HeaderMap, Value) -> (&'static str, String)) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let handler = move |headers: http::HeaderMap, body: String| async move {
+        let (kind, body) = answer(&headers, serde_json::from_str(&body).unwrap());
+        ([("content-type", kind)], body)
+    };
+    let routes = axum::Router::new().route("/mcp", axum::routing::post(handler));
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    address
+}
+
+#[tokio::test]
+async fn a_server_over_http_gets_the_urls_password_and_cannot_send_without_limit() {
+    let address = mock(|headers, message| {
+        let tool = message["params"]["name"].as_str().unwrap_or_default();
+        let result = match (message["method"].as_str().unwrap(), tool) {
+            ("initialize", _) => json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "mock", "version": "0"},
+            }),
+            ("tools/list", _) => {
+                let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}});
+                json!({"tools": [tool("who"), tool("body"), tool("event")]})
+            }
+            (_, "who") => json!({"content": [{"type": "text", "text": headers["authorization"].to_str().unwrap()}]}),
+            (_, "body" | "event") => json!({"content": [{"type": "text", "text": "x".repeat(17 << 20)}]}),
+            _ => return ("text/plain", "thanks".into()),
+        };
+        let answer = json!({"jsonrpc": "2.0", "id": message["id"], "result": result});
+        match tool {
+            "event" => ("text/event-stream", format!("data: {answer}\n\n")),
+            _ => ("Application/JSON; charset=utf-8", answer.to_string()),
+        }
+    })
+    .await;
+    let cli = configured(&format!(
+        "packages.wat = {{ source = %reactor-wat , gateway = ['*'] }}
+        upstreams.mock.url = 'http://me:p%40ss@{address}/mcp'"
+    ));
+    let served = Served::start(&cli).await;
+    assert_eq!(said(&relay(&served, "who", json!({})).await), "Basic bWU6cEBzcw==");
+    for tool in ["body", "event"] {
+        failed(&relay(&served, tool, json!({})).await, "mock could not be reached");
+        assert_eq!(said(&relay(&served, "who", json!({})).await), "Basic bWU6cEBzcw==");
+    }
+}
+
+#[tokio::test]
+async fn the_official_python_server_works_over_http_with_a_session_and_events() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let cli = configured(&format!(
+        "packages.wat = {{ source = %reactor-wat , gateway = ['*'] }}
+        upstreams.py.url = 'http://127.0.0.1:{port}/mcp'"
+    ));
+    let start = || {
+        let script = format!(r#"python3 "$0/upstream.py" {port}"#);
+        Process(with_clients(&cli, &script).spawn().unwrap())
+    };
+    let is_listening = async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok();
+    let first = start();
+    until("the Python server", is_listening).await;
+    let served = Served::start(&cli).await;
+    assert_eq!(said(&relay(&served, "add", json!({"a": 1, "b": 2})).await), r#"{"sum":3}"#);
+    failed(&relay(&served, "fail", json!({})).await, "no such order");
+
+    // The new process does not know our session.
+    drop(first);
+    let _second = start();
+    until("the Python server", is_listening).await;
+    assert_eq!(said(&relay(&served, "add", json!({"a": 2, "b": 2})).await), r#"{"sum":4}"#);
+}
