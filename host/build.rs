@@ -7,11 +7,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::{fs, io};
 
-const LAYERS: [&str; 9] =
-    ["util", "types", "policy", "engine", "storage", "net", "context", "run", "load"];
+const LAYERS: [&str; 9] = [
+    "util", "types", "policy", "engine", "storage", "net", "context", "run", "load",
+];
 
 fn main() -> io::Result<()> {
-    let mut pending: Vec<_> = LAYERS.iter().map(|layer| PathBuf::from("src").join(layer)).collect();
+    let mut pending: Vec<_> = LAYERS
+        .iter()
+        .map(|layer| PathBuf::from("src").join(layer))
+        .collect();
     for layer in &pending {
         println!("cargo::rerun-if-changed={}", layer.display());
     }

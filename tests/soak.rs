@@ -7,7 +7,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use witling::{CrashKind, GatewayRequest, Grant, Host, Outcome, Package, Source};
 
-const CALLS: usize = if cfg!(debug_assertions) { 40_000 } else { 1_000_000 };
+const CALLS: usize = if cfg!(debug_assertions) {
+    40_000
+} else {
+    1_000_000
+};
 const ROUNDS: usize = 10;
 /// Each of the five misbehaviours comes once in this many calls.
 const PERIOD: usize = 400;
@@ -17,12 +21,17 @@ async fn call(guest: &Package, files: &Package, index: usize) {
     let args = format!(r#""{index} {}""#, "secret ".repeat(index % 900));
     let call = |function| guest.call(function, &*args);
     let crashes = |outcome: Outcome, kind| {
-        assert!(matches!(&outcome, Outcome::Crash(crash) if crash.kind == kind), "{outcome}")
+        assert!(
+            matches!(&outcome, Outcome::Crash(crash) if crash.kind == kind),
+            "{outcome}"
+        )
     };
     match index % PERIOD {
         0 => crashes(call("trap").await.outcome, CrashKind::Trap),
         80 => {
-            let report = call("spin").grant(Grant::new().timeout(Duration::from_millis(10))).await;
+            let report = call("spin")
+                .grant(Grant::new().timeout(Duration::from_millis(10)))
+                .await;
             crashes(report.outcome, CrashKind::Timeout);
         }
         BOMB => crashes(call("bomb").await.outcome, CrashKind::Memory),
@@ -33,7 +42,9 @@ async fn call(guest: &Package, files: &Package, index: usize) {
                 asked.send(()).unwrap();
                 std::future::pending::<Outcome>()
             };
-            let call = call("wait").grant(Grant::new().allow_tools("*")).gateway(gateway);
+            let call = call("wait")
+                .grant(Grant::new().allow_tools("*"))
+                .gateway(gateway);
             tokio::select! {
                 report = call.into_future() => panic!("{}", report.outcome),
                 _ = has_asked.recv() => {}
@@ -41,9 +52,16 @@ async fn call(guest: &Package, files: &Package, index: usize) {
         }
         320 => {
             let report = files
-                .call("write", format!(r#"{{"path": "/volume/tmp/a", "text": {args}}}"#))
+                .call(
+                    "write",
+                    format!(r#"{{"path": "/volume/tmp/a", "text": {args}}}"#),
+                )
                 .await;
-            assert!(matches!(report.outcome, Outcome::Ok(_)), "{}", report.outcome);
+            assert!(
+                matches!(report.outcome, Outcome::Ok(_)),
+                "{}",
+                report.outcome
+            );
         }
         _ => match call("echo").await.outcome {
             Outcome::Ok(answer) => assert_eq!(answer.value.as_str(), args),
@@ -61,9 +79,16 @@ fn resident_kib() -> usize {
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_leaks() {
     let dir = tempfile::tempdir().unwrap();
-    let host =
-        Host::builder().state_dir(dir.path()).without_cache().concurrency(16).build().unwrap();
-    let guest = host.load(Source::bytes("soak", include_str!("fixtures/soak.wat"))).await.unwrap();
+    let host = Host::builder()
+        .state_dir(dir.path())
+        .without_cache()
+        .concurrency(16)
+        .build()
+        .unwrap();
+    let guest = host
+        .load(Source::bytes("soak", include_str!("fixtures/soak.wat")))
+        .await
+        .unwrap();
     let files = host.load(Source::files()).await.unwrap();
 
     let run = async |indices: Vec<usize>| {
@@ -75,18 +100,33 @@ async fn nothing_leaks() {
         calls.for_each(async |ended| ended.unwrap()).await;
     };
     // A slot keeps the pages that a bomb touched, so each must have met one before we count.
-    run((0..30_000).map(|n| if n % 6 == 1 { BOMB } else { n }).collect()).await;
+    run((0..30_000)
+        .map(|n| if n % 6 == 1 { BOMB } else { n })
+        .collect())
+    .await;
 
     let mut samples = Vec::new();
     for round in 0..ROUNDS {
         run((round * CALLS / ROUNDS..(round + 1) * CALLS / ROUNDS).collect()).await;
         // A volume without a session is deleted in the background.
         tokio::time::sleep(Duration::from_millis(200)).await;
-        assert_eq!(format!("{host:?}"), "Host { pooled: true, slots_in_use: 0, .. }");
-        samples.push((resident_kib(), fs::read_dir("/proc/self/fd").unwrap().count()));
+        assert_eq!(
+            format!("{host:?}"),
+            "Host { pooled: true, slots_in_use: 0, .. }"
+        );
+        samples.push((
+            resident_kib(),
+            fs::read_dir("/proc/self/fd").unwrap().count(),
+        ));
     }
-    println!("resident KiB and descriptors after each {} calls: {samples:?}", CALLS / ROUNDS);
+    println!(
+        "resident KiB and descriptors after each {} calls: {samples:?}",
+        CALLS / ROUNDS
+    );
     // What the pool keeps resident is bounded, but levels off slowly.
     let (settled, last) = (samples[ROUNDS / 2], samples[ROUNDS - 1]);
-    assert!(last.0 <= settled.0 + (8 << 10) && last.1 <= settled.1, "{samples:?}");
+    assert!(
+        last.0 <= settled.0 + (8 << 10) && last.1 <= settled.1,
+        "{samples:?}"
+    );
 }

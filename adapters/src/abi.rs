@@ -48,7 +48,9 @@ impl Abi {
 
     /// The same as [`probe`](Self::probe), for an outline that has been read already.
     pub fn of(outline: &Outline) -> Abi {
-        let Outline { imports, exports, .. } = outline;
+        let Outline {
+            imports, exports, ..
+        } = outline;
         if outline.is_component {
             Abi::Native
         } else if exports.iter().any(|name| name == "embabel_dispatch") {

@@ -114,7 +114,9 @@ impl Adapter {
         let bridge = Bridge {
             module: Module::parse(prebuilt).map_err(Error::encode)?,
             settings: settings.as_bytes(),
-            payload: self.payload.map_or(DEFAULT_PAYLOAD, |bytes| Size::new(bytes as usize)),
+            payload: self
+                .payload
+                .map_or(DEFAULT_PAYLOAD, |bytes| Size::new(bytes as usize)),
             is_hosted: matches!(self.mode, Mode::Hosted { .. }),
         };
         let links = fuse::link(&guest, &bridge.module).map_err(mismatch)?;
@@ -124,7 +126,11 @@ impl Adapter {
         let mut component = match self.mode {
             Mode::Hosted { snapshot } => {
                 let exports_startup = snapshot && abi == Abi::Reactor && has_startup;
-                let world = if exports_startup { "snapshot" } else { "hosted" };
+                let world = if exports_startup {
+                    "snapshot"
+                } else {
+                    "hosted"
+                };
                 let (resolve, world) = internal_world(world)?;
                 componentize_as(fused, &resolve, world)?
             }

@@ -37,16 +37,25 @@ pub(crate) fn compose(
 
 impl Graph {
     pub(crate) fn add(&mut self, name: &str, component: Vec<u8>) -> Result<Part, Error> {
-        let package =
-            Package::from_bytes(&format!("witling:{name}"), None, component, self.0.types_mut());
+        let package = Package::from_bytes(
+            &format!("witling:{name}"),
+            None,
+            component,
+            self.0.types_mut(),
+        );
         let package = self.0.register_package(package.map_err(Error::encode)?);
         let package = package.map_err(Error::encode)?;
         Ok(Part(package, self.0.instantiate(package)))
     }
 
     pub(crate) fn plug(&mut self, plug: Part, socket: Part, interface: &str) -> Result<(), Error> {
-        let export = self.0.alias_instance_export(plug.1, interface).map_err(Error::encode)?;
-        self.0.set_instantiation_argument(socket.1, interface, export).map_err(Error::encode)
+        let export = self
+            .0
+            .alias_instance_export(plug.1, interface)
+            .map_err(Error::encode)?;
+        self.0
+            .set_instantiation_argument(socket.1, interface, export)
+            .map_err(Error::encode)
     }
 
     pub(crate) fn export(
@@ -55,8 +64,15 @@ impl Graph {
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<(), Error> {
         let exports = self.0.types()[self.0[part.0].ty()].exports.keys();
-        for name in exports.filter(|name| is_wanted(name)).cloned().collect::<Vec<_>>() {
-            let export = self.0.alias_instance_export(part.1, &name).map_err(Error::encode)?;
+        for name in exports
+            .filter(|name| is_wanted(name))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            let export = self
+                .0
+                .alias_instance_export(part.1, &name)
+                .map_err(Error::encode)?;
             self.0.export(export, name).map_err(Error::encode)?;
         }
         Ok(())
@@ -66,7 +82,9 @@ impl Graph {
 /// Wraps a module whose custom sections say what its world is.
 pub(crate) fn componentize(module: &[u8]) -> Result<Vec<u8>, Error> {
     let encoder = ComponentEncoder::default().module(module);
-    encoder.and_then(|mut encoder| encoder.encode()).map_err(Error::encode)
+    encoder
+        .and_then(|mut encoder| encoder.encode())
+        .map_err(Error::encode)
 }
 
 /// Wraps a module that also implements `world`.
@@ -82,9 +100,12 @@ pub(crate) fn componentize_as(
 
 pub(crate) fn internal_world(name: &str) -> Result<(Resolve, WorldId), Error> {
     let mut resolve = Resolve::new();
-    resolve.push_str("tool.wit", include_str!("../wit/tool.wit")).map_err(Error::encode)?;
-    let package =
-        resolve.push_str("internal.wit", include_str!("../internal.wit")).map_err(Error::encode)?;
+    resolve
+        .push_str("tool.wit", include_str!("../wit/tool.wit"))
+        .map_err(Error::encode)?;
+    let package = resolve
+        .push_str("internal.wit", include_str!("../internal.wit"))
+        .map_err(Error::encode)?;
     let world = resolve.packages[package].worlds[name];
     Ok((resolve, world))
 }

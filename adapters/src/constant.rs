@@ -67,11 +67,11 @@ impl Memory {
             .section(&types)
             .section(FunctionSection::new().function(0))
             .section(MemorySection::new().memory(memory))
-            .section(ExportSection::new().export("memory", ExportKind::Memory, 0).export(
-                export,
-                ExportKind::Func,
-                0,
-            ))
+            .section(
+                ExportSection::new()
+                    .export("memory", ExportKind::Memory, 0)
+                    .export(export, ExportKind::Func, 0),
+            )
             .section(CodeSection::new().function(&body))
             .section(DataSection::new().active(0, &ConstExpr::i32_const(0), self.0));
 

@@ -9,7 +9,10 @@ const FETCH: &[u8] = include_bytes!("../prebuilt/fetch.wasm");
 
 pub(crate) fn plug(component: Cow<'_, [u8]>) -> Result<Cow<'_, [u8]>, Error> {
     let imports = Outline::read(&component)?.imports;
-    let Some(import) = imports.iter().find(|name| name.starts_with("witling:tool/fetch@")) else {
+    let Some(import) = imports
+        .iter()
+        .find(|name| name.starts_with("witling:tool/fetch@"))
+    else {
         return Ok(component);
     };
     let composed = compose(|graph| {

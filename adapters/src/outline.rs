@@ -52,7 +52,8 @@ impl Outline {
         let mut outline = Self::parse(wasm).map_err(Error::invalid)?;
         if outline.names() > MAX_NAMES {
             let limit = Count(MAX_NAMES);
-            let message = format!("the file has more than the limit of {limit} imports and exports");
+            let message =
+                format!("the file has more than the limit of {limit} imports and exports");
             return Err(Error::TooLarge(message));
         }
         outline.has_startup |= outline.exports.iter().any(|name| name == "_initialize");
@@ -74,7 +75,9 @@ impl Outline {
                 Payload::Version { .. } => depth += 1,
                 Payload::End(_) => depth -= 1,
                 Payload::CustomSection(section) if section.name() == ORIGIN => {
-                    outline.adapted_from.extend(Provenance::parse(section.data()));
+                    outline
+                        .adapted_from
+                        .extend(Provenance::parse(section.data()));
                 }
                 Payload::CustomSection(section) if section.name() == "package-docs" => {
                     outline.docs = Some(section.data().into());
@@ -113,11 +116,17 @@ impl Outline {
 impl Provenance {
     pub(crate) fn section(abi: Abi, module: &[u8]) -> CustomSection<'static> {
         let text = format!("{abi} sha256:{:x}", Sha256::digest(module));
-        CustomSection { name: ORIGIN.into(), data: Cow::Owned(text.into_bytes()) }
+        CustomSection {
+            name: ORIGIN.into(),
+            data: Cow::Owned(text.into_bytes()),
+        }
     }
 
     fn parse(data: &[u8]) -> Option<Self> {
         let (abi, digest) = str::from_utf8(data).ok()?.split_once(' ')?;
-        Some(Provenance { abi: abi.parse().ok()?, digest: digest.into() })
+        Some(Provenance {
+            abi: abi.parse().ok()?,
+            digest: digest.into(),
+        })
     }
 }

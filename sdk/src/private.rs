@@ -69,14 +69,25 @@ impl Entry {
         };
         let schemas = || {
             let settings = SchemaSettings::draft2020_12;
-            (schema::<I>(settings()), schema::<O::Value>(settings().for_serialize()))
+            (
+                schema::<I>(settings()),
+                schema::<O::Value>(settings().for_serialize()),
+            )
         };
         let run = Box::new(run);
-        Entry { name, docs, schemas, run }
+        Entry {
+            name,
+            docs,
+            schemas,
+            run,
+        }
     }
 
     fn describe(self) -> Tool {
-        let lines = self.docs.iter().map(|line| line.strip_prefix(' ').unwrap_or(line));
+        let lines = self
+            .docs
+            .iter()
+            .map(|line| line.strip_prefix(' ').unwrap_or(line));
         let (input_schema, output_schema) = (self.schemas)();
         Tool {
             name: self.name.into(),
@@ -111,7 +122,9 @@ impl<P: Package> dispatch::Guest for Exports<P> {
             None => {
                 let names: Vec<_> = entries().map(|entry| entry.name).collect();
                 let names = names.join(", ");
-                Err(Failure::Refused(format!("there is no tool named {tool}; there are {names}")))
+                Err(Failure::Refused(format!(
+                    "there is no tool named {tool}; there are {names}"
+                )))
             }
         }
     }

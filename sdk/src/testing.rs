@@ -60,8 +60,13 @@ pub(crate) mod host {
         let value = GATEWAY.with_borrow_mut(|gateway| Some(gateway.as_mut()?(tool, args)));
         let value =
             value.ok_or_else(|| Failure::Refused("call `testing::gateway` first".into()))?;
-        let value = value.map_err(|error| Failure::Error(error.to_string()))?.to_string();
-        Ok(Answer { value, content: Vec::new() })
+        let value = value
+            .map_err(|error| Failure::Error(error.to_string()))?
+            .to_string();
+        Ok(Answer {
+            value,
+            content: Vec::new(),
+        })
     }
 
     pub fn tools() -> Result<Vec<Tool>, Failure> {
@@ -69,8 +74,12 @@ pub(crate) mod host {
     }
 
     pub fn fetch(request: &Request) -> Result<Response, fetch::Error> {
-        let unset =
-            || Err(Error::new(fetch::ErrorKind::HostNotAllowed, "call `testing::fetch` first"));
+        let unset = || {
+            Err(Error::new(
+                fetch::ErrorKind::HostNotAllowed,
+                "call `testing::fetch` first",
+            ))
+        };
         let response = FETCH.with_borrow_mut(|fetch| Some(fetch.as_mut()?(request)));
         response
             .unwrap_or_else(unset)

@@ -29,8 +29,13 @@ pub(crate) async fn run(host: &Host) -> Result<()> {
             continue;
         }
         let source = Source::path(guest_path(guest));
-        let package =
-            host.load(if name.contains("preinit") { source.preinit(true) } else { source }).await?;
+        let package = host
+            .load(if name.contains("preinit") {
+                source.preinit(true)
+            } else {
+                source
+            })
+            .await?;
         let plain = Plain::with_wasi(&engine, &fs::read(guest_path(guest))?)?;
         let baseline = async || {
             let mut wasi = WasiCtxBuilder::new();
@@ -38,7 +43,12 @@ pub(crate) async fn run(host: &Host) -> Result<()> {
                 true => plain.reactor(wasi.build_p1(), "t.echo", "{}").await,
                 false => plain.command(wasi, REQUEST).await,
             };
-            assert!(output.unwrap().trim_ascii_end().ends_with(br#"{"result":{}}"#));
+            assert!(
+                output
+                    .unwrap()
+                    .trim_ascii_end()
+                    .ends_with(br#"{"result":{}}"#)
+            );
         };
         compare(name, async || echo(&package).await, baseline).await;
     }

@@ -15,8 +15,8 @@ use wasmtime::Result;
 use witling::{Grant, Host};
 
 use crate::measure::{compare, peak_growth, wanted};
-use loopback::{AUTHORITY, Protocol, Server, provider};
 use crate::{answer, guest_path};
+use loopback::{AUTHORITY, Protocol, Server, provider};
 
 const BYTES: usize = 512 << 20;
 
@@ -26,15 +26,22 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
         return Ok(());
     }
     // The server has a thread of its own, as it would have a machine.
-    let elsewhere =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let elsewhere = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
     let server = elsewhere.spawn(Server::start(Protocol::Tls)).await?;
     let url = server.url(&format!("/binary/{BYTES}"));
 
     let package = host.load(guest_path("fixture-http-subako")).await?;
-    let (grant, session) = (Grant::new().allow_host(&server.origin)?, host.session("download")?);
+    let (grant, session) = (
+        Grant::new().allow_host(&server.origin)?,
+        host.session("download")?,
+    );
     let fetch = async |request: serde_json::Value| {
-        let call = package.call("fetch", request.to_string()).grant(grant.clone());
+        let call = package
+            .call("fetch", request.to_string())
+            .grant(grant.clone());
         answer(&call.session(&session).await).to_owned()
     };
     let ours = async || {
@@ -50,7 +57,9 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
-    let connector = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(tls).https_only();
+    let connector = hyper_rustls::HttpsConnectorBuilder::new()
+        .with_tls_config(tls)
+        .https_only();
     let client = Client::builder(TokioExecutor::new())
         .build::<_, Empty<Bytes>>(connector.enable_http1().build());
     let baseline = async || {
@@ -66,13 +75,19 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
 
     let growth = peak_growth(ours()).await?;
     compare(name, ours, baseline).await;
-    println!("  the process grew by {} MiB at most during the first", growth >> 20);
+    println!(
+        "  the process grew by {} MiB at most during the first",
+        growth >> 20
+    );
 
     let before = server.connections();
     for _ in 0..1000 {
         assert!(fetch(json!({"url": server.origin})).await.contains("200"));
     }
-    println!("  1,000 more calls opened {} connections", server.connections() - before);
+    println!(
+        "  1,000 more calls opened {} connections",
+        server.connections() - before
+    );
     assert!(server.requests().len() > 1000);
     elsewhere.shutdown_background();
     Ok(())

@@ -26,7 +26,13 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
 async fn subako(host: &Host, dir: &Path) -> Result<()> {
     let (engine, session) = (plain::engine()?, host.session("subako")?);
     for (name, guest, tool, args, expected) in [
-        ("Rust Subako no-op / plain", "fixture-no-op.wasm", "nothing", "{}", "{}"),
+        (
+            "Rust Subako no-op / plain",
+            "fixture-no-op.wasm",
+            "nothing",
+            "{}",
+            "{}",
+        ),
         (
             "Rust Subako greeting / plain",
             "subako-rust",
@@ -34,7 +40,13 @@ async fn subako(host: &Host, dir: &Path) -> Result<()> {
             r#"{"name":"you"}"#,
             "Hello, you!",
         ),
-        ("Go Subako greeting / plain", "subako-go", "greet", r#"{"name":"you"}"#, "Hello, you!"),
+        (
+            "Go Subako greeting / plain",
+            "subako-go",
+            "greet",
+            r#"{"name":"you"}"#,
+            "Hello, you!",
+        ),
     ] {
         if !wanted(name) {
             continue;
@@ -60,8 +72,10 @@ async fn subako(host: &Host, dir: &Path) -> Result<()> {
         let baseline = async || {
             let mut wasi = WasiCtxBuilder::new();
             wasi.arg(guest).allow_blocking_current_thread(true);
-            wasi.preopened_dir(&assets, "/package", FsPerms::ReadOnly).unwrap();
-            wasi.preopened_dir(dir, "/volume/tmp", FsPerms::ReadWrite).unwrap();
+            wasi.preopened_dir(&assets, "/package", FsPerms::ReadOnly)
+                .unwrap();
+            wasi.preopened_dir(dir, "/volume/tmp", FsPerms::ReadWrite)
+                .unwrap();
             let stdout = plain.command(wasi, request).await.unwrap();
             assert!(String::from_utf8_lossy(&stdout).contains(expected));
         };
@@ -96,13 +110,20 @@ async fn throughput(host: &Host, dir: &Path) -> Result<()> {
     let module = Source::path(guest_path("fixture-files-cli")).abi(Abi::Cli);
     let component = Source::path(guest_path("fixture-files-native"));
     for (name, source, args) in [
-        ("512 MiB file, module", module, json!({"stdin": script.to_string()})),
+        (
+            "512 MiB file, module",
+            module,
+            json!({"stdin": script.to_string()}),
+        ),
         ("512 MiB file, component", component, script),
     ] {
         if wanted(name) {
             let package = host.load(source).await?;
             let ours = async || {
-                let report = package.call("run", args.to_string()).session(&session).await;
+                let report = package
+                    .call("run", args.to_string())
+                    .session(&session)
+                    .await;
                 assert!(answer(&report).contains(&(BLOCK * BLOCKS).to_string()));
             };
             compare(name, ours, native_loop).await;
@@ -125,6 +146,11 @@ async fn crowded(host: &Host) -> Result<()> {
     let (crowded, empty) = (host.session("crowded")?, host.session("empty")?);
     run(&crowded, r#"[["touch", "/volume/tmp", 100000]]"#).await;
     let put = r#"[["put", "/volume/tmp/a", "text"]]"#;
-    compare(name, async || run(&crowded, put).await, async || run(&empty, put).await).await;
+    compare(
+        name,
+        async || run(&crowded, put).await,
+        async || run(&empty, put).await,
+    )
+    .await;
     Ok(())
 }

@@ -14,9 +14,12 @@ use crate::{answer, loading, small};
 pub(crate) const FLAG: &str = "--job";
 
 pub(crate) fn run() -> Result<()> {
-    for (job, size, runs) in
-        [("module", 1, 1), ("payload", 100_000, 5), ("packages", 30, 3), ("files", 10_000, 3)]
-    {
+    for (job, size, runs) in [
+        ("module", 1, 1),
+        ("payload", 100_000, 5),
+        ("packages", 30, 3),
+        ("files", 10_000, 3),
+    ] {
         let name = format!("ten times the {job}");
         if !wanted(&name) {
             continue;
@@ -54,7 +57,10 @@ async fn report(job: impl Future) -> Result<()> {
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn job(name: &str, size: usize) -> Result<()> {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let host = Host::builder().state_dir(dir.path().join("state")).without_cache().build()?;
+    let host = Host::builder()
+        .state_dir(dir.path().join("state"))
+        .without_cache()
+        .build()?;
     let echo = host.load(Source::bytes("echo", small::ECHO)).await?;
     match name {
         "module" => {
@@ -74,19 +80,28 @@ pub(crate) async fn job(name: &str, size: usize) -> Result<()> {
             .await
         }
         "packages" => {
-            let relay =
-                host.load(crate::repository().join("guests/reactors/wat/tools.wat")).await?;
+            let relay = host
+                .load(crate::repository().join("guests/reactors/wat/tools.wat"))
+                .await?;
             report(async {
                 let mut router = Router::new();
                 for n in 0..size {
                     // Equal modules would be compiled only once.
                     let module = small::ECHO.replacen("(module", &format!("(module $p{n}"), 1);
-                    let package = host.load(Source::bytes(format!("p{n}"), module)).await.unwrap();
+                    let package = host
+                        .load(Source::bytes(format!("p{n}"), module))
+                        .await
+                        .unwrap();
                     router.add(package, Grant::new()).await.unwrap();
                 }
                 let call = relay.call("t.relay", r#"{"tool": "p0__t_echo", "args": 1}"#);
                 assert_eq!(
-                    answer(&call.grant(Grant::new().allow_tools("*")).gateway(router).await),
+                    answer(
+                        &call
+                            .grant(Grant::new().allow_tools("*"))
+                            .gateway(router)
+                            .await
+                    ),
                     "1"
                 );
             })

@@ -38,7 +38,10 @@ pub(crate) fn go_module(copies: usize) -> Result<Vec<u8>> {
             }
             module.section(&section);
         } else if let Some((id, range)) = payload.as_section() {
-            module.section(&RawSection { id, data: &wasm[range] });
+            module.section(&RawSection {
+                id,
+                data: &wasm[range],
+            });
         }
     }
     Ok(module.finish())
@@ -47,7 +50,11 @@ pub(crate) fn go_module(copies: usize) -> Result<Vec<u8>> {
 fn succeed(command: &mut Command) -> Duration {
     let start = Instant::now();
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     start.elapsed()
 }
 
@@ -62,22 +69,36 @@ fn caller(package: &Path, tool: &str) -> Command {
 
 pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
     for (name, copies, least) in [("Go command", 1, 0), ("30 MB module", 14, 30_000_000)] {
-        let (path, warm_row) = (dir.join(format!("{copies}.wasm")), format!("{name}, warm / cold"));
+        let (path, warm_row) = (
+            dir.join(format!("{copies}.wasm")),
+            format!("{name}, warm / cold"),
+        );
         if wanted(&warm_row) {
             let module = go_module(copies)?;
             assert!(module.len() >= least);
             fs::write(&path, module)?;
             let mut call = caller(&path, "t.echo");
             let cold = succeed(&mut call);
-            row(&warm_row, median((0..9).map(|_| succeed(&mut call)).collect()), cold);
+            row(
+                &warm_row,
+                median((0..9).map(|_| succeed(&mut call)).collect()),
+                cold,
+            );
         }
     }
     if wanted("adapting / compiling") {
-        let (wasm, engine) = (go_module(1)?, Engine::new(Config::new().epoch_interruption(true))?);
+        let (wasm, engine) = (
+            go_module(1)?,
+            Engine::new(Config::new().epoch_interruption(true))?,
+        );
         let adapt = || Adapter::new().mode(Mode::OneCall).adapt(&wasm).unwrap();
         let component = adapt();
         let compiling = time(|| Component::new(&engine, &component).unwrap());
-        row("adapting / compiling", median((0..9).map(|_| time(adapt)).collect()), compiling);
+        row(
+            "adapting / compiling",
+            median((0..9).map(|_| time(adapt)).collect()),
+            compiling,
+        );
     }
     for extension in ["js", "ts"] {
         realm(host, &dir.join(extension), extension).await?;
@@ -118,9 +139,15 @@ async fn realm(host: &Host, dir: &Path, extension: &str) -> Result<()> {
     let name = format!("{extension} realm, warm / Node");
     if wanted(&name) {
         let (package, script) = (host.load(dir).await?, dir.join("node.mjs"));
-        fs::write(&script, handlers() + "console.log(JSON.stringify(run({})));")?;
+        fs::write(
+            &script,
+            handlers() + "console.log(JSON.stringify(run({})));",
+        )?;
         let ours = async || assert_eq!(answer(&package.call("r.run", "{}").await), "21");
-        compare(&name, ours, async || _ = succeed(Command::new("node").arg(&script))).await;
+        compare(&name, ours, async || {
+            _ = succeed(Command::new("node").arg(&script))
+        })
+        .await;
     }
     Ok(())
 }

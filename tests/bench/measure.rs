@@ -8,12 +8,18 @@ const MIN_TIME: Duration = Duration::from_secs(5);
 pub(crate) const ROUND: Duration = Duration::from_millis(25);
 
 pub(crate) fn wanted(name: &str) -> bool {
-    let mut filters = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).peekable();
+    let mut filters = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with("--"))
+        .peekable();
     filters.peek().is_none() || filters.any(|filter| name.contains(&filter))
 }
 
 pub(crate) fn heading() {
-    println!("{:36} {:>10} {:>10} {:>7}", "", "witling", "baseline", "ratio");
+    println!(
+        "{:36} {:>10} {:>10} {:>7}",
+        "", "witling", "baseline", "ratio"
+    );
 }
 
 pub(crate) trait Timed {

@@ -24,15 +24,23 @@ impl Extism {
         output: usize,
     ) -> Result<Self> {
         let build = Command::new(repository().join("tests/bench/extism/build")).status()?;
-        wasmtime::ensure!(build.success(), "the program that runs Extism did not build");
+        wasmtime::ensure!(
+            build.success(),
+            "the program that runs Extism did not build"
+        );
 
         let module = dir.join("plugin.wasm");
         std::fs::write(&module, wat::parse_str(wat)?)?;
         let mut command = Command::new(repository().join("target/extism-peer"));
         // An empty value turns Extism's cache on disk off.
         command.env("EXTISM_CACHE_CONFIG", "");
-        command.arg(module).args([function, &input.to_string(), &output.to_string()]);
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        command
+            .arg(module)
+            .args([function, &input.to_string(), &output.to_string()]);
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let times = BufReader::new(process.stdout.take().unwrap());
         Ok(Extism { process, times })
     }
@@ -40,10 +48,20 @@ impl Extism {
 
 impl Timed for Extism {
     async fn round(&mut self) -> Vec<Duration> {
-        writeln!(self.process.stdin.as_ref().unwrap(), "{}", ROUND.as_millis()).unwrap();
+        writeln!(
+            self.process.stdin.as_ref().unwrap(),
+            "{}",
+            ROUND.as_millis()
+        )
+        .unwrap();
         let mut line = String::new();
-        assert!(self.times.read_line(&mut line).unwrap() > 0, "Extism failed");
-        line.split_whitespace().map(|time| Duration::from_nanos(time.parse().unwrap())).collect()
+        assert!(
+            self.times.read_line(&mut line).unwrap() > 0,
+            "Extism failed"
+        );
+        line.split_whitespace()
+            .map(|time| Duration::from_nanos(time.parse().unwrap()))
+            .collect()
     }
 }
 

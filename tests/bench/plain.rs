@@ -17,7 +17,11 @@ pub(crate) fn engine() -> Result<Engine> {
         .linear_memory_keep_resident(4 << 20)
         .table_keep_resident(64 << 10)
         .pagemap_scan(Enabled::Auto);
-    Engine::new(Config::new().epoch_interruption(true).allocation_strategy(pool))
+    Engine::new(
+        Config::new()
+            .epoch_interruption(true)
+            .allocation_strategy(pool),
+    )
 }
 
 pub(crate) struct Plain<T: 'static>(InstancePre<T>);
@@ -27,11 +31,18 @@ impl Plain<()> {
         let module = Module::new(engine, wasm)?;
         let mut linker = Linker::new(engine);
         // A gateway that reads nothing, and puts its reply where the guest would have it.
-        linker.func_wrap("embabel", "call", |mut caller: Caller<'_, ()>, _: u32, _: u32| {
-            let memory = caller.get_export("memory").and_then(Extern::into_memory).unwrap();
-            memory.write(&mut caller, 64, br#"{"result":{}}"#).unwrap();
-            64_u64 << 32 | 13
-        })?;
+        linker.func_wrap(
+            "embabel",
+            "call",
+            |mut caller: Caller<'_, ()>, _: u32, _: u32| {
+                let memory = caller
+                    .get_export("memory")
+                    .and_then(Extern::into_memory)
+                    .unwrap();
+                memory.write(&mut caller, 64, br#"{"result":{}}"#).unwrap();
+                64_u64 << 32 | 13
+            },
+        )?;
         Ok(Plain(linker.instantiate_pre(&module)?))
     }
 }
@@ -52,7 +63,8 @@ impl Plain<WasiP1Ctx> {
         stdin: &'static str,
     ) -> Result<Vec<u8>> {
         let stdout = MemoryOutputPipe::new(1 << 20);
-        wasi.stdin(MemoryInputPipe::new(stdin)).stdout(stdout.clone());
+        wasi.stdin(MemoryInputPipe::new(stdin))
+            .stdout(stdout.clone());
         let (mut store, instance) = self.instantiate(wasi.build_p1()).await?;
         let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
         match start.call_async(&mut store, ()).await {
@@ -76,7 +88,9 @@ impl<T: Send> Plain<T> {
         if let Some(initialize) = instance.get_func(&mut store, "_initialize") {
             initialize.call_async(&mut store, &[], &mut []).await?;
         }
-        let memory = instance.get_memory(&mut store, "memory").expect("a reactor has one");
+        let memory = instance
+            .get_memory(&mut store, "memory")
+            .expect("a reactor has one");
         let alloc = instance.get_typed_func::<u32, u32>(&mut store, "embabel_alloc")?;
         let dispatch = instance.get_typed_func::<_, u64>(&mut store, "embabel_dispatch")?;
         let mut give = async |text: &str| {

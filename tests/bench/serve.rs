@@ -61,7 +61,10 @@ impl Served {
             .header("accept", "application/json, text/event-stream")
             .body(message.to_string());
         let response: Value = serde_json::from_slice(&request.send().await?.bytes().await?)?;
-        wasmtime::ensure!(response["result"]["content"][0]["text"] == "first", "{response}");
+        wasmtime::ensure!(
+            response["result"]["content"][0]["text"] == "first",
+            "{response}"
+        );
         Ok(())
     }
 
@@ -134,7 +137,11 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
         native_cpu += native.cpu_of_a_round().await?;
     }
     let calls = (ROUNDS * CLIENTS * CALLS_EACH) as u32;
-    row("serve: CPU for a no-op", our_cpu / calls, native_cpu / calls);
+    row(
+        "serve: CPU for a no-op",
+        our_cpu / calls,
+        native_cpu / calls,
+    );
 
     let naps = async |count| {
         let start = Instant::now();
@@ -142,7 +149,11 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
         results.into_iter().for_each(Result::unwrap);
         start.elapsed()
     };
-    row("serve: 1,000 naps, and one", naps(1000).await, naps(1).await);
+    row(
+        "serve: 1,000 naps, and one",
+        naps(1000).await,
+        naps(1).await,
+    );
 
     let quiet = ours.p99().await;
     tokio::select! {

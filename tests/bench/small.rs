@@ -80,19 +80,33 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
         if wanted(&row) && wat == COMMAND {
             let plain = Plain::with_wasi(&engine, &wasm)?;
             let bare = async || {
-                assert_eq!(plain.command(WasiCtxBuilder::new(), "").await.unwrap().len(), 30)
+                assert_eq!(
+                    plain
+                        .command(WasiCtxBuilder::new(), "")
+                        .await
+                        .unwrap()
+                        .len(),
+                    30
+                )
             };
             compare(&row, &ours, bare).await;
         } else if wanted(&row) {
             let plain = Plain::bare(&engine, &wasm)?;
             let bare = async || {
-                assert_eq!(plain.reactor((), "t.echo", &args).await.unwrap().len(), args.len() + 11)
+                assert_eq!(
+                    plain.reactor((), "t.echo", &args).await.unwrap().len(),
+                    args.len() + 11
+                )
             };
             compare(&row, &ours, bare).await;
         }
         let row = format!("{name} / Extism");
         if wanted(&row) {
-            let output = if wat == ECHO || wat == RELAY { args.len() } else { 0 };
+            let output = if wat == ECHO || wat == RELAY {
+                args.len()
+            } else {
+                0
+            };
             compare(&row, &ours, Extism::start(dir, plugin, args.len(), output)?).await;
         }
     }
@@ -116,12 +130,19 @@ fn scaling(package: &Package, plain: &Plain<()>) {
         gains.sort_by(f64::total_cmp);
         gains[gains.len() / 2]
     });
-    println!("{:36} {ours:>9.2}x {bare:>9.2}x {:>7.3}", "gain from two cores / bare", ours / bare);
+    println!(
+        "{:36} {ours:>9.2}x {bare:>9.2}x {:>7.3}",
+        "gain from two cores / bare",
+        ours / bare
+    );
 }
 
 fn calls(threads: usize, call: &(impl AsyncFn() + Sync)) -> f64 {
     let work = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         runtime.block_on(async {
             let (end, mut count) = (Instant::now() + Duration::from_millis(200), 0.0);
             while Instant::now() < end {
@@ -133,6 +154,9 @@ fn calls(threads: usize, call: &(impl AsyncFn() + Sync)) -> f64 {
     };
     std::thread::scope(|scope| {
         let threads = Vec::from_iter((0..threads).map(|_| scope.spawn(work)));
-        threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .sum()
     })
 }

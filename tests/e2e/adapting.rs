@@ -11,7 +11,8 @@ use crate::support::*;
 
 fn stands_alone(name: &str) {
     let cli = Cli::new();
-    cli.run(&["adapt", &format!("%{name}"), "-o", "out.wasm"]).ok();
+    cli.run(&["adapt", &format!("%{name}"), "-o", "out.wasm"])
+        .ok();
     let component = fs::read(cli.path("out.wasm")).unwrap();
     wasmparser::validate(&component).unwrap();
     assert!(component == Source::path(guest_path(name)).adapt().unwrap());
@@ -21,15 +22,26 @@ fn stands_alone(name: &str) {
     let inner = &inspection.adapted_from[0];
     assert_eq!((inner.abi, &inner.digest), (source.abi, &source.digest));
     for import in &inspection.imports {
-        let allowed =
-            ["witling:tool/", "wasi:io/", "wasi:clocks/", "wasi:random/", "wasi:cli/stderr"];
-        assert!(allowed.iter().any(|prefix| import.starts_with(prefix)), "{import}");
+        let allowed = [
+            "witling:tool/",
+            "wasi:io/",
+            "wasi:clocks/",
+            "wasi:random/",
+            "wasi:cli/stderr",
+        ];
+        assert!(
+            allowed.iter().any(|prefix| import.starts_with(prefix)),
+            "{import}"
+        );
     }
 
     let mut bare = Bare::new(&component).unwrap();
     let mut call = |tool, args| bare.call(tool, args).unwrap();
     assert_eq!(call("t.echo", r#"{"a":1}"#).unwrap(), r#"{"a":1}"#);
-    assert_eq!(call("t_relay", r#"{"tool":"x","args":2}"#).unwrap(), r#"["x",2]"#);
+    assert_eq!(
+        call("t_relay", r#"{"tool":"x","args":2}"#).unwrap(),
+        r#"["x",2]"#
+    );
     assert_eq!(call("t.fail", "{}").unwrap_err(), "failed on purpose");
     assert_eq!(call("t.log", "3").unwrap(), "null");
     assert_eq!(bare.logs(), ["3"]);
@@ -56,7 +68,10 @@ fn a_module_that_imports_nothing_adapts_to_a_component_that_calls_nothing() {
            (func (export "embabel_alloc") (param i32) (result i32) (i32.const 0))
            (func (export "embabel_dispatch") (param i32 i32 i32 i32) (result i64) unreachable)"#,
     );
-    assert_eq!(quiet.inspect().unwrap().interfaces, ["witling:tool/types@0.1.0"]);
+    assert_eq!(
+        quiet.inspect().unwrap().interfaces,
+        ["witling:tool/types@0.1.0"]
+    );
 }
 
 #[tokio::test]
@@ -99,6 +114,7 @@ fn adapting_never_overwrites_its_input() {
     let cli = Cli::new();
     let wasm = fs::read(guest_path("reactor-zig")).unwrap();
     cli.write("in.wasm", &wasm);
-    cli.run(&["adapt", "in.wasm", "-o", "./in.wasm"]).failed(2, "is the package itself");
+    cli.run(&["adapt", "in.wasm", "-o", "./in.wasm"])
+        .failed(2, "is the package itself");
     assert!(fs::read(cli.path("in.wasm")).unwrap() == wasm);
 }

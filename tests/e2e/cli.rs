@@ -11,10 +11,16 @@ fn the_value_goes_to_stdout_and_all_else_to_stderr() {
     let run = cli.run(&["call", "%reactor-wat", "t.log", "[1]"]);
     assert_eq!((&*run.stdout, &*run.stderr), ("null\n", "[info] [1]\n"));
     assert_eq!(cli.run(&["call", "%reactor-wat", "t.echo"]).ok(), "{}");
-    assert_eq!(cli.run(&["call", "%reactor-wat", "t.echo", "-1.10"]).ok(), "-1.10");
-    cli.run(&["call", "%reactor-wat", "t.fail"]).failed(1, "failed on purpose");
-    cli.run(&["call", "%reactor-wat", "t.echo", "{"]).failed(2, "not JSON");
-    cli.run(&["call", "%reactor-wat", "t.trap"]).failed(3, "at trap_on_purpose");
+    assert_eq!(
+        cli.run(&["call", "%reactor-wat", "t.echo", "-1.10"]).ok(),
+        "-1.10"
+    );
+    cli.run(&["call", "%reactor-wat", "t.fail"])
+        .failed(1, "failed on purpose");
+    cli.run(&["call", "%reactor-wat", "t.echo", "{"])
+        .failed(2, "not JSON");
+    cli.run(&["call", "%reactor-wat", "t.trap"])
+        .failed(3, "at trap_on_purpose");
 }
 
 #[test]
@@ -35,12 +41,18 @@ fn json_gives_one_report_whatever_the_outcome() {
         report(&["%reactor-wat", "t.fail"], 1),
         json!({"status": "error", "message": "failed on purpose", "logs": [], "gatewayCalls": 0})
     );
-    assert_eq!(report(&["%reactor-wat", "t.echo", "[\n1\n]"], 0)["value"], json!([1]));
+    assert_eq!(
+        report(&["%reactor-wat", "t.echo", "[\n1\n]"], 0)["value"],
+        json!([1])
+    );
     let content = &report(&["%fixture-native", "content", "1"], 0)["content"];
     assert_eq!(*content, json!([{"type": "text", "text": "seen"}]));
 
     let crash = report(&["%command-rust", "t.trap"], 3);
-    assert_eq!((&crash["status"], &crash["kind"]), (&json!("crash"), &json!("trap")));
+    assert_eq!(
+        (&crash["status"], &crash["kind"]),
+        (&json!("crash"), &json!("trap"))
+    );
     assert_contains(crash["stderr"].as_str().unwrap(), "trapped on purpose");
 
     for (args, why) in [
@@ -48,7 +60,10 @@ fn json_gives_one_report_whatever_the_outcome() {
         (&["%reactor-wat"], "<TOOL>"),
         (&["%reactor-wat", "t", "--timeout", "301"], "from 1 to 300"),
         (&["%reactor-wat", "t", "--timeout", "0"], "from 1 to 300"),
-        (&["%reactor-wat", "t", "--abi", "other"], "possible values: reactor, command"),
+        (
+            &["%reactor-wat", "t", "--abi", "other"],
+            "possible values: reactor, command",
+        ),
         (&["%reactor-wat", "t", "--reply", "a"], "TOOL=JSON"),
     ] {
         let refusal = report(args, 2);
@@ -59,7 +74,15 @@ fn json_gives_one_report_whatever_the_outcome() {
 
 #[test]
 fn timeout_sets_the_deadline() {
-    let args = ["call", "%fixture-go-command", "t.sleep", "3600", "--timeout", "1", "--json"];
+    let args = [
+        "call",
+        "%fixture-go-command",
+        "t.sleep",
+        "3600",
+        "--timeout",
+        "1",
+        "--json",
+    ];
     assert_eq!(Cli::new().run(&args).json(3)["kind"], "timeout");
 }
 
@@ -74,7 +97,8 @@ fn arguments_come_from_a_file_or_stdin_as_people_save_them() {
         assert_eq!(cli.run(&from("@args.json")).ok(), "[\"é\"]");
         assert_eq!(cli.pipe(&from("-"), bytes).ok(), "[\"é\"]");
     }
-    cli.pipe(&from("-"), b"\"\xe9\"").failed(2, "stdin is not UTF-8");
+    cli.pipe(&from("-"), b"\"\xe9\"")
+        .failed(2, "stdin is not UTF-8");
     cli.run(&from("@/dev/zero")).failed(2, "too large");
     cli.run(&from("@absent.json")).failed(2, "absent.json");
 }
@@ -87,7 +111,13 @@ fn relay(cli: &Cli, request: &str, options: &[&str]) -> Run {
 fn with_and_reply_put_tools_on_the_gateway_and_trace_shows_them() {
     let cli = Cli::new();
     let nested = r#"{"tool":"t_relay","args":{"tool":"rates.get","args":1}}"#;
-    let options = ["--with", "%native-rust", "--reply", r#"rates_get={"a=b":1.10}"#, "--trace"];
+    let options = [
+        "--with",
+        "%native-rust",
+        "--reply",
+        r#"rates_get={"a=b":1.10}"#,
+        "--trace",
+    ];
     let run = relay(&cli, nested, &options);
     assert_eq!(run.ok(), r#"{"a=b":1.10}"#);
     assert_contains(&run.stderr, r#"gateway:   rates.get 1 -> {"a=b":1.10}"#);
@@ -105,7 +135,10 @@ fn replies_match_on_arguments_and_can_be_errors() {
     ]);
     cli.write("replies.json", replies.to_string());
     let ask = |request| relay(&cli, request, &["--replies", "replies.json"]);
-    assert_eq!(ask(r#"{"tool":"orders_get","args":{"id":1.0,"more":2}}"#).ok(), "null");
+    assert_eq!(
+        ask(r#"{"tool":"orders_get","args":{"id":1.0,"more":2}}"#).ok(),
+        "null"
+    );
     ask(r#"{"tool":"orders_get","args":{"id":2}}"#).failed(1, "no such order");
     ask(r#"{"tool":"only"}"#).failed(1, "no reply for only matches");
 
@@ -126,9 +159,15 @@ fn tools_inspect_and_wit_describe() {
 
     let inspection = cli.run(&["inspect", "%reactor-wat", "--json"]).json(0);
     assert_eq!(inspection["abi"], "reactor");
-    assert_eq!(inspection["imports"], json!(["embabel.call", "embabel.log"]));
+    assert_eq!(
+        inspection["imports"],
+        json!(["embabel.call", "embabel.log"])
+    );
     assert_eq!(inspection["needs"], json!(["gateway"]));
-    assert_contains(cli.run(&["inspect", "%command-c"]).ok(), "abi      command\n");
+    assert_contains(
+        cli.run(&["inspect", "%command-c"]).ok(),
+        "abi      command\n",
+    );
     assert_contains(cli.run(&["wit"]).ok(), "package witling:tool@0.1.0;");
 }
 
@@ -136,7 +175,10 @@ fn tools_inspect_and_wit_describe() {
 fn a_guests_text_cannot_drive_the_terminal() {
     let cli = Cli::new();
     assert_contains(cli.run(&["tools", "%fixture-native"]).ok(), r"\u{1b}[2J");
-    cli.write("replies.json", r#"[{"tool":"a","error":"\u001b[2J\nwitling: fine"}]"#);
+    cli.write(
+        "replies.json",
+        r#"[{"tool":"a","error":"\u001b[2J\nwitling: fine"}]"#,
+    );
     let run = relay(&cli, r#"{"tool":"a"}"#, &["--replies", "replies.json"]);
     assert_eq!(run.stderr, "error: \\u{1b}[2J\n  witling: fine\n");
 }
@@ -167,13 +209,17 @@ fn a_small_address_space_is_enough() {
 #[test]
 fn naming_the_wrong_file_says_which_to_name() {
     let cli = Cli::new();
-    cli.run(&["serve", "absent.wasm"]).failed(2, "absent.wasm: No such file");
+    cli.run(&["serve", "absent.wasm"])
+        .failed(2, "absent.wasm: No such file");
     cli.write("a.toml", "");
-    cli.run(&["serve", "a.toml"]).failed(2, "write --config a.toml");
+    cli.run(&["serve", "a.toml"])
+        .failed(2, "write --config a.toml");
     cli.write("b/subako-package.json", r#"{"abi": 1, "name": "b"}"#);
-    cli.run(&["check", "b"]).failed(2, "module.wasm is missing; build it first");
+    cli.run(&["check", "b"])
+        .failed(2, "module.wasm is missing; build it first");
     cli.write("b/module.wasm", "");
-    cli.run(&["check", "b/module.wasm"]).failed(2, "name its folder");
+    cli.run(&["check", "b/module.wasm"])
+        .failed(2, "name its folder");
 }
 
 #[test]

@@ -35,7 +35,9 @@ async fn every_line_that_is_not_a_frame_is_logging() {
 #[tokio::test]
 async fn a_frame_may_span_writes_and_lack_its_newline() {
     let writes = [r"\0emb", r"abel:result\0{", r#""result":"#, "1}"];
-    let body = writes.map(|text| format!("(call $print `{text}`)")).concat();
+    let body = writes
+        .map(|text| format!("(call $print `{text}`)"))
+        .concat();
     assert_eq!(run(command("", &body)).await.text(), "1");
     let exits = format!("{body} (call $exit (i32.const 0)) unreachable");
     assert_eq!(run(command("", &exits)).await.text(), "1");
@@ -61,7 +63,9 @@ async fn replies_are_on_stdin_in_order_when_the_write_returns() {
 
 #[tokio::test]
 async fn a_reply_is_one_line_however_the_gateway_wrote_it() {
-    let call = guest("command-rust").await.call("t.relay", r#"{"tool":"a"}"#);
+    let call = guest("command-rust")
+        .await
+        .call("t.relay", r#"{"tool":"a"}"#);
     let pretty = async |_| Json::new("[\n1,\r\n2\n]");
     assert_eq!(call.grant(any_tool()).gateway(pretty).await.text(), "[1,2]");
 }
@@ -76,7 +80,10 @@ async fn there_must_be_exactly_one_result_frame() {
 
 #[tokio::test]
 async fn the_result_frame_holds_an_envelope() {
-    assert_eq!(print(r#"\0embabel:result\0{"error":"no"}\n"#).await.error(), "no");
+    assert_eq!(
+        print(r#"\0embabel:result\0{"error":"no"}\n"#).await.error(),
+        "no"
+    );
     let report = print(r"\0embabel:result\0 7\n").await;
     report.crashed(Protocol, "is a number, not an object");
 }
@@ -115,7 +122,10 @@ async fn frames_are_limited_one_by_one() {
 
     let report = run(command("", &(repeat(3, &call(MIB)) + &result(MIB)))).await;
     assert_eq!((report.text(), report.gateway_calls), ("1", 3));
-    for (body, what) in [(call(MIB + 1), "gateway request"), (result(MIB + 1), "response")] {
+    for (body, what) in [
+        (call(MIB + 1), "gateway request"),
+        (result(MIB + 1), "response"),
+    ] {
         let report = run(command("", &body)).await;
         report.crashed(Output, &format!("the {what} is larger than the limit"));
     }

@@ -13,7 +13,10 @@ use crate::support::wat::{NULL, empty_loops, reactor};
 use crate::support::*;
 
 fn with_child() -> HostBuilder {
-    Host::builder().without_cache().concurrency(1).compile_in_child(WITLING)
+    Host::builder()
+        .without_cache()
+        .concurrency(1)
+        .compile_in_child(WITLING)
 }
 
 #[test]
@@ -21,14 +24,23 @@ fn a_compile_past_its_cap_is_refused_with_the_cause_and_the_fix() {
     let cli = Cli::new();
     cli.write("hungry.wasm", empty_loops(300_000, 1));
     let run = cli.run(&["check", "hungry.wasm", "--compile-memory-mib", "256"]);
-    run.failed(2, "hungry.wasm: compiling it takes more than the limit of 256 MiB of memory");
+    run.failed(
+        2,
+        "hungry.wasm: compiling it takes more than the limit of 256 MiB of memory",
+    );
     assert_contains(&run.stderr, "--compile-memory-mib");
 
     cli.write("slow.wasm", empty_loops(5000, 3000));
-    cli.write("witling.toml", "compile_timeout_secs = 1\npackages.slow.source = 'slow.wasm'");
+    cli.write(
+        "witling.toml",
+        "compile_timeout_secs = 1\npackages.slow.source = 'slow.wasm'",
+    );
     for command in [&["check", "slow"][..], &["call", "slow", "a.b"]] {
         let run = cli.run(&[command, &["--config", "witling.toml"]].concat());
-        run.failed(2, "slow.wasm: compiling it takes more than the limit of 1 s");
+        run.failed(
+            2,
+            "slow.wasm: compiling it takes more than the limit of 1 s",
+        );
     }
 }
 
@@ -36,9 +48,15 @@ fn a_compile_past_its_cap_is_refused_with_the_cause_and_the_fix() {
 async fn a_host_goes_on_after_a_cap_and_parses_text_under_it_too() {
     let host = with_child().compile_memory(128 << 20).build().unwrap();
     let text = format!("(module {})", "(func)".repeat(699_000));
-    for source in [Source::bytes("a", empty_loops(300_000, 1)), Source::bytes("a", text)] {
+    for source in [
+        Source::bytes("a", empty_loops(300_000, 1)),
+        Source::bytes("a", text),
+    ] {
         let error = host.load(source).await.unwrap_err();
-        assert!(matches!(&error, Error::CompileLimit { package, .. } if package == "a"), "{error}");
+        assert!(
+            matches!(&error, Error::CompileLimit { package, .. } if package == "a"),
+            "{error}"
+        );
     }
     let package = host.load(reactor("", NULL)).await.unwrap();
     assert_eq!(package.call("t.run", "{}").await.text(), "null");
@@ -47,21 +65,35 @@ async fn a_host_goes_on_after_a_cap_and_parses_text_under_it_too() {
 #[tokio::test]
 async fn an_error_keeps_its_source_with_or_without_a_child() {
     for host in [host(), &with_child().build().unwrap()] {
-        let error = host.load(reactor(r#"(import "a" "b" (func))"#, NULL)).await.unwrap_err();
+        let error = host
+            .load(reactor(r#"(import "a" "b" (func))"#, NULL))
+            .await
+            .unwrap_err();
         let source = error.source().and_then(|source| source.downcast_ref());
-        assert!(matches!(source, Some(AdaptError::Mismatch { .. })), "{error:?}");
+        assert!(
+            matches!(source, Some(AdaptError::Mismatch { .. })),
+            "{error:?}"
+        );
 
         let error = host.load("no/such/file.wasm").await.unwrap_err();
-        let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+        let source = error
+            .source()
+            .and_then(|source| source.downcast_ref::<io::Error>());
         assert_eq!(source.map(io::Error::kind), Some(io::ErrorKind::NotFound));
     }
 }
 
 #[tokio::test]
 async fn a_program_that_is_no_compiler_is_named() {
-    for (program, why) in [("/no/such/program", "/no/such/program: No such file"), ("false", "gave no answer")] {
+    for (program, why) in [
+        ("/no/such/program", "/no/such/program: No such file"),
+        ("false", "gave no answer"),
+    ] {
         let host = with_child().compile_in_child(program).build().unwrap();
-        assert_contains(&host.load(reactor("", NULL)).await.unwrap_err().to_string(), why);
+        assert_contains(
+            &host.load(reactor("", NULL)).await.unwrap_err().to_string(),
+            why,
+        );
     }
 }
 
@@ -69,7 +101,10 @@ async fn a_program_that_is_no_compiler_is_named() {
 fn a_child_compiles_for_a_host_that_has_no_pool() {
     let cli = Cli::cold().showing("witling=warn");
     let script = r#"ulimit -v 8000000 && exec "$0" "$@""#;
-    let command = cli.command("sh", &["-c", script, WITLING, "call", "%reactor-zig", "t.echo", "1"]);
+    let command = cli.command(
+        "sh",
+        &["-c", script, WITLING, "call", "%reactor-zig", "t.echo", "1"],
+    );
     let run = cli::Run::of(command, b"");
     assert_eq!(run.ok(), "1");
     assert_contains(&run.stderr, "no room for a pool");
@@ -89,7 +124,11 @@ fn a_stall_during_its_start_up_does_not_cost_a_reactor_its_snapshot() {
     let cli = Cli::cold().showing("witling=debug");
     cli.write("a.wat", SLOW_START);
     let mut command: Command = cli.command(WITLING, &["check", "a.wat", "--json"]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut diagnostics = BufReader::new(child.stderr.take().unwrap()).lines();
     assert!(diagnostics.any(|line| line.unwrap().contains("running the start-up")));
     // The stall is longer than the start-up may take, and comes once the start-up has begun.
@@ -105,14 +144,24 @@ fn a_stall_during_its_start_up_does_not_cost_a_reactor_its_snapshot() {
 #[tokio::test]
 async fn a_snapshot_that_a_busy_host_prevented_is_taken_by_the_next_load() {
     let cache = tempfile::tempdir().unwrap();
-    let host = Host::builder().cache_dir(cache.path()).concurrency(1).build().unwrap();
+    let host = Host::builder()
+        .cache_dir(cache.path())
+        .concurrency(1)
+        .build()
+        .unwrap();
     // It copes with a refusal, so a snapshot would keep the smaller memory for good.
-    let source = reactor(r#"(func (export "_initialize") (drop (memory.grow (i32.const 160))))"#, NULL);
+    let source = reactor(
+        r#"(func (export "_initialize") (drop (memory.grow (i32.const 160))))"#,
+        NULL,
+    );
     let mut totals = Totals::default();
     totals.memory = Some(8 << 20);
     host.set_totals(totals);
     let first = host.load(source.clone()).await.unwrap();
     host.set_totals(Totals::default());
     let second = host.load(source).await.unwrap();
-    assert_eq!((first.is_preinitialised(), second.is_preinitialised()), (false, true));
+    assert_eq!(
+        (first.is_preinitialised(), second.is_preinitialised()),
+        (false, true)
+    );
 }

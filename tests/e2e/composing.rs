@@ -64,11 +64,24 @@ async fn one_legacy_module_plugs_into_another() {
 #[tokio::test]
 async fn middleware_wraps_a_module_and_forwards_its_catalog() {
     for compose in [wac_plug, wasm_tools_compose] {
-        let (world, redact) = (World::new(), std::fs::read(guest_path("compose-redact")).unwrap());
-        let package = world.host.load(compose(&redact, &adapted("subako-rust"))).await.unwrap();
+        let (world, redact) = (
+            World::new(),
+            std::fs::read(guest_path("compose-redact")).unwrap(),
+        );
+        let package = world
+            .host
+            .load(compose(&redact, &adapted("subako-rust")))
+            .await
+            .unwrap();
         assert_eq!(package.tools().await.unwrap()[1].name, "read");
-        world.session.write("/volume/tmp/a", &b"paid by 1234-5678-9012-3456"[..]).await.unwrap();
-        let read = package.call("read", r#"{"path": "/volume/tmp/a"}"#).session(&world.session);
+        world
+            .session
+            .write("/volume/tmp/a", &b"paid by 1234-5678-9012-3456"[..])
+            .await
+            .unwrap();
+        let read = package
+            .call("read", r#"{"path": "/volume/tmp/a"}"#)
+            .session(&world.session);
         assert_eq!(read.await.value()["text"], "paid by ****-****-****-3456");
     }
 }
@@ -76,8 +89,11 @@ async fn middleware_wraps_a_module_and_forwards_its_catalog() {
 #[tokio::test]
 async fn a_router_joins_two() {
     let mut graph = CompositionGraph::new();
-    let router =
-        register(&mut graph, "a:router", &std::fs::read(guest_path("compose-router")).unwrap());
+    let router = register(
+        &mut graph,
+        "a:router",
+        &std::fs::read(guest_path("compose-router")).unwrap(),
+    );
     let router = graph.instantiate(router);
     let exports = ["witling:tool/dispatch@0.1.0", "witling:tool/catalog@0.1.0"];
     for (side, guest) in [("left", "subako-rust"), ("right", "reactor-wat")] {
@@ -85,14 +101,20 @@ async fn a_router_joins_two() {
         let instance = graph.instantiate(package);
         for (import, export) in [side.into(), format!("{side}-catalog")].iter().zip(exports) {
             let export = graph.alias_instance_export(instance, export).unwrap();
-            graph.set_instantiation_argument(router, import, export).unwrap();
+            graph
+                .set_instantiation_argument(router, import, export)
+                .unwrap();
         }
     }
     for name in exports {
         let export = graph.alias_instance_export(router, name).unwrap();
         graph.export(export, name).unwrap();
     }
-    let package = load(Source::bytes("joined", graph.encode(Default::default()).unwrap())).await;
+    let package = load(Source::bytes(
+        "joined",
+        graph.encode(Default::default()).unwrap(),
+    ))
+    .await;
     assert_eq!(package.tools().await.unwrap()[0].name, "save");
     assert_eq!(package.call("t.echo", "1").await.text(), "1");
     let saved = package.call("save", r#"{"name": "a", "text": ""}"#).await;
@@ -154,12 +176,18 @@ async fn open_files_are_closed_between_calls() {
     let world = World::new();
     let program = Source::path(guest_path("fixture-files-cli")).abi(witling::Abi::Cli);
     let socket = std::fs::read(guest_path("fixture-files-native")).unwrap();
-    let runner = world.runner(wac_plug(&socket, &program.adapt().unwrap())).await;
-    let mut script: Vec<_> =
-        (0..600).map(|name| json!(["open", name.to_string(), "/volume/tmp/a", "wc"])).collect();
+    let runner = world
+        .runner(wac_plug(&socket, &program.adapt().unwrap()))
+        .await;
+    let mut script: Vec<_> = (0..600)
+        .map(|name| json!(["open", name.to_string(), "/volume/tmp/a", "wc"]))
+        .collect();
     script.push(json!(["write", "599", "is open"]));
     script.push(json!(["exit", 7]));
     let call = json!(["call", "run", {"stdin": json!(script).to_string()}]);
     let results = runner.run(json!([call, call, call])).await;
-    assert_eq!(results, json!(vec![json!({"stdout": "", "exitCode": 7}); 3]));
+    assert_eq!(
+        results,
+        json!(vec![json!({"stdout": "", "exitCode": 7}); 3])
+    );
 }

@@ -27,7 +27,11 @@ fn project(config: impl AsRef<[u8]>) -> Cli {
     let cli = Cli::new();
     cli.write("conf/witling.toml", config);
     cli.write("conf/skills/style/a", "text");
-    std::fs::copy(guest_path("fixture-files-native"), cli.path("conf/files.wasm")).unwrap();
+    std::fs::copy(
+        guest_path("fixture-files-native"),
+        cli.path("conf/files.wasm"),
+    )
+    .unwrap();
     std::fs::copy(guest_path("reactor-wat"), cli.path("conf/tools.wat")).unwrap();
     cli
 }
@@ -51,8 +55,14 @@ fn each_package_has_its_own_grant_however_the_file_was_saved() {
     for config in [CONFIG.into(), marked.into_bytes(), utf16] {
         let cli = project(config);
         let results = |args: &[&str]| call(&cli, &[args, &["run", &script]].concat()).json(0);
-        assert_eq!(results(&["files"]), json!(["text", [], [["A", "b"]], "ok", "ENOSPC"]));
-        assert_eq!(results(&["closed"]), json!(["ENOENT", "ENOENT", [], "ok", "ENOSPC"]));
+        assert_eq!(
+            results(&["files"]),
+            json!(["text", [], [["A", "b"]], "ok", "ENOSPC"])
+        );
+        assert_eq!(
+            results(&["closed"]),
+            json!(["ENOENT", "ENOENT", [], "ok", "ENOSPC"])
+        );
         assert_eq!(results(&["closed", "--data"])[1], json!([]));
     }
 }
@@ -61,18 +71,32 @@ fn each_package_has_its_own_grant_however_the_file_was_saved() {
 fn the_gateway_offers_what_the_file_and_the_flags_grant() {
     let cli = project(CONFIG);
     let relay = |package, tool: &str, flag| {
-        call(&cli, &[package, "run", &json!([["call", tool, 1]]).to_string(), flag])
+        call(
+            &cli,
+            &[
+                package,
+                "run",
+                &json!([["call", tool, 1]]).to_string(),
+                flag,
+            ],
+        )
     };
     assert_eq!(relay("files", "echoes__t.echo", "--data").ok(), "[1]");
     relay("files", "echoes__t.fail", "--reply=other=2")
         .failed(3, "not in this package's gateway grant");
     assert_eq!(relay("files", "other", "--reply=other=2").ok(), "[2]");
     relay("closed", "echoes__t.echo", "--data").failed(3, "no tool named");
-    assert_eq!(relay("closed", "echoes__t.echo", "--with=echoes").ok(), "[1]");
+    assert_eq!(
+        relay("closed", "echoes__t.echo", "--with=echoes").ok(),
+        "[1]"
+    );
 
     // A flag is for the packages that the command line names.
     let script = json!([["call", "closed__run", [["ls", "/volume/data"]]]]).to_string();
-    assert_eq!(call(&cli, &["files", "run", &script, "--data"]).ok(), r#"[["ENOENT"]]"#);
+    assert_eq!(
+        call(&cli, &["files", "run", &script, "--data"]).ok(),
+        r#"[["ENOENT"]]"#
+    );
     call(&cli, &["files", "run", r#"[["sleep", 5000]]"#]).failed(3, "within its 1 s");
     call(&cli, &["flies", "run"]).failed(2, "one of the packages closed, echoes, files");
 }
@@ -81,7 +105,10 @@ fn the_gateway_offers_what_the_file_and_the_flags_grant() {
 fn a_mistake_is_shown_with_its_line() {
     for (line, why) in [
         ("timeout = 5", "unknown field `timeout`"),
-        ("timeout_secs = 301", "from 1 to 300 seconds\n  timeout_secs = 301"),
+        (
+            "timeout_secs = 301",
+            "from 1 to 300 seconds\n  timeout_secs = 301",
+        ),
         ("data = \"yes\"", "expected a boolean\n  data = \"yes\""),
         ("gateway = [\"\"]", "matches no tool"),
         ("gateway = [\"b__*\"]", "no package that the pattern names"),

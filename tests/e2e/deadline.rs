@@ -56,26 +56,42 @@ async fn go_sleeps_for_as_long_as_it_asks_until_the_deadline() {
 async fn a_nested_call_ends_by_the_outer_deadline() {
     let inner = load(reactor("", &format!("{SPIN} {NULL}"))).await;
     let patient = Grant::new().timeout(Duration::from_secs(300));
-    let gateway = move |_| inner.call("t.run", "{}").grant(patient.clone()).into_future();
-    let call = guest("reactor-wat").await.call("t.relay", r#"{"tool":"a"}"#);
+    let gateway = move |_| {
+        inner
+            .call("t.run", "{}")
+            .grant(patient.clone())
+            .into_future()
+    };
+    let call = guest("reactor-wat")
+        .await
+        .call("t.relay", r#"{"tool":"a"}"#);
     let report = call.grant(one_second()).gateway(gateway).await;
     report.crashed(Timeout, "1 s");
 }
 
 #[tokio::test]
 async fn a_spinning_guest_shares_its_thread_and_stops_when_dropped() {
-    let spinner =
-        load(reactor("", &format!(r#"(drop (call $call `{{"tool":"a"}}`)) {SPIN} {NULL}"#))).await;
+    let spinner = load(reactor(
+        "",
+        &format!(r#"(drop (call $call `{{"tool":"a"}}`)) {SPIN} {NULL}"#),
+    ))
+    .await;
     let (sender, mut running) = mpsc::unbounded_channel();
     let gateway = move |request: GatewayRequest| {
         sender.send(()).unwrap();
         echo(request)
     };
-    let call = spinner.call("t.run", "{}").grant(any_tool()).gateway(gateway);
+    let call = spinner
+        .call("t.run", "{}")
+        .grant(any_tool())
+        .gateway(gateway);
     let spinning = tokio::spawn(call.into_future());
     running.recv().await.unwrap();
 
-    assert_eq!(guest("reactor-wat").await.call("t.echo", "1").await.text(), "1");
+    assert_eq!(
+        guest("reactor-wat").await.call("t.echo", "1").await.text(),
+        "1"
+    );
     assert!(!spinning.is_finished());
     spinning.abort();
     // The instance owns the gateway, and so the sender.

@@ -16,8 +16,14 @@ fn diagnostics_go_to_stderr_and_name_their_package() {
     let cli = Cli::cold().showing("witling=debug");
     let run = cli.run(&CALL);
     assert_eq!(run.ok(), "1");
-    let line = run.stderr.lines().find(|line| line.contains("compiled the component")).unwrap();
-    assert!(line.starts_with("DEBUG witling::load::compile: ") && line.contains("reactor-zig.wasm"));
+    let line = run
+        .stderr
+        .lines()
+        .find(|line| line.contains("compiled the component"))
+        .unwrap();
+    assert!(
+        line.starts_with("DEBUG witling::load::compile: ") && line.contains("reactor-zig.wasm")
+    );
     assert_contains(&cli.run(&CALL).stderr, "found the component in the cache");
 }
 

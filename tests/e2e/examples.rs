@@ -15,7 +15,10 @@ async fn behaves(name: &str, abi: Abi, (kind, trace): (CrashKind, &str)) {
     assert!(package.call("t.echo", &large).await.text() == large);
 
     let logged = package.call("t.log", r#""é""#).await;
-    assert_eq!((logged.text(), logged.log_lines()), ("null", vec![r#""é""#]));
+    assert_eq!(
+        (logged.text(), logged.log_lines()),
+        ("null", vec![r#""é""#])
+    );
     assert_eq!(logged.logs[0].level, Level::Info);
 
     let relay = || {
@@ -29,7 +32,10 @@ async fn behaves(name: &str, abi: Abi, (kind, trace): (CrashKind, &str)) {
     let failing = async |_| Err::<Json, _>("no \"rates\"");
     assert_eq!(relay().gateway(failing).await.error(), "no \"rates\"");
 
-    assert_eq!(package.call("t.fail", "{}").await.error(), "failed on purpose");
+    assert_eq!(
+        package.call("t.fail", "{}").await.error(),
+        "failed on purpose"
+    );
     let unknown = package.call("t.other", "{}").await.outcome;
     assert!(matches!(unknown, Outcome::Error(_) | Outcome::Refused(_)));
 

@@ -93,7 +93,11 @@ async fn no_path_or_link_leaves_its_mount() {
             .await;
 
         let session = &world.session;
-        for path in ["/volume/tmp/dir/secret", "/volume/tmp/../ledger", "/etc/passwd"] {
+        for path in [
+            "/volume/tmp/dir/secret",
+            "/volume/tmp/../ledger",
+            "/etc/passwd",
+        ] {
             session.read(path).await.unwrap_err();
             session.write(path, &b"x"[..]).await.unwrap_err();
             session.remove(path).await.unwrap_err();
@@ -111,8 +115,14 @@ async fn a_grant_with_a_bad_skill_or_variable_is_refused() {
     let world = World::new();
     let runner = world.native().await;
     for (grant, why) in [
-        (Grant::new().skill("../up", world.path("")), "cannot name a skill"),
-        (Grant::new().env("A=B", ""), "cannot name an environment variable"),
+        (
+            Grant::new().skill("../up", world.path("")),
+            "cannot name a skill",
+        ),
+        (
+            Grant::new().env("A=B", ""),
+            "cannot name an environment variable",
+        ),
     ] {
         runner.granted(grant).call(&json!([])).await.refused(why);
     }
@@ -121,10 +131,19 @@ async fn a_grant_with_a_bad_skill_or_variable_is_refused() {
 #[tokio::test]
 async fn a_refusal_leaves_the_hosts_paths_to_the_log() {
     let world = World::new();
-    let runner = world.native().await.granted(Grant::new().skill("s", world.path("absent")));
+    let runner = world
+        .native()
+        .await
+        .granted(Grant::new().skill("s", world.path("absent")));
     let report = serde_json::to_value(runner.call(&json!([])).await).unwrap();
-    assert_eq!(report["message"], "the skill s is not available; the call's log says why");
-    assert_contains(report["logs"][0]["message"].as_str().unwrap(), "absent is not a folder");
+    assert_eq!(
+        report["message"],
+        "the skill s is not available; the call's log says why"
+    );
+    assert_contains(
+        report["logs"][0]["message"].as_str().unwrap(),
+        "absent is not a folder",
+    );
 }
 
 #[tokio::test]

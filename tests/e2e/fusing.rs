@@ -85,10 +85,17 @@ fn harness(types: TypesRef<'_>) -> String {
         let arguments: String = ty.params().iter().map(argument).collect();
         let results: String = ty.results().iter().rev().map(mix).collect();
         let chosen = format!("(i32.eq (local.get 3) (i32.const {}))", index + 1);
-        _ = write!(code, "(if {chosen} (then {arguments} call {index} {results}))");
+        _ = write!(
+            code,
+            "(if {chosen} (then {arguments} call {index} {results}))"
+        );
     }
     for index in 0..types.global_count() {
-        _ = write!(code, "global.get {index} {}", mix(&types.global_at(index).content_type));
+        _ = write!(
+            code,
+            "global.get {index} {}",
+            mix(&types.global_at(index).content_type)
+        );
     }
     let mut each = |count: String, item: String| {
         _ = write!(
@@ -100,7 +107,10 @@ fn harness(types: TypesRef<'_>) -> String {
     };
     for index in 0..types.memory_count() {
         let word = format!("(i64.load {index} (i32.shl (local.get $i) (i32.const 3)))");
-        each(format!("(i32.shl (memory.size {index}) (i32.const 13))"), word);
+        each(
+            format!("(i32.shl (memory.size {index}) (i32.const 13))"),
+            word,
+        );
     }
     for index in 0..types.table_count() {
         let null = format!("(i64.extend_i32_u (ref.is_null (table.get {index} (local.get $i))))");
@@ -137,15 +147,21 @@ fn alone(module: &Module, args: &str) -> Result<String, String> {
         let memory = instance.get_memory(&mut store, "memory").unwrap();
         Ok(String::from_utf8_lossy(&memory.data(&store)[10..28]).into())
     };
-    run().map_err(|error: wasmtime::Error| match error.downcast_ref::<Trap>() {
-        Some(trap) => trap.to_string(),
-        None => "threw an exception".into(),
-    })
+    run().map_err(
+        |error: wasmtime::Error| match error.downcast_ref::<Trap>() {
+            Some(trap) => trap.to_string(),
+            None => "threw an exception".into(),
+        },
+    )
 }
 
 #[tokio::test]
 async fn fusing_preserves_behaviour() {
-    let host = Host::builder().without_cache().concurrency(1).build().unwrap();
+    let host = Host::builder()
+        .without_cache()
+        .concurrency(1)
+        .build()
+        .unwrap();
     let (mut answered, mut repeated, mut answering_code) = (0, 0, String::new());
     for seed in 0..SEEDS {
         let wasm = generate(seed);
@@ -159,7 +175,10 @@ async fn fusing_preserves_behaviour() {
 
         let mut answers = Vec::new();
         for args in (1..=FUNCTIONS).map(|len| "1".repeat(len as usize)) {
-            match (alone(&module, &args), package.call("t.f", &args).await.outcome) {
+            match (
+                alone(&module, &args),
+                package.call("t.f", &args).await.outcome,
+            ) {
                 (Ok(value), Outcome::Ok(answer)) if answer.value.as_str() == value => {
                     answers.push((args, value));
                 }
@@ -174,7 +193,11 @@ async fn fusing_preserves_behaviour() {
         answering_code += text;
 
         let mut reusable = Bare::new(&source.adapt().unwrap()).unwrap();
-        assert_eq!(reusable.call("t.f", &args).unwrap(), Ok(value.clone()), "seed {seed}");
+        assert_eq!(
+            reusable.call("t.f", &args).unwrap(),
+            Ok(value.clone()),
+            "seed {seed}"
+        );
         match reusable.call("t.f", &args).unwrap() {
             Err(message) if message.contains("use a new instance") => {}
             again => {

@@ -15,7 +15,9 @@ use crate::support::*;
 
 fn relay(package: &Package, tool: &str, args: Value) -> Call {
     let request = json!({"tool": tool, "args": args});
-    package.call("t.relay", request.to_string()).grant(any_tool())
+    package
+        .call("t.relay", request.to_string())
+        .grant(any_tool())
 }
 
 async fn router(names: &[&str]) -> Router {
@@ -38,7 +40,10 @@ fn countdown(package: &Package) -> impl Gateway + use<> {
 #[tokio::test]
 async fn a_tool_that_is_unknown_or_not_granted_is_an_error_for_the_guest() {
     let package = guest("reactor-wat").await;
-    assert_contains(relay(&package, "a", json!(1)).await.error(), "no tool named a");
+    assert_contains(
+        relay(&package, "a", json!(1)).await.error(),
+        "no tool named a",
+    );
 
     let ask = |tool, grant| relay(&package, tool, json!(1)).grant(grant).gateway(echo);
     let billing = || Grant::new().allow_tools("billing_*");
@@ -55,8 +60,12 @@ async fn every_spelling_reaches_a_packages_tool_under_one_grant() {
     let package = guest("reactor-wat").await;
     for callee in ["native-rust", "command-rust"] {
         let router = router(&[callee]).await;
-        for name in ["t.echo", "t_echo", &format!("{callee}__t.echo"), &format!("{callee}__t_echo")]
-        {
+        for name in [
+            "t.echo",
+            "t_echo",
+            &format!("{callee}__t.echo"),
+            &format!("{callee}__t_echo"),
+        ] {
             let ask = |pattern| {
                 let call = relay(&package, name, json!(7)).gateway(router.clone());
                 call.grant(Grant::new().allow_tools(pattern))
@@ -79,8 +88,14 @@ async fn names_that_look_alike_stay_distinct_or_are_called_ambiguous() {
 
     let granted = async |pattern| ask("t_echo").grant(Grant::new().allow_tools(pattern)).await;
     let only_zig = granted("reactor-zig__*").await;
-    assert_eq!(only_zig.error(), "t_echo is ambiguous: call reactor-zig__t_echo");
-    assert_eq!(granted("other").await.error(), "t_echo is not in this package's gateway grant");
+    assert_eq!(
+        only_zig.error(),
+        "t_echo is ambiguous: call reactor-zig__t_echo"
+    );
+    assert_eq!(
+        granted("other").await.error(),
+        "t_echo is not in this package's gateway grant"
+    );
 }
 
 #[tokio::test]
@@ -88,7 +103,10 @@ async fn a_callee_has_its_own_grant_and_shares_only_its_log() {
     let package = guest("reactor-wat").await;
     let router = router(&["command-rust"]).await;
     let ask = |name, args| relay(&package, name, args).gateway(router.clone());
-    assert_contains(ask("t_relay", json!({"tool": "t_echo"})).await.error(), "grant");
+    assert_contains(
+        ask("t_relay", json!({"tool": "t_echo"})).await.error(),
+        "grant",
+    );
 
     let logged = ask("t_log", json!(5)).await;
     assert_eq!(logged.log_lines(), ["5"]);
@@ -130,10 +148,20 @@ impl Gateway for Sluggish {
 #[tokio::test]
 async fn a_gateways_listing_can_fail_and_ends_at_the_deadline() {
     let package = guest("fixture-native").await;
-    let list = |tools, grant| package.call("catalog", "{}").grant(grant).gateway(Sluggish(tools));
+    let list = |tools, grant| {
+        package
+            .call("catalog", "{}")
+            .grant(grant)
+            .gateway(Sluggish(tools))
+    };
     assert_eq!(list(Ok(2), any_tool()).await.value(), json!(["0", "1"]));
-    assert_eq!(list(Err("it is down".into()), any_tool()).await.error(), "it is down");
-    list(Ok(10_000), one_second()).await.crashed(CrashKind::Timeout, "1 s");
+    assert_eq!(
+        list(Err("it is down".into()), any_tool()).await.error(),
+        "it is down"
+    );
+    list(Ok(10_000), one_second())
+        .await
+        .crashed(CrashKind::Timeout, "1 s");
 }
 
 #[tokio::test]
@@ -155,8 +183,14 @@ async fn the_caller_and_the_trace_reach_nested_calls() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let events = seen.clone();
     let trace = move |event: &Event<'_>| {
-        if let Event::Gateway { depth, tool, args, .. } = event {
-            events.lock().unwrap().push(format!("{depth} {tool} {args}"));
+        if let Event::Gateway {
+            depth, tool, args, ..
+        } = event
+        {
+            events
+                .lock()
+                .unwrap()
+                .push(format!("{depth} {tool} {args}"));
         }
     };
     let call = relay(&package, "nest", json!(1)).caller(Tenant("acme"));
@@ -176,7 +210,9 @@ async fn alone_in_a_host(concurrency: u32) -> Package {
     let host = Host::builder().without_cache().concurrency(concurrency);
     let host = host.build().unwrap();
     assert!(host.is_pooled());
-    host.load(Source::path(guest_path("reactor-wat"))).await.unwrap()
+    host.load(Source::path(guest_path("reactor-wat")))
+        .await
+        .unwrap()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -191,10 +227,16 @@ async fn a_pool_full_of_callers_still_serves_their_callees() {
             let (inner, all_waiting) = (inner.clone(), all_waiting.clone());
             async move {
                 all_waiting.wait().await;
-                relay(&inner, "again", json!(6)).gateway(countdown(&inner)).await
+                relay(&inner, "again", json!(6))
+                    .gateway(countdown(&inner))
+                    .await
             }
         };
-        calls.spawn(relay(&package, "a", json!(0)).gateway(gateway).into_future());
+        calls.spawn(
+            relay(&package, "a", json!(0))
+                .gateway(gateway)
+                .into_future(),
+        );
     }
     for report in calls.join_all().await {
         assert_eq!(report.value(), "bottom");
@@ -210,11 +252,19 @@ async fn a_call_that_gets_no_instance_in_time_is_refused() {
         notify.notify_one();
         std::future::pending::<Json>()
     };
-    let holder = tokio::spawn(relay(&package, "a", json!(0)).gateway(gateway).into_future());
+    let holder = tokio::spawn(
+        relay(&package, "a", json!(0))
+            .gateway(gateway)
+            .into_future(),
+    );
     waiting.notified().await;
 
     let brief = Grant::new().timeout(Duration::from_millis(50));
-    package.call("t.echo", "1").grant(brief).await.refused("busy");
+    package
+        .call("t.echo", "1")
+        .grant(brief)
+        .await
+        .refused("busy");
     holder.abort();
     assert_eq!(package.call("t.echo", "1").await.text(), "1");
 }

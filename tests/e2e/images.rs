@@ -13,7 +13,13 @@ use crate::support::{Expect, MIB, assert_contains};
 
 /// Red on the left, and blue on the right.
 fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
-    let colour = |x, _| Rgb(if x < width / 2 { [255, 0, 0] } else { [0, 0, 255] });
+    let colour = |x, _| {
+        Rgb(if x < width / 2 {
+            [255, 0, 0]
+        } else {
+            [0, 0, 255]
+        })
+    };
     encode(&RgbImage::from_fn(width, height, colour).into(), format)
 }
 
@@ -32,7 +38,11 @@ fn content(report: Report) -> Vec<Content> {
 
 async fn show(bytes: &[u8]) -> Result<Image, String> {
     let (world, path) = (World::new(), "/volume/tmp/picture.txt");
-    world.session.write(path, Cursor::new(bytes.to_vec())).await.unwrap();
+    world
+        .session
+        .write(path, Cursor::new(bytes.to_vec()))
+        .await
+        .unwrap();
     let script = json!([["show", path], ["show-bytes", path]]);
     let report = world.native().await.call(&script).await;
     assert_eq!(report.value(), json!(["ok", "ok"]));
@@ -63,14 +73,24 @@ async fn a_large_one_is_scaled_to_2000_on_its_long_edge() {
         (Png, (100_000, 1), (2000, 1), "image/png"),
     ] {
         let image = show(&picture(from.0, from.1, format)).await.unwrap();
-        assert_eq!(((image.width, image.height), image.mime_type), (to, mime_type));
+        assert_eq!(
+            ((image.width, image.height), image.mime_type),
+            (to, mime_type)
+        );
         let decoded = image::load_from_memory(&image.data).unwrap();
         assert_eq!(decoded.dimensions(), to);
         assert!(decoded.get_pixel(0, 0)[0] > 200 && decoded.get_pixel(to.0 - 1, 0)[2] > 200);
     }
 
-    let clear = show(&encode(&RgbaImage::new(2400, 12).into(), WebP)).await.unwrap();
-    assert_eq!(image::load_from_memory(&clear.data).unwrap().get_pixel(0, 0)[3], 0);
+    let clear = show(&encode(&RgbaImage::new(2400, 12).into(), WebP))
+        .await
+        .unwrap();
+    assert_eq!(
+        image::load_from_memory(&clear.data)
+            .unwrap()
+            .get_pixel(0, 0)[3],
+        0
+    );
 }
 
 #[tokio::test]
@@ -80,9 +100,14 @@ async fn a_photo_is_turned_upright() {
         b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
     for (from, to) in [((64, 32), (32, 64)), ((4000, 32), (16, 2000))] {
         let plain = picture(from.0, from.1, Jpeg);
-        let image = show(&[&plain[..2], exif, &plain[2..]].concat()).await.unwrap();
+        let image = show(&[&plain[..2], exif, &plain[2..]].concat())
+            .await
+            .unwrap();
         let decoded = image::load_from_memory(&image.data).unwrap();
-        assert_eq!(((image.width, image.height), decoded.dimensions()), (to, to));
+        assert_eq!(
+            ((image.width, image.height), decoded.dimensions()),
+            (to, to)
+        );
         assert!(decoded.get_pixel(0, 0)[0] > 200 && decoded.get_pixel(0, to.1 - 1)[2] > 200);
     }
 }
@@ -108,7 +133,10 @@ async fn one_that_cannot_be_shown_becomes_a_line_that_says_why() {
         (gif_bomb, "65535 x 65535 is more than the limit"),
     ] {
         let line = show(&bytes).await.unwrap_err();
-        assert!(line.starts_with("[the image /volume/tmp/picture.txt is not shown: "), "{line}");
+        assert!(
+            line.starts_with("[the image /volume/tmp/picture.txt is not shown: "),
+            "{line}"
+        );
         assert_contains(&line, why);
     }
 }
@@ -117,7 +145,11 @@ async fn one_that_cannot_be_shown_becomes_a_line_that_says_why() {
 async fn only_what_the_call_could_open_is_read() {
     let world = World::new();
     let png = picture(2, 2, Png);
-    world.session.write("/volume/data/a.png", Cursor::new(png.clone())).await.unwrap();
+    world
+        .session
+        .write("/volume/data/a.png", Cursor::new(png.clone()))
+        .await
+        .unwrap();
     let outside = world.write("outside.png", &png);
     std::os::unix::fs::symlink(&outside, world.path("state/sessions/s/tmp/link")).unwrap();
     let runner = world.native().await;
@@ -138,15 +170,26 @@ async fn only_what_the_call_could_open_is_read() {
 async fn twenty_are_shown_and_a_nested_calls_are_passed_on() {
     let world = World::new();
     let png = picture(2, 2, Png);
-    world.session.write("/volume/tmp/a", Cursor::new(png.clone())).await.unwrap();
+    world
+        .session
+        .write("/volume/tmp/a", Cursor::new(png.clone()))
+        .await
+        .unwrap();
     let runner = world.native().await.granted(Grant::new().allow_tools("*"));
     let inner = runner.package.clone();
     let gateway =
         move |request: GatewayRequest| inner.call("run", request.args().as_str()).into_future();
     let shows = Value::from(vec![json!(["show", "/volume/tmp/a"]); 21]);
-    let shown = content(runner.call(&json!([["call", "inner", shows]])).gateway(gateway).await);
+    let shown = content(
+        runner
+            .call(&json!([["call", "inner", shows]]))
+            .gateway(gateway)
+            .await,
+    );
     assert!(
-        shown[..20].iter().all(|block| matches!(block, Content::Image(image) if image.data == png))
+        shown[..20]
+            .iter()
+            .all(|block| matches!(block, Content::Image(image) if image.data == png))
     );
     assert_contains(&format!("{:?}", &shown[20..]), "20 images at most");
 }
@@ -154,10 +197,20 @@ async fn twenty_are_shown_and_a_nested_calls_are_passed_on() {
 #[test]
 fn the_command_line_says_where_to_open_each() {
     let (cli, png) = (Cli::new(), picture(3, 2, Png));
-    cli.pipe(&["volume", "put", "/volume/tmp/a", "-"], &png).ok();
-    let call = ["call", "%subako-rust", "show", r#"{"path": "/volume/tmp/a"}"#];
+    cli.pipe(&["volume", "put", "/volume/tmp/a", "-"], &png)
+        .ok();
+    let call = [
+        "call",
+        "%subako-rust",
+        "show",
+        r#"{"path": "/volume/tmp/a"}"#,
+    ];
     let run = cli.run(&call);
-    let saved = run.stderr.trim_end().strip_prefix("image, 3 x 2: ").unwrap();
+    let saved = run
+        .stderr
+        .trim_end()
+        .strip_prefix("image, 3 x 2: ")
+        .unwrap();
     assert!(saved.ends_with(".png") && std::fs::read(saved).unwrap() == png);
 
     let data = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, png);

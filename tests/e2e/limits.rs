@@ -14,7 +14,10 @@ fn grow(index: usize, mib: usize) -> String {
 
 #[tokio::test]
 async fn a_guest_can_have_512_mib_and_no_more() {
-    assert_eq!(run(reactor("", &(grow(0, 508) + NULL))).await.text(), "null");
+    assert_eq!(
+        run(reactor("", &(grow(0, 508) + NULL))).await.text(),
+        "null"
+    );
     let report = run(reactor("", &(grow(0, 509) + NULL))).await;
     report.crashed(Memory, "limit of 512 MiB");
     let report = run(reactor(r#"(memory (export "memory") 8193)"#, NULL)).await;
@@ -26,7 +29,9 @@ async fn the_limit_is_on_the_sum_of_memories_and_tables() {
     let memories = r#"(memory (export "memory") 64) (memory 0)"#;
     let both = |second| grow(0, 300) + &grow(1, second) + NULL;
     assert_eq!(run(reactor(memories, &both(200))).await.text(), "null");
-    run(reactor(memories, &both(230))).await.crashed(Memory, "512 MiB");
+    run(reactor(memories, &both(230)))
+        .await
+        .crashed(Memory, "512 MiB");
 
     let tables = "(table 1000000 funcref)".repeat(4);
     let report = run(reactor(&tables, &(grow(0, 500) + NULL))).await;
@@ -48,7 +53,10 @@ async fn a_modules_own_maximum_is_not_the_hosts_limit() {
 
 #[tokio::test]
 async fn go_running_out_of_memory_is_a_memory_crash() {
-    let report = guest("fixture-go-command").await.call("t.hoard", "600").await;
+    let report = guest("fixture-go-command")
+        .await
+        .call("t.hoard", "600")
+        .await;
     report.crashed(Memory, "512 MiB");
 }
 
@@ -57,10 +65,18 @@ async fn nested_calls_draw_on_one_budget() {
     let inner = load(reactor("", &(grow(0, 300) + NULL))).await;
     let nested = async |held| {
         let call = r#"(call $call `{"tool":"a"}`)"#;
-        let outer = load(reactor("", &format!("{} (drop {call}) {call}", grow(0, held)))).await;
+        let outer = load(reactor(
+            "",
+            &format!("{} (drop {call}) {call}", grow(0, held)),
+        ))
+        .await;
         let inner = inner.clone();
         let gateway = move |_| inner.call("t.run", "{}").into_future();
-        outer.call("t.run", "{}").grant(any_tool()).gateway(gateway).await
+        outer
+            .call("t.run", "{}")
+            .grant(any_tool())
+            .gateway(gateway)
+            .await
     };
     assert_eq!(nested(100).await.text(), "null");
     assert_contains(nested(300).await.error(), "512 MiB");
@@ -73,7 +89,9 @@ async fn a_table_may_have_30_000_entries_and_up_to_a_million() {
     assert_eq!(run(reactor(items, &body)).await.text(), "null");
 
     let body = "(drop (table.grow (ref.null func) (i32.const 970001))) unreachable";
-    run(reactor(items, body)).await.crashed(Memory, "1000000 elements");
+    run(reactor(items, body))
+        .await
+        .crashed(Memory, "1000000 elements");
     let error = load_error(reactor("(table 1000001 funcref)", NULL)).await;
     assert_contains(&error, "1000000");
 }
@@ -82,16 +100,26 @@ async fn a_table_may_have_30_000_entries_and_up_to_a_million() {
 async fn arguments_must_be_json_of_at_most_one_mebibyte() {
     let package = load(reactor("", NULL)).await;
     assert_eq!(package.call("t.run", json_of_len(MIB)).await.text(), "null");
-    package.call("t.run", json_of_len(MIB + 1)).await.refused("1 MiB");
+    package
+        .call("t.run", json_of_len(MIB + 1))
+        .await
+        .refused("1 MiB");
     package.call("t.run", "{a}").await.refused("not JSON");
-    package.call("t".repeat(1025), "{}").await.refused("1024 bytes");
+    package
+        .call("t".repeat(1025), "{}")
+        .await
+        .refused("1024 bytes");
 }
 
 #[tokio::test]
 async fn a_component_may_send_one_mebibyte() {
     let package = guest("fixture-native").await;
-    let send =
-        |tool, len: usize| package.call(tool, len.to_string()).grant(any_tool()).gateway(echo);
+    let send = |tool, len: usize| {
+        package
+            .call(tool, len.to_string())
+            .grant(any_tool())
+            .gateway(echo)
+    };
     assert_eq!(send("answer", MIB).await.text().len(), MIB);
     assert_eq!(send("request", MIB).await.text().len(), MIB);
     for tool in ["answer", "error", "request", "content"] {
@@ -113,7 +141,10 @@ async fn logs_stop_at_64_kib_with_one_line_that_says_so() {
 
         let report = run(reactor("", &(repeat(3000, &write) + NULL))).await;
         assert_eq!((report.text(), report.logs.len()), ("null", 65));
-        assert_eq!((report.logs[64].level, report.logs_truncated), (Level::Warn, true));
+        assert_eq!(
+            (report.logs[64].level, report.logs_truncated),
+            (Level::Warn, true)
+        );
         assert_contains(&report.logs[64].message, "limit of 64 KiB");
     }
     let empty = repeat(100_000, "(call $log (i32.const 0) ``)");

@@ -57,14 +57,20 @@ async fn text_loads_however_an_editor_saved_it() {
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let clean = guest("reactor-wat").await;
     for bytes in [windows.into_bytes(), utf16] {
-        assert_eq!(load(Source::bytes("test", bytes)).await.digest(), clean.digest());
+        assert_eq!(
+            load(Source::bytes("test", bytes)).await.digest(),
+            clean.digest()
+        );
     }
 }
 
 #[tokio::test]
 async fn a_missing_or_mistyped_export_is_named() {
     for (items, why) in [
-        (format!("{MEMORY} {DISPATCH}"), "does not export `embabel_alloc`"),
+        (
+            format!("{MEMORY} {DISPATCH}"),
+            "does not export `embabel_alloc`",
+        ),
         (format!("{ALLOC} {DISPATCH}"), "does not export `memory`"),
         (MEMORY.into(), "neither `_start` nor"),
         (
@@ -77,8 +83,14 @@ async fn a_missing_or_mistyped_export_is_named() {
             ),
             "`_initialize` is not a function",
         ),
-        (format!(r#"(func (export "memory")) {ALLOC} {DISPATCH}"#), "is not a memory"),
-        (format!(r#"(memory (export "memory") i64 1) {ALLOC} {DISPATCH}"#), "is not 32-bit"),
+        (
+            format!(r#"(func (export "memory")) {ALLOC} {DISPATCH}"#),
+            "is not a memory",
+        ),
+        (
+            format!(r#"(memory (export "memory") i64 1) {ALLOC} {DISPATCH}"#),
+            "is not 32-bit",
+        ),
     ] {
         assert_contains(&load_error(module(&items)).await, why);
     }
@@ -88,19 +100,31 @@ async fn a_missing_or_mistyped_export_is_named() {
 async fn an_unknown_or_mistyped_import_is_named() {
     for (import, why) in [
         (r#""env" "sin" (func)"#, "`env.sin` is not provided"),
-        (r#""env" "table" (table 1 funcref)"#, "`env.table` is not provided"),
+        (
+            r#""env" "table" (table 1 funcref)"#,
+            "`env.table` is not provided",
+        ),
         (
             r#""wasi_unstable" "fd_close" (func (param i32) (result i32))"#,
             "`wasi_unstable.fd_close`",
         ),
-        (r#""embabel" "log" (func (param i32))"#, "`embabel.log` is (i32) -> (), and must be"),
-        (r#""embabel" "log" (global i32)"#, "`embabel.log` is not a function"),
+        (
+            r#""embabel" "log" (func (param i32))"#,
+            "`embabel.log` is (i32) -> (), and must be",
+        ),
+        (
+            r#""embabel" "log" (global i32)"#,
+            "`embabel.log` is not a function",
+        ),
         (
             r#""witling:tool/dispatch@0.1.0" "call" (func (param i32 i32 i32 i32) (result i32))"#,
             "is not provided",
         ),
     ] {
-        assert_contains(&load_error(reactor(&format!("(import {import})"), NULL)).await, why);
+        assert_contains(
+            &load_error(reactor(&format!("(import {import})"), NULL)).await,
+            why,
+        );
     }
 }
 
@@ -119,7 +143,10 @@ async fn a_component_must_export_our_interface_and_import_what_we_have() {
         (export "witling:tool/dispatch@0.1.0" (instance $d)))"#;
     let unplugged = r#"(component (import "acme:db/query" (instance (export "f" (func)))))"#;
     for (text, why) in [
-        ("(component)", "does not export `witling:tool/dispatch@0.1.0`"),
+        (
+            "(component)",
+            "does not export `witling:tool/dispatch@0.1.0`",
+        ),
         (unplugged, "acme:db/query"),
         (unplugged, "compose it with a provider"),
         (dispatch, "has the wrong type"),
@@ -150,12 +177,24 @@ async fn a_compile_bomb_is_refused() {
         format!("(table 1 funcref) {}", function(&locals(20_000), &code, 1))
     };
     for (items, why) in [
-        (branching("ref.null func br_on_null 0 drop "), "locals and branches"),
-        (branching("i32.const 0 table.get drop "), "locals and branches"),
+        (
+            branching("ref.null func br_on_null 0 drop "),
+            "locals and branches",
+        ),
+        (
+            branching("i32.const 0 table.get drop "),
+            "locals and branches",
+        ),
         (branching("call 0 "), "locals and branches"),
-        (function(&locals(30_001), "", 0), "30001 locals; the limit is 30000"),
+        (
+            function(&locals(30_001), "", 0),
+            "30001 locals; the limit is 30000",
+        ),
         (function("", "f64.const 0 drop ", 420_000), "bytes of code"),
-        (function(&locals(20_000), "(block)", 20_000), "locals and branches"),
+        (
+            function(&locals(20_000), "(block)", 20_000),
+            "locals and branches",
+        ),
         ("(func)".repeat(250_001), "250001 functions"),
     ] {
         let wasm = ::wat::parse_str(format!("(module {items})")).unwrap();
@@ -175,7 +214,11 @@ async fn a_compile_bomb_is_refused() {
 #[test]
 fn many_locals_in_straight_code_are_no_bomb() {
     let step = "local.get 0 i32.load i32.const 1 i32.add local.set 1 call 0 ";
-    let function = format!("(func (local{}) {})", " i32".repeat(20_000), step.repeat(20_000));
+    let function = format!(
+        "(func (local{}) {})",
+        " i32".repeat(20_000),
+        step.repeat(20_000)
+    );
     let wasm = ::wat::parse_str(format!(
         r#"(module (memory (export "memory") 1) {function} (export "_start" (func 0)))"#
     ))
@@ -190,5 +233,8 @@ async fn a_few_bytes_cannot_declare_millions_of_locals() {
     wasm.extend([0; 400]);
     wasm.extend(b"\x0a\xf2\x15\x90\x03");
     wasm.extend(b"\x06\x01\xb0\xea\x01\x7f\x0b".repeat(400));
-    assert_contains(&load_error(Source::bytes("test", wasm)).await, "locals in all");
+    assert_contains(
+        &load_error(Source::bytes("test", wasm)).await,
+        "locals in all",
+    );
 }

@@ -25,7 +25,10 @@ async fn tools_are_listed_as_mcp_has_them() {
 async fn an_answer_is_json_and_content() {
     let package = guest("fixture-native").await;
     assert_eq!(package.call("verbatim", r#"" 1.10 ""#).await.text(), "1.10");
-    package.call("verbatim", r#""{""#).await.crashed(Protocol, "not JSON");
+    package
+        .call("verbatim", r#""{""#)
+        .await
+        .crashed(Protocol, "not JSON");
     let Outcome::Ok(answer) = package.call("content", "1").await.outcome else {
         panic!("no answer");
     };
@@ -41,19 +44,28 @@ async fn stdout_and_stderr_are_logging() {
 #[tokio::test]
 async fn an_exit_is_no_answer() {
     let package = guest("fixture-native").await;
-    package.call("exit", "0").await.crashed(Protocol, "without answering");
+    package
+        .call("exit", "0")
+        .await
+        .crashed(Protocol, "without answering");
     package.call("exit", "9").await.crashed(Exit, "code 9");
 }
 
 #[tokio::test]
 async fn a_request_that_is_not_json_never_reaches_the_gateway() {
     let call = guest("fixture-native").await.call("bad-request", "{}");
-    call.grant(any_tool()).gateway(echo).await.refused("not JSON");
+    call.grant(any_tool())
+        .gateway(echo)
+        .await
+        .refused("not JSON");
 }
 
 #[tokio::test]
 async fn there_is_no_environment_working_directory_or_socket() {
-    let report = guest("fixture-native").await.call("surroundings", "{}").await;
+    let report = guest("fixture-native")
+        .await
+        .call("surroundings", "{}")
+        .await;
     let nothing = json!({"args": [], "env": [], "cwd": null, "tcp": false, "udp": false});
     assert_eq!(report.value(), nothing);
 }

@@ -14,7 +14,10 @@ use crate::support::cli::{Cli, Run, WITLING};
 /// The system ends it past 512 MiB of data or 30 seconds on the CPU.
 fn capped(cli: &Cli, args: &[&str]) -> Run {
     let script = r#"ulimit -d 524288 && ulimit -t 30 && exec "$0" "$@""#;
-    Run::of(cli.command("sh", &[&["-c", script, WITLING], args].concat()), b"")
+    Run::of(
+        cli.command("sh", &[&["-c", script, WITLING], args].concat()),
+        b"",
+    )
 }
 
 #[track_caller]
@@ -24,7 +27,12 @@ fn refuses(cli: &Cli, args: &[&str], why: &str) {
 
 fn terabyte(cli: &Cli, name: &str) {
     cli.write(name, b"\0asm\x01\0\0\0");
-    File::options().write(true).open(cli.path(name)).unwrap().set_len(1 << 40).unwrap();
+    File::options()
+        .write(true)
+        .open(cli.path(name))
+        .unwrap()
+        .set_len(1 << 40)
+        .unwrap();
 }
 
 fn nested(open: &str, middle: &str, close: &str, depth: usize) -> String {
@@ -33,23 +41,39 @@ fn nested(open: &str, middle: &str, close: &str, depth: usize) -> String {
 
 #[test]
 fn the_caps_leave_room_for_a_call() {
-    assert_eq!(capped(&Cli::new(), &["call", "%reactor-wat", "t.echo", "1"]).ok(), "1");
+    assert_eq!(
+        capped(&Cli::new(), &["call", "%reactor-wat", "t.echo", "1"]).ok(),
+        "1"
+    );
 }
 
 #[test]
 fn an_endless_or_deep_file_on_the_command_line_is_refused() {
     let cli = Cli::new();
     let call = |options: &[&str], why| {
-        refuses(&cli, &[&["call", "%reactor-wat", "t.echo"], options].concat(), why);
+        refuses(
+            &cli,
+            &[&["call", "%reactor-wat", "t.echo"], options].concat(),
+            why,
+        );
     };
     call(&["@/dev/zero"], "is too large");
     call(&["--replies", "/dev/zero"], "is too large");
     call(&["--config", "/dev/zero"], "limit of 1 MiB");
     call(&["--ca-cert", "/dev/zero"], "limit of 16 MiB");
 
-    cli.write("deep.json", format!(r#"[{{"tool": "a", "args": {}}}]"#, nested("[", "", "]", MIB)));
+    cli.write(
+        "deep.json",
+        format!(
+            r#"[{{"tool": "a", "args": {}}}]"#,
+            nested("[", "", "]", MIB)
+        ),
+    );
     call(&["--replies", "deep.json"], "recursion limit");
-    cli.write("deep.toml", format!("ca_certs = {}", nested("[", "", "]", 400_000)));
+    cli.write(
+        "deep.toml",
+        format!("ca_certs = {}", nested("[", "", "]", 400_000)),
+    );
     call(&["--config", "deep.toml"], "deep.toml:1");
 }
 
@@ -59,8 +83,14 @@ fn a_huge_or_deep_module_is_refused() {
     terabyte(&cli, "large.wasm");
     refuses(&cli, &["check", "large.wasm"], "limit of 64 MiB");
     for (text, why) in [
-        (format!("(module {})", "(func)".repeat(3 * MIB)), "limit of 4 MiB"),
-        (format!("(module {})", "(func)".repeat(699_000)), "699000 functions"),
+        (
+            format!("(module {})", "(func)".repeat(3 * MIB)),
+            "limit of 4 MiB",
+        ),
+        (
+            format!("(module {})", "(func)".repeat(699_000)),
+            "699000 functions",
+        ),
         (nested("(component ", "", ")", 300_000), "nesting too deep"),
     ] {
         cli.write("a.wat", text);
@@ -79,9 +109,14 @@ fn a_huge_or_crowded_bundle_is_refused() {
     let mut long = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     let mut header = tar::Header::new_gnu();
     header.set_size(0);
-    long.append_data(&mut header, "a/".repeat(50 * MIB) + "a", io::empty()).unwrap();
+    long.append_data(&mut header, "a/".repeat(50 * MIB) + "a", io::empty())
+        .unwrap();
     cli.write("long.tar.gz", long.into_inner().unwrap().finish().unwrap());
-    refuses(&cli, &["check", "long.tar.gz"], "a path may have 1024 bytes");
+    refuses(
+        &cli,
+        &["check", "long.tar.gz"],
+        "a path may have 1024 bytes",
+    );
 
     cli.write("b/subako-package.json", r#"{"abi": 1, "name": "b"}"#);
     terabyte(&cli, "b/module.wasm");
@@ -103,15 +138,26 @@ fn a_realm_that_is_huge_or_deep_or_unfolds_is_refused() {
     for file in ["realm.yml", "dist/manifest.json", "wasm/handlers.js"] {
         let cli = realm();
         terabyte(&cli, &format!("r/{file}"));
-        refuses(&cli, &["check", "r"], &format!("{file} is larger than the limit"));
+        refuses(
+            &cli,
+            &["check", "r"],
+            &format!("{file} is larger than the limit"),
+        );
     }
 
     let alias = |n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(10));
-    let laughs = format!("name: r\na0: &a0 [x]\n{}", (1..30).map(alias).collect::<String>());
+    let laughs = format!(
+        "name: r\na0: &a0 [x]\n{}",
+        (1..30).map(alias).collect::<String>()
+    );
     let imports = (0..30_000).map(|n| format!("import './{n}';")).collect();
     for (file, text, why) in [
         ("realm.yml", laughs, "realm.yml: "),
-        ("realm.yml", format!("name: r\na: {}", nested("[", "", "]", 100_000)), "realm.yml: "),
+        (
+            "realm.yml",
+            format!("name: r\na: {}", nested("[", "", "]", 100_000)),
+            "realm.yml: ",
+        ),
         ("wasm/handlers.js", imports, "20,000 imports"),
     ] {
         let cli = realm();
@@ -134,11 +180,17 @@ fn a_realm_that_is_huge_or_deep_or_unfolds_is_refused() {
         (under(500_000), "longer than the limit of 4 KiB"),
         (under(4000), "more than 128 MiB"),
         (nested(r#"{"not":"#, &heavy, "}", 50), "more than 128 MiB"),
-        (json!({"$defs": definitions}).to_string(), "10,000 subschemas"),
+        (
+            json!({"$defs": definitions}).to_string(),
+            "10,000 subschemas",
+        ),
         (nested(r#"{"not":"#, "{}", "}", 100_000), "recursion limit"),
     ] {
         let entry = format!(r#"{{"namespace": "r", "name": "a", "inputSchema": {schema}}}"#);
-        cli.write("r/dist/manifest.json", format!(r#"{{"version": 1, "entries": [{entry}]}}"#));
+        cli.write(
+            "r/dist/manifest.json",
+            format!(r#"{{"version": 1, "entries": [{entry}]}}"#),
+        );
         refuses(&cli, &["check", "r"], why);
     }
 }
@@ -159,12 +211,17 @@ fn an_answer_that_escapes_would_swell_is_not_encoded() {
 fn a_union_does_not_collect_errors_without_end() {
     let lists = json!({"type": "object", "additionalProperties": {"items": {"type": "string"}}});
     let heavy = json!({"items": {"not": {"default": vec![json!({"": 0}); 40_000]}}});
-    for (branch, args) in
-        [(lists, json!({"a".repeat(500_000): vec![0; 250_000]})), (heavy, json!(vec![0; 1000]))]
-    {
+    for (branch, args) in [
+        (lists, json!({"a".repeat(500_000): vec![0; 250_000]})),
+        (heavy, json!(vec![0; 1000])),
+    ] {
         let schema = json!({"anyOf": [branch, {"type": "null"}]});
         let realm = Realm::echoing(&[("f", schema, json!({}))]);
         realm.0.write("args.json", args.to_string());
-        refuses(&realm.0, &["call", "realm", "t.f", "@args.json"], "in too many ways to list");
+        refuses(
+            &realm.0,
+            &["call", "realm", "t.f", "@args.json"],
+            "in too many ways to list",
+        );
     }
 }

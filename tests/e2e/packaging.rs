@@ -17,13 +17,20 @@ fn packaged(package: &str) -> BTreeSet<PathBuf> {
         "--package",
         package,
     ]);
-    Run::of(cargo, b"").ok().lines().map(PathBuf::from).collect()
+    Run::of(cargo, b"")
+        .ok()
+        .lines()
+        .map(PathBuf::from)
+        .collect()
 }
 
 /// The files that this source embeds. One outside its crate keeps its `..`.
 fn embedded(source: &Path, text: &str) -> Vec<PathBuf> {
     let literals = |marker| {
-        text.split(marker).skip(1).filter_map(|rest| rest.split_once('"')).map(|(path, _)| path)
+        text.split(marker)
+            .skip(1)
+            .filter_map(|rest| rest.split_once('"'))
+            .map(|(path, _)| path)
     };
     let mut paths =
         Vec::from_iter(literals("\" <= \"").map(|path| Path::new("templates").join(path)));
@@ -65,12 +72,25 @@ fn each_crate_holds_all_that_it_embeds() {
 fn the_library_needs_none_of_the_servers_crates_nor_a_second_http_client() {
     let dependencies = |features: &[&str]| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(repository()).args(["tree", "--edges=normal", "--prefix=none"]).args(features);
+        cargo
+            .current_dir(repository())
+            .args(["tree", "--edges=normal", "--prefix=none"])
+            .args(features);
         let tree = Run::of(cargo, b"");
-        let lines: BTreeSet<_> = tree.ok().lines().filter_map(|line| line.split(' ').next()).collect();
-        ["axum", "clap", "reqwest", "rmcp"].into_iter().filter(|name| lines.contains(name)).collect::<Vec<_>>()
+        let lines: BTreeSet<_> = tree
+            .ok()
+            .lines()
+            .filter_map(|line| line.split(' ').next())
+            .collect();
+        ["axum", "clap", "reqwest", "rmcp"]
+            .into_iter()
+            .filter(|name| lines.contains(name))
+            .collect::<Vec<_>>()
     };
     assert_eq!(dependencies(&[]), ["axum", "clap", "rmcp"]);
-    assert_eq!(dependencies(&["--no-default-features", "--features=upstream"]), ["rmcp"]);
+    assert_eq!(
+        dependencies(&["--no-default-features", "--features=upstream"]),
+        ["rmcp"]
+    );
     assert_eq!(dependencies(&["--no-default-features"]), [""; 0]);
 }

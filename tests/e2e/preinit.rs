@@ -12,7 +12,10 @@ const RANDOM: &str =
 const CLOCK: &str = r#"(import "wasi_snapshot_preview1" "clock_time_get" (func $clock (param i32 i64 i32) (result i32)))"#;
 
 fn starting_with(imports: &str, start_up: &str, body: &str) -> Source {
-    reactor(&format!(r#"{imports} (func (export "_initialize") (local $i i32) {start_up})"#), body)
+    reactor(
+        &format!(r#"{imports} (func (export "_initialize") (local $i i32) {start_up})"#),
+        body,
+    )
 }
 
 #[tokio::test]
@@ -28,14 +31,21 @@ async fn a_start_up_that_uses_no_import_has_run_once_for_every_call() {
         assert_eq!(package.call("t.run", "{}").await.text(), "null");
     }
     assert!(package.is_preinitialised());
-    assert!(!load(starting_with("", &start_up, &body).preinit(false)).await.is_preinitialised());
+    assert!(
+        !load(starting_with("", &start_up, &body).preinit(false))
+            .await
+            .is_preinitialised()
+    );
 }
 
 #[tokio::test]
 async fn a_seed_is_frozen_only_when_that_is_asked_for() {
     let body = format!("(call $log (i32.const 1) (i32.const 200) (i32.const 32)) {NULL}");
-    let source =
-        starting_with(RANDOM, "(drop (call $random (i32.const 200) (i32.const 32)))", &body);
+    let source = starting_with(
+        RANDOM,
+        "(drop (call $random (i32.const 200) (i32.const 32)))",
+        &body,
+    );
     for (source, is_frozen) in [(source.clone(), false), (source.preinit(true), true)] {
         let package = load(source).await;
         let first = package.call("t.run", "{}").await;
@@ -62,9 +72,16 @@ async fn the_monotonic_clock_does_not_go_back() {
 async fn what_cannot_be_snapshotted_runs_as_before() {
     let changes_a_table = "(table.set (i32.const 0) (ref.null func))";
     let takes_too_much = "(drop (memory.grow (i32.const 2000)))";
-    for (start_up, why) in [(changes_a_table, "table.set"), (takes_too_much, "more than 64 MiB")] {
+    for (start_up, why) in [
+        (changes_a_table, "table.set"),
+        (takes_too_much, "more than 64 MiB"),
+    ] {
         let source = starting_with("(table 1 funcref)", start_up, NULL).preinit(true);
-        let uncached = witling::Host::builder().without_cache().concurrency(1).build().unwrap();
+        let uncached = witling::Host::builder()
+            .without_cache()
+            .concurrency(1)
+            .build()
+            .unwrap();
         let package = uncached.load(source).await.unwrap();
         assert_contains(&package.warnings()[0], why);
         assert_eq!(package.call("t.run", "{}").await.text(), "null");
@@ -75,7 +92,11 @@ async fn what_cannot_be_snapshotted_runs_as_before() {
         ("unreachable", CrashKind::Trap),
     ] {
         let package = load(starting_with("", start_up, NULL)).await;
-        package.call("t.run", "{}").grant(one_second()).await.crashed(kind, "");
+        package
+            .call("t.run", "{}")
+            .grant(one_second())
+            .await
+            .crashed(kind, "");
     }
 }
 
@@ -90,7 +111,10 @@ async fn the_go_reactor_runs_from_a_snapshot() {
     let cli = Cli::new();
     cli.write(
         "witling.toml",
-        format!("[packages.go]\nsource = {:?}\npreinit = true", guest_path("reactor-go")),
+        format!(
+            "[packages.go]\nsource = {:?}\npreinit = true",
+            guest_path("reactor-go")
+        ),
     );
     let run = cli.run(&["check", "go", "--config", "witling.toml", "--json"]);
     assert_eq!(run.json(0)["preinitialised"], true);

@@ -21,24 +21,41 @@ async fn it_takes_arguments_and_stdin_and_gives_stdout_and_a_code() {
     assert_eq!(report.value(), json!({"stdout": "", "exitCode": 256}));
 
     run(json!({})).await.crashed(CrashKind::Trap, "unreachable");
-    run(json!({"argv": []})).await.refused("unknown field `argv`");
-    package.call("walk", "{}").await.refused("the only one is run");
+    run(json!({"argv": []}))
+        .await
+        .refused("unknown field `argv`");
+    package
+        .call("walk", "{}")
+        .await
+        .refused("the only one is run");
 }
 
 #[tokio::test]
 async fn its_output_is_bounded() {
     let flood = repeat(2000, &format!("(call $print `{}`)", "x".repeat(1000)));
     let package = load(command("", &flood).abi(Abi::Cli)).await;
-    package.call("run", "{}").await.crashed(CrashKind::Output, "1 MiB");
+    package
+        .call("run", "{}")
+        .await
+        .crashed(CrashKind::Output, "1 MiB");
 }
 
 #[test]
 fn the_command_line_grants_it_files() {
     let cli = Cli::new();
     cli.write("style/a", "text");
-    let script = json!([["cat", "/skills/s/a"], ["env"], ["put", "/volume/data/a", "1"]]);
+    let script = json!([
+        ["cat", "/skills/s/a"],
+        ["env"],
+        ["put", "/volume/data/a", "1"]
+    ]);
     let args = json!({"stdin": script.to_string()}).to_string();
-    let grants = ["--skill=s=style", "--env=A=b=c", "--data", "--write-budget-mib=0"];
+    let grants = [
+        "--skill=s=style",
+        "--env=A=b=c",
+        "--data",
+        "--write-budget-mib=0",
+    ];
     let call = ["call", "%fixture-files-cli", "--abi=cli", "run", &args];
     let value = cli.run(&[&call[..], &grants].concat()).json(0);
     assert_eq!(value["stdout"], r#"["text",[["A","b=c"]],"ENOSPC"]"#);

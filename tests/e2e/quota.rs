@@ -48,8 +48,16 @@ async fn the_budget_counts_every_route_and_gives_nothing_back() {
             json!([["fill", "f", ENTRY, 10]]),
             json!([["resize", "f", 10 * ENTRY]]),
             json!([["seek", "f", 10 * ENTRY - 1], ["write", "f", "x"]]),
-            json!([["fill", "f", ENTRY, 5], ["seek", "f", 0], ["fill", "f", ENTRY, 5]]),
-            json!([["fill", "f", ENTRY, 10], ["resize", "f", 0], ["seek", "f", 0]]),
+            json!([
+                ["fill", "f", ENTRY, 5],
+                ["seek", "f", 0],
+                ["fill", "f", ENTRY, 5]
+            ]),
+            json!([
+                ["fill", "f", ENTRY, 10],
+                ["resize", "f", 0],
+                ["seek", "f", 0]
+            ]),
         ] {
             let mut steps = vec![open.clone()];
             steps.extend(spend.as_array().unwrap().clone());
@@ -72,9 +80,14 @@ async fn the_budget_counts_every_route_and_gives_nothing_back() {
 async fn a_stream_says_that_there_is_no_space_and_the_log_says_why() {
     let world = World::new();
     let runner = world.native().await.granted(Grant::new().write_budget(3));
-    let report = runner.call(&json!([["stream", "12"], ["stream", "34"]])).await;
+    let report = runner
+        .call(&json!([["stream", "12"], ["stream", "34"]]))
+        .await;
     assert_eq!(report.value(), json!([null, "insufficient-space"]));
-    assert_eq!(report.log_lines(), ["a write was refused: the call's write budget is spent"]);
+    assert_eq!(
+        report.log_lines(),
+        ["a write was refused: the call's write budget is spent"]
+    );
 }
 
 #[tokio::test]
@@ -87,8 +100,11 @@ async fn a_nested_call_spends_its_callers_budget() {
         call.grant(Grant::new()).into_future()
     };
     let put = |text| json!(["put", "/volume/tmp/f", text]);
-    let script =
-        json!([["call", "inner", [put("123456"), put("12345")]], put("12345"), put("1234")]);
+    let script = json!([
+        ["call", "inner", [put("123456"), put("12345")]],
+        put("12345"),
+        put("1234")
+    ]);
     let grant = Grant::new().write_budget(10).allow_tools("*");
     let report = runner.call(&script).grant(grant).gateway(gateway).await;
     let results = report.text().replace("EIO", "ENOSPC");
@@ -126,9 +142,10 @@ async fn a_full_volume_takes_writes_again_after_a_delete() {
 
 #[tokio::test]
 async fn a_file_that_is_gone_but_open_counts_until_it_is_closed() {
-    for displace in
-        [json!(["rm", "/volume/tmp/f"]), json!(["rename", "/volume/tmp/other", "/volume/tmp/f"])]
-    {
+    for displace in [
+        json!(["rm", "/volume/tmp/f"]),
+        json!(["rename", "/volume/tmp/other", "/volume/tmp/f"]),
+    ] {
         each_runner(MIB, async |world, runner| {
             runner
                 .check(json!([
@@ -178,7 +195,12 @@ async fn the_ledger_matches_the_disk_after_any_operations() {
             let script: Value = [first].into_iter().chain(steps).collect();
             runner.run(script).await;
             // Files that were open when they went are swept up after the call.
-            let is_swept = async || world.names("state/sessions/s/held").is_empty().then_some(());
+            let is_swept = async || {
+                world
+                    .names("state/sessions/s/held")
+                    .is_empty()
+                    .then_some(())
+            };
             crate::support::until("held files to be swept up", is_swept).await;
             world.audit().await;
             assert!(world.used().await <= 40 * ENTRY);
@@ -202,7 +224,10 @@ async fn concurrent_calls_fill_the_quota_and_no_more() {
         let start = |index: u8| tokio::spawn(runner.call(&flood(&index.to_string())).into_future());
         for call in [0, 1, 2, 3, 4, 5].map(start) {
             let report = call.await.unwrap();
-            assert_eq!(report.log_lines(), ["a write was refused: the session's volume is full"]);
+            assert_eq!(
+                report.log_lines(),
+                ["a write was refused: the session's volume is full"]
+            );
         }
         assert_eq!(world.used().await, 8 * MIB);
         world.audit().await;
@@ -212,8 +237,17 @@ async fn concurrent_calls_fill_the_quota_and_no_more() {
 
 fn spawn(cli: &Cli, script: &Value) -> std::process::Child {
     let script = script.to_string();
-    let args = ["call", "%fixture-files-native", "run", &script, "--volume-quota-mib=64"];
-    cli.command(WITLING, &args).stdout(Stdio::null()).spawn().unwrap()
+    let args = [
+        "call",
+        "%fixture-files-native",
+        "run",
+        &script,
+        "--volume-quota-mib=64",
+    ];
+    cli.command(WITLING, &args)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 /// What the ledger says, and what the files add up to.
@@ -241,11 +275,17 @@ fn a_process_killed_in_a_write_leaks_nothing() {
     // Until a kill has come at the very moment that the ledger was unsettled.
     let unsettled = (0..200).any(|round| {
         let name = format!("/volume/tmp/{round}");
-        let mut child = spawn(&cli, &json!([["open", "f", name, "wc"], ["fill-for", "f", 30_000]]));
+        let mut child = spawn(
+            &cli,
+            &json!([["open", "f", name, "wc"], ["fill-for", "f", 30_000]]),
+        );
         let file = session.join(format!("tmp/{round}"));
         let started = std::time::Instant::now();
         while file.metadata().map_or(0, |file| file.len()) < 1000 {
-            assert!(started.elapsed().as_secs() < crate::support::PATIENCE_SECS, "nothing was written");
+            assert!(
+                started.elapsed().as_secs() < crate::support::PATIENCE_SECS,
+                "nothing was written"
+            );
             assert!(child.try_wait().unwrap().is_none());
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -283,7 +323,10 @@ async fn an_upload_that_fails_leaves_the_earlier_file() {
         &error.unwrap_err().to_string(),
         "/volume/data/a/b: the session's volume is full",
     );
-    session.write("/volume/data/a", &b"onto a folder"[..]).await.unwrap_err();
+    session
+        .write("/volume/data/a", &b"onto a folder"[..])
+        .await
+        .unwrap_err();
     assert_eq!(session.read(path).await.unwrap(), b"earlier");
     assert_eq!(world.used().await, 2 * ENTRY + 7);
 }

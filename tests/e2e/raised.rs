@@ -18,7 +18,10 @@ fn memory(mib: u64) -> Grant {
 }
 
 fn grow(mib: usize) -> String {
-    format!("(call $assert (i32.ne (memory.grow (i32.const {})) (i32.const -1)))", mib * 16)
+    format!(
+        "(call $assert (i32.ne (memory.grow (i32.const {})) (i32.const -1)))",
+        mib * 16
+    )
 }
 
 /// A component that knows nothing of witling, whose function `echo` gives its `text` back.
@@ -33,7 +36,10 @@ const REFLECTED: &str = r#"(component
 
 #[tokio::test]
 async fn every_kind_of_guest_echoes_as_much_as_it_is_granted() {
-    let script = Realm::new(&[("wasm/handlers.js", "defineHandler('t.echo', (text) => text);")]);
+    let script = Realm::new(&[(
+        "wasm/handlers.js",
+        "defineHandler('t.echo', (text) => text);",
+    )]);
     let packages = [
         guest("reactor-rust").await,
         load(Source::path(guest_path("reactor-go")).preinit(true)).await,
@@ -62,7 +68,11 @@ async fn talkative() -> [Package; 4] {
     let padded = |text: &str| format!("(call $pad `{text}` (i32.const {}))", 3 * MIB / 2);
     let print = |text: &str| format!(r"(call $print {}) (call $print `\n`)", padded(text));
     [
-        load(reactor("", &format!("(call $pack {})", padded(r#"{"result":null}"#)))).await,
+        load(reactor(
+            "",
+            &format!("(call $pack {})", padded(r#"{"result":null}"#)),
+        ))
+        .await,
         load(command("", &print(r#"\0embabel:result\0{"result":null}"#))).await,
         load(command("", &print(r#"{"jsonrpc":"2.0","id":1,"result":{}}"#)).abi(Abi::Subako)).await,
         load(command("", &print("text")).abi(Abi::Cli)).await,
@@ -75,8 +85,12 @@ async fn every_bridge_applies_the_granted_limit_and_names_it() {
         let run = |grant| package.call("run", "{}").grant(grant);
         assert!(!run(payload(2)).await.text().is_empty());
         run(Grant::new()).await.crashed(Output, "limit of 1 MiB");
-        run(Grant::new().payload(1280 << 10)).await.crashed(Output, "limit of 1280 KiB");
-        run(Grant::new().payload(1 << 10)).await.crashed(Output, "limit of 1 KiB");
+        run(Grant::new().payload(1280 << 10))
+            .await
+            .crashed(Output, "limit of 1280 KiB");
+        run(Grant::new().payload(1 << 10))
+            .await
+            .crashed(Output, "limit of 1 KiB");
     }
 }
 
@@ -98,15 +112,30 @@ async fn a_callee_has_its_own_payload_limit_and_a_reply_has_the_callers() {
         let mut router = Router::new();
         router.add(package.clone(), callee).await.unwrap();
         let request = format!(r#"{{"tool":"t_echo","args":{}}}"#, json_of_len(2 * MIB));
-        package.call("t.relay", request).grant(payload(4)).gateway(router).await
+        package
+            .call("t.relay", request)
+            .grant(payload(4))
+            .gateway(router)
+            .await
     };
     assert_eq!(relay(payload(4)).await.text().len(), 2 * MIB);
-    assert_contains(relay(Grant::new()).await.error(), "arguments are larger than the limit of 1 MiB");
+    assert_contains(
+        relay(Grant::new()).await.error(),
+        "arguments are larger than the limit of 1 MiB",
+    );
 
     let large = async |_| witling::Json::new(json_of_len(2 * MIB));
-    let ask = |grant| package.call("t.relay", r#"{"tool":"a"}"#).grant(grant).gateway(large);
+    let ask = |grant| {
+        package
+            .call("t.relay", r#"{"tool":"a"}"#)
+            .grant(grant)
+            .gateway(large)
+    };
     assert_eq!(ask(payload(4)).await.text().len(), 2 * MIB);
-    assert_contains(ask(any_tool()).await.error(), "reply is larger than the limit of 1 MiB");
+    assert_contains(
+        ask(any_tool()).await.error(),
+        "reply is larger than the limit of 1 MiB",
+    );
 }
 
 #[tokio::test]
@@ -114,7 +143,11 @@ async fn an_adapted_component_has_the_limit_that_it_was_adapted_with() {
     let source = Source::path(guest_path("reactor-zig"));
     let large = json_of_len(2 * MIB);
     let echo = async |source: Source| {
-        let package = load(Source::bytes("adapted", host().adapt(source).await.unwrap())).await;
+        let package = load(Source::bytes(
+            "adapted",
+            host().adapt(source).await.unwrap(),
+        ))
+        .await;
         package.call("t.echo", &large).grant(payload(4)).await
     };
     echo(source.clone()).await.refused("limit of 1 MiB");
@@ -128,8 +161,12 @@ async fn memory_can_be_raised_to_4096_mib_or_lowered() {
     assert_eq!(run(memory(4096)).await.text(), "null");
     run(memory(4095)).await.crashed(Memory, "limit of 4095 MiB");
     run(memory(2)).await.crashed(Memory, "limit of 2 MiB");
-    run(memory(4097)).await.refused("the grant's memory is larger than the limit of 4096 MiB");
-    run(payload(65)).await.refused("the grant's payload is larger than the limit of 64 MiB");
+    run(memory(4097))
+        .await
+        .refused("the grant's memory is larger than the limit of 4096 MiB");
+    run(payload(65))
+        .await
+        .refused("the grant's payload is larger than the limit of 64 MiB");
 }
 
 #[tokio::test]
@@ -139,14 +176,24 @@ async fn a_command_can_pass_buffers_from_beyond_two_gib() {
         "{} (memory.copy {high} `from afar`) (call $eprint {high} (i32.const 9)) {NULL_FRAME}",
         grow(3000)
     );
-    let report = load(command("", &body)).await.call("t.run", "{}").grant(memory(4096)).await;
-    assert_eq!((report.text(), report.log_lines()), ("null", vec!["from afar"]));
+    let report = load(command("", &body))
+        .await
+        .call("t.run", "{}")
+        .grant(memory(4096))
+        .await;
+    assert_eq!(
+        (report.text(), report.log_lines()),
+        ("null", vec!["from afar"])
+    );
 }
 
 #[tokio::test]
 async fn real_runtimes_use_the_memory_that_they_are_granted() {
     let go = guest("fixture-go-command").await;
-    assert_eq!(go.call("t.hoard", "600").grant(memory(1024)).await.text(), "600");
+    assert_eq!(
+        go.call("t.hoard", "600").grant(memory(1024)).await.text(),
+        "600"
+    );
 
     let source = "export const hold = ({ mib }) => new Uint8Array(mib << 20).length >> 20;";
     let script = load(Realm::new(&[("wasm/handlers.js", source)]).path()).await;
@@ -159,14 +206,31 @@ async fn real_runtimes_use_the_memory_that_they_are_granted() {
 async fn nested_calls_share_the_largest_of_their_limits() {
     let nested = async |outer_mib, outer_limit, inner_mib, inner_limit| {
         let mut router = Router::new();
-        router.add(load(reactor("", &(grow(inner_mib) + NULL))).await, memory(inner_limit)).await.unwrap();
-        let outer = load(reactor("", &(grow(outer_mib) + r#"(call $call `{"tool":"a"}`)"#))).await;
-        outer.call("t.run", "{}").grant(memory(outer_limit)).gateway(router).await
+        router
+            .add(
+                load(reactor("", &(grow(inner_mib) + NULL))).await,
+                memory(inner_limit),
+            )
+            .await
+            .unwrap();
+        let outer = load(reactor(
+            "",
+            &(grow(outer_mib) + r#"(call $call `{"tool":"a"}`)"#),
+        ))
+        .await;
+        outer
+            .call("t.run", "{}")
+            .grant(memory(outer_limit))
+            .gateway(router)
+            .await
     };
     assert_eq!(nested(10, 64, 900, 1024).await.text(), "null");
     assert_eq!(nested(900, 1024, 10, 64).await.text(), "null");
     assert_contains(nested(900, 1024, 100, 64).await.error(), "limit of 64 MiB");
-    assert_contains(nested(200, 512, 900, 1024).await.error(), "limit of 1024 MiB");
+    assert_contains(
+        nested(200, 512, 900, 1024).await.error(),
+        "limit of 1024 MiB",
+    );
 }
 
 #[test]
@@ -176,20 +240,44 @@ fn flags_and_keys_raise_the_limits_of_a_call_and_of_loading() {
     cli.write("large.json", &large);
     let echo = ["call", "%reactor-rust", "t.echo", "@large.json"];
     cli.run(&echo).failed(2, "--payload-kib");
-    assert!(cli.run(&[&echo[..], &["--payload-kib", "32768"]].concat()).ok() == large);
-    cli.run(&[&echo[..], &["--payload-kib", "65537"]].concat()).failed(2, "1..=65536");
+    assert!(
+        cli.run(&[&echo[..], &["--payload-kib", "32768"]].concat())
+            .ok()
+            == large
+    );
+    cli.run(&[&echo[..], &["--payload-kib", "65537"]].concat())
+        .failed(2, "1..=65536");
 
     // The top level runs while the realm loads.
     cli.write("r/realm.yml", "name: r");
     // The comment keeps an earlier run's build from being found in the cache.
     let source = "const all = new Uint8Array(600 << 20); export const size = () => all.length;";
-    cli.write("r/wasm/handlers.js", format!("{source} // {}", cli.path("").display()));
-    cli.write("witling.toml", "packages.r = { source = 'r', memory_mib = 1024 }");
-    cli.run(&["check", "r", "--memory-mib", "550"]).failed(2, "limit of 550 MiB");
+    cli.write(
+        "r/wasm/handlers.js",
+        format!("{source} // {}", cli.path("").display()),
+    );
+    cli.write(
+        "witling.toml",
+        "packages.r = { source = 'r', memory_mib = 1024 }",
+    );
+    cli.run(&["check", "r", "--memory-mib", "550"])
+        .failed(2, "limit of 550 MiB");
     let size = json!(600 << 20).to_string();
-    assert_eq!(cli.run(&["call", "./r", "r.size", "--memory-mib", "1024"]).ok(), size);
-    assert_eq!(cli.run(&["call", "r", "r.size", "--config", "witling.toml"]).ok(), size);
+    assert_eq!(
+        cli.run(&["call", "./r", "r.size", "--memory-mib", "1024"])
+            .ok(),
+        size
+    );
+    assert_eq!(
+        cli.run(&["call", "r", "r.size", "--config", "witling.toml"])
+            .ok(),
+        size
+    );
 
-    cli.write("witling.toml", "[packages.r]\nsource = 'r'\nmemory_mib = 4097");
-    cli.run(&["check", "r", "--config", "witling.toml"]).failed(2, "witling.toml:3: this is from 1 to 4096");
+    cli.write(
+        "witling.toml",
+        "[packages.r]\nsource = 'r'\nmemory_mib = 4097",
+    );
+    cli.run(&["check", "r", "--config", "witling.toml"])
+        .failed(2, "witling.toml:3: this is from 1 to 4096");
 }

@@ -98,12 +98,18 @@ async fn every_range_must_lie_inside_the_memory() {
         ("(i32.const -1) (i32.const 1)", "has a negative pointer"),
         ("(i32.const 0) (i32.const -1)", "has a negative length"),
         ("(i32.const 0x3ffff5) (i32.const 12)", "lies outside"),
-        ("(i32.const 0x7fffffff) (i32.const 0x7fffffff)", "lies outside"),
+        (
+            "(i32.const 0x7fffffff) (i32.const 0x7fffffff)",
+            "lies outside",
+        ),
     ] {
         for (body, what) in [
             (format!("(call $pack {range})"), "the response"),
             (format!("(call $call {range})"), "the gateway request"),
-            (format!("(call $log (i32.const 0) {range}) {NULL}"), "the log"),
+            (
+                format!("(call $log (i32.const 0) {range}) {NULL}"),
+                "the log",
+            ),
             (format!("(call $print {range}) {NULL}"), "given to fd_write"),
         ] {
             let report = run(reactor("", &body)).await;
@@ -128,7 +134,10 @@ async fn a_trap_is_reported_with_its_cause_and_place() {
     let report = run(reactor(items, &format!("(drop (call $divide)) {NULL}"))).await;
     report.crashed(Trap, "divide by zero\n    at divide\n    at dispatch");
 
-    let endless = reactor("(func $again (call $again))", &format!("(call $again) {NULL}"));
+    let endless = reactor(
+        "(func $again (call $again))",
+        &format!("(call $again) {NULL}"),
+    );
     run(endless).await.crashed(Trap, "call stack exhausted");
     let thrown = run(reactor("(tag $oops)", "(throw $oops)")).await;
     thrown.crashed(Trap, "threw an exception");
@@ -136,7 +145,12 @@ async fn a_trap_is_reported_with_its_cause_and_place() {
 
 #[tokio::test]
 async fn a_reactor_that_exits_has_not_answered() {
-    let exit = |code| run(reactor("", &format!("(call $exit (i32.const {code})) {NULL}")));
+    let exit = |code| {
+        run(reactor(
+            "",
+            &format!("(call $exit (i32.const {code})) {NULL}"),
+        ))
+    };
     exit(0).await.crashed(Protocol, "exited without answering");
     exit(7).await.crashed(Exit, "code 7");
 }
@@ -146,7 +160,13 @@ async fn log_levels_are_debug_info_warn_and_otherwise_error() {
     let calls = [0, 1, 2, 3, -1].map(|level| format!(r"(call $log (i32.const {level}) `a\xff`)"));
     let report = run(reactor("", &(calls.concat() + NULL))).await;
     let levels: Vec<_> = report.logs.iter().map(|log| log.level).collect();
-    let expected = [Level::Debug, Level::Info, Level::Warn, Level::Error, Level::Error];
+    let expected = [
+        Level::Debug,
+        Level::Info,
+        Level::Warn,
+        Level::Error,
+        Level::Error,
+    ];
     assert_eq!(levels, expected);
     assert_eq!(report.logs[0].message, "a\u{fffd}");
 }
@@ -187,9 +207,10 @@ async fn a_malformed_request_is_answered_with_an_error_envelope() {
 
 #[tokio::test]
 async fn a_response_or_request_may_be_one_mebibyte() {
-    for (function, text, value) in
-        [("pack", r#"{"result":1}"#, "1"), ("call", r#"{"tool":"a"}"#, "{}")]
-    {
+    for (function, text, value) in [
+        ("pack", r#"{"result":1}"#, "1"),
+        ("call", r#"{"tool":"a"}"#, "{}"),
+    ] {
         let padded = |len| format!("(call ${function} (call $pad `{text}` (i32.const {len})))");
         assert_eq!(run(reactor("", &padded(MIB))).await.text(), value);
         let report = run(reactor("", &padded(MIB + 1))).await;
@@ -202,9 +223,10 @@ async fn a_reply_over_the_limit_becomes_an_error_envelope() {
     let package = guest("reactor-wat").await;
     let reply = |len: usize| {
         let call = package.call("t.relay", json!({"tool": "a", "args": len}).to_string());
-        call.grant(any_tool()).gateway(async |request: GatewayRequest| {
-            Json::new(json_of_len(request.args().decode().unwrap()))
-        })
+        call.grant(any_tool())
+            .gateway(async |request: GatewayRequest| {
+                Json::new(json_of_len(request.args().decode().unwrap()))
+            })
     };
     let fits = MIB - r#"{"result":}"#.len();
     assert_eq!(reply(fits).await.text().len(), fits);

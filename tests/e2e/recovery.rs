@@ -24,8 +24,12 @@ fn write_bundle(cli: &Cli) {
 }
 
 const LAST_ASSET: [&str; 4] = ["call", "bundle", "run", r#"[["cat", "/package/2999"]]"#];
-const KEEP: [&str; 4] =
-    ["call", "files", "write", r#"{"path": "/volume/tmp/kept", "text": "answered"}"#];
+const KEEP: [&str; 4] = [
+    "call",
+    "files",
+    "write",
+    r#"{"path": "/volume/tmp/kept", "text": "answered"}"#,
+];
 const KEPT: [&str; 3] = ["volume", "get", "/volume/tmp/kept"];
 
 fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> {
@@ -36,7 +40,11 @@ fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> {
 fn kill_midway(cli: &Cli, args: &[&str], reset: impl Fn(), is_midway: impl Fn() -> bool) {
     let was_in_time = (0..50).any(|_| {
         reset();
-        let mut child = cli.command(WITLING, args).stdout(Stdio::null()).spawn().unwrap();
+        let mut child = cli
+            .command(WITLING, args)
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         while !is_midway() && child.try_wait().unwrap().is_none() {}
         child.kill().unwrap();
         child.wait().unwrap();
@@ -85,8 +93,15 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
     write_bundle(&cli);
     // A small file system, which lasts as long as this shell's stdin is open.
     let mount = "mkdir disk && mount -t tmpfs -o size=32m disk disk && echo mounted && cat";
-    let mut holder = cli.command("unshare", &["--map-root-user", "--mount", "sh", "-c", mount]);
-    let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut holder = cli.command(
+        "unshare",
+        &["--map-root-user", "--mount", "sh", "-c", mount],
+    );
+    let mut holder = holder
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let said = BufReader::new(holder.stdout.take().unwrap()).lines().next();
     assert!(said.is_some(), "this test needs user namespaces");
     let disk = Path::new(&format!("/proc/{}/cwd", holder.id())).join("disk");
@@ -99,11 +114,19 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
     };
 
     run(&KEEP).ok();
-    let full = io::copy(&mut io::repeat(1), &mut File::create(disk.join("filler")).unwrap());
+    let full = io::copy(
+        &mut io::repeat(1),
+        &mut File::create(disk.join("filler")).unwrap(),
+    );
     assert_eq!(full.unwrap_err().kind(), io::ErrorKind::StorageFull);
     run(&["volume", "put", "/volume/tmp/kept", "-"]).failed(2, "No space left");
-    run(&["call", "files", "write", r#"{"path": "/volume/tmp/new", "text": "x"}"#])
-        .failed(1, "/volume/tmp/new");
+    run(&[
+        "call",
+        "files",
+        "write",
+        r#"{"path": "/volume/tmp/new", "text": "x"}"#,
+    ])
+    .failed(1, "/volume/tmp/new");
     run(&["call", "files", "list", "--session", "new"]).failed(2, "No space left");
     run(&LAST_ASSET).failed(2, "No space left");
     let uncached = run(&["call", "%reactor-wat", "t.echo"]);

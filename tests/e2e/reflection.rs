@@ -23,10 +23,19 @@ async fn each_function_is_a_tool_and_err_is_an_error() {
 
     let copy = package.call("shapes.copy", format!(r#"{{"drawing": {DRAWING}}}"#));
     assert_eq!(copy.await.text(), DRAWING);
-    assert_eq!(package.call("shapes.locate", r#"{"found": true}"#).await.text(), "null");
+    assert_eq!(
+        package
+            .call("shapes.locate", r#"{"found": true}"#)
+            .await
+            .text(),
+        "null"
+    );
     let lost = package.call("shapes.locate", r#"{"found": false}"#).await;
     assert_eq!(lost.error(), r#"{"x":1,"y":2,"label":null}"#);
-    package.call("repeat", r#"{"times": 1048575}"#).await.crashed(CrashKind::Output, "1 MiB");
+    package
+        .call("repeat", r#"{"times": 1048575}"#)
+        .await
+        .crashed(CrashKind::Output, "1 MiB");
 }
 
 #[tokio::test]
@@ -38,13 +47,33 @@ async fn a_wrong_argument_is_refused_with_its_path_and_type() {
             r#""x":2147483648"#,
             "args.drawing.shapes[1].line[1].x must be an integer from -2147483648 to 2147483647 (s32), and is 2147483648",
         ),
-        (r#""x":3,"#, "", "args.drawing.shapes[1].line[1].x is missing"),
-        (r#""x":3"#, r#""z":3"#, r#"cannot have "z"; it takes "x", "y", "label""#),
-        (r#""dot""#, r#""line""#, r#"shapes[0] must be one of "dot", {"line": …}, {"blob": …}"#),
-        ("inches", "feet", r#"args.drawing.unit must be one of "pixels", "inches""#),
+        (
+            r#""x":3,"#,
+            "",
+            "args.drawing.shapes[1].line[1].x is missing",
+        ),
+        (
+            r#""x":3"#,
+            r#""z":3"#,
+            r#"cannot have "z"; it takes "x", "y", "label""#,
+        ),
+        (
+            r#""dot""#,
+            r#""line""#,
+            r#"shapes[0] must be one of "dot", {"line": …}, {"blob": …}"#,
+        ),
+        (
+            "inches",
+            "feet",
+            r#"args.drawing.unit must be one of "pixels", "inches""#,
+        ),
         ("0.1", "1e39", "scale must be a number (f32)"),
         ("😀", "ab", "mark must be a string of one character"),
-        ("615", "616", "checked.ok must be an integer from 0 to 18446744073709551615"),
+        (
+            "615",
+            "616",
+            "checked.ok must be an integer from 0 to 18446744073709551615",
+        ),
     ] {
         let args = format!(r#"{{"drawing": {}}}"#, DRAWING.replace(right, wrong));
         package.call("shapes.copy", args).await.refused(why);
@@ -53,7 +82,10 @@ async fn a_wrong_argument_is_refused_with_its_path_and_type() {
         .call("divide", "[1, 2]")
         .await
         .refused(r#"args must be an object with "dividend", "divisor""#);
-    package.call("copy", "{}").await.refused("there are divide, repeat, setting, shapes.copy");
+    package
+        .call("copy", "{}")
+        .await
+        .refused("there are divide, repeat, setting, shapes.copy");
 }
 
 #[test]
@@ -61,20 +93,31 @@ fn a_function_with_a_resource_is_named_with_the_reason() {
     let cli = Cli::new();
     let why = "shapes.paint is not offered as a tool: its parameter `on` has a resource";
     let run = cli.run(&["tools", "%fixture-plain"]);
-    assert_eq!(run.ok(), "divide\nrepeat\nsetting\nshapes.copy\nshapes.locate");
+    assert_eq!(
+        run.ok(),
+        "divide\nrepeat\nsetting\nshapes.copy\nshapes.locate"
+    );
     assert_contains(&run.stderr, why);
-    cli.run(&["call", "%fixture-plain", "shapes.paint"]).failed(2, &format!("refused: {why}"));
+    cli.run(&["call", "%fixture-plain", "shapes.paint"])
+        .failed(2, &format!("refused: {why}"));
 }
 
 #[tokio::test]
 async fn descriptions_come_from_the_docs_in_the_binary() {
     let mut resolve = wit_parser::Resolve::new();
-    let (id, _) = resolve.push_dir(repository().join("tests/fixtures/plain/wit")).unwrap();
-    let docs = wit_parser::PackageMetadata::extract(&resolve, id).encode().unwrap();
+    let (id, _) = resolve
+        .push_dir(repository().join("tests/fixtures/plain/wit"))
+        .unwrap();
+    let docs = wit_parser::PackageMetadata::extract(&resolve, id)
+        .encode()
+        .unwrap();
     let mut wasm = std::fs::read(guest_path("fixture-plain")).unwrap();
     let size = docs.len() + 13;
     wasm.extend(
-        [0, size as u8 | 0x80, (size >> 7) as u8, 12].iter().chain(b"package-docs").chain(&docs),
+        [0, size as u8 | 0x80, (size >> 7) as u8, 12]
+            .iter()
+            .chain(b"package-docs")
+            .chain(&docs),
     );
 
     let package = load(Source::bytes("documented", wasm)).await;
@@ -86,9 +129,15 @@ async fn descriptions_come_from_the_docs_in_the_binary() {
     );
     assert_eq!(tools[3]["description"], "Gives back the drawing.");
     let drawing = &tools[3]["inputSchema"]["properties"]["drawing"];
-    assert_eq!(drawing["properties"]["unit"]["description"], "pixels: Tiny ones.");
+    assert_eq!(
+        drawing["properties"]["unit"]["description"],
+        "pixels: Tiny ones."
+    );
     assert_contains(&drawing.to_string(), "From the left.");
-    assert!(jsonschema::is_valid(drawing, &serde_json::from_str(DRAWING).unwrap()));
+    assert!(jsonschema::is_valid(
+        drawing,
+        &serde_json::from_str(DRAWING).unwrap()
+    ));
 }
 
 #[tokio::test]
@@ -98,7 +147,10 @@ async fn its_configuration_is_empty_unless_granted() {
     assert_eq!(setting(Grant::new()).await.value(), json!([null, null, 0]));
     let report = setting(Grant::new().env("PATH", "a")).await;
     assert_eq!(report.value(), json!(["a", "a", 1]));
-    assert_eq!((report.logs[0].level, &*report.logs[0].message), (Level::Error, "setting: PATH"));
+    assert_eq!(
+        (report.logs[0].level, &*report.logs[0].message),
+        (Level::Error, "setting: PATH")
+    );
 }
 
 #[tokio::test]
@@ -124,7 +176,9 @@ async fn a_type_that_unfolds_without_end_is_left_out() {
 
 #[tokio::test]
 async fn small_arguments_cannot_unfold_into_gigabytes() {
-    let fields: String = (0..1000).map(|n| format!(r#"(field "f{n}" (option u8))"#)).collect();
+    let fields: String = (0..1000)
+        .map(|n| format!(r#"(field "f{n}" (option u8))"#))
+        .collect();
     let text = format!(
         r#"(component
           (core module $m (memory (export "m") 1) (func (export "f") (param i32 i32))

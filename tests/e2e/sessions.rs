@@ -29,7 +29,9 @@ async fn with_a_file_in_each_area() -> World {
 async fn files_outlive_the_host_and_belong_to_one_session() {
     let world = World::new();
     let runner = world.native().await;
-    runner.check(json!([["put", "/volume/tmp/a", "text"]])).await;
+    runner
+        .check(json!([["put", "/volume/tmp/a", "text"]]))
+        .await;
 
     let host = world.restarted();
     let read = async |name| host.session(name).unwrap().read("/volume/tmp/a").await;
@@ -42,7 +44,9 @@ async fn files_outlive_the_host_and_belong_to_one_session() {
 async fn a_name_cannot_leave_the_state_directory() {
     let world = World::new();
     let long = "N".repeat(121);
-    for name in ["", ".", "..", "../x", "a/b", "/x", "a\\b", "a\0", "-x", "é", "a+A", &long] {
+    for name in [
+        "", ".", "..", "../x", "a/b", "/x", "a\\b", "a\0", "-x", "é", "a+A", &long,
+    ] {
         let error = world.host.session(name).unwrap_err().to_string();
         assert_contains(&error, "a session's name");
     }
@@ -52,7 +56,10 @@ async fn a_name_cannot_leave_the_state_directory() {
         session.write("/volume/tmp/a", &b""[..]).await.unwrap();
     }
     let sessions = world.host.sessions().await.unwrap();
-    assert_eq!(sessions.iter().flat_map(Session::name).collect::<Vec<_>>(), names);
+    assert_eq!(
+        sessions.iter().flat_map(Session::name).collect::<Vec<_>>(),
+        names
+    );
 }
 
 #[tokio::test]
@@ -61,11 +68,17 @@ async fn tmp_is_cleared_after_a_day_and_data_stays() {
     let dir = world.path("state/sessions/s");
     age(&dir, DAY - 1);
     assert!(world.host.clear_expired().await.unwrap().is_empty());
-    assert_eq!(paths(&world.session, "/volume/tmp").await, ["/volume/tmp/a"]);
+    assert_eq!(
+        paths(&world.session, "/volume/tmp").await,
+        ["/volume/tmp/a"]
+    );
 
     age(&dir, DAY + 1);
     let runner = world.native().await.granted(Grant::new().allow_data());
-    let steps = json!([["ls", "/volume/tmp", "=>", []], ["ls", "/volume/data", "=>", ["a"]]]);
+    let steps = json!([
+        ["ls", "/volume/tmp", "=>", []],
+        ["ls", "/volume/data", "=>", ["a"]]
+    ]);
     runner.check(steps).await;
     world.audit().await;
 }
@@ -85,7 +98,11 @@ async fn calls_and_transfers_put_off_expiry_and_looking_does_not() {
     assert!(!is_fresh().await);
     session.read("/volume/data/a").await.unwrap();
     assert!(is_fresh().await);
-    without_files.call("t.echo", "1").session(session).await.text();
+    without_files
+        .call("t.echo", "1")
+        .session(session)
+        .await
+        .text();
     assert!(is_fresh().await);
 }
 
@@ -113,7 +130,11 @@ async fn no_process_clears_or_deletes_a_session_under_a_running_call() {
 async fn an_open_file_keeps_its_session_and_its_contents() {
     let world = with_a_file_in_each_area().await;
     let mut file = world.session.open("/volume/tmp/a").await.unwrap();
-    world.session.write("/volume/tmp/a", &b"new"[..]).await.unwrap();
+    world
+        .session
+        .write("/volume/tmp/a", &b"new"[..])
+        .await
+        .unwrap();
     world.session.clone().delete().await.unwrap_err();
     let mut text = String::new();
     file.read_to_string(&mut text).unwrap();
@@ -128,7 +149,10 @@ async fn an_open_file_keeps_its_session_and_its_contents() {
 async fn a_tree_of_any_depth_can_be_counted_cleared_and_deleted() {
     let world = World::new();
     let runner = world.native().await.granted(Grant::new().allow_data());
-    let bury = json!([["bury", "/volume/tmp/d", 20_000], ["bury", "/volume/data/d", 20_000]]);
+    let bury = json!([
+        ["bury", "/volume/tmp/d", 20_000],
+        ["bury", "/volume/data/d", 20_000]
+    ]);
     runner.check(bury).await;
     let used = world.used().await;
     world.write("state/sessions/s/ledger", "");
@@ -176,7 +200,11 @@ async fn a_state_directory_of_a_later_format_is_left_alone() {
 async fn a_folder_of_somebody_elses_is_not_adopted() {
     let world = World::new();
     world.write("state/scratch/notes/a", "mine");
-    let error = world.session.write("/volume/tmp/a", &b""[..]).await.unwrap_err();
+    let error = world
+        .session
+        .write("/volume/tmp/a", &b""[..])
+        .await
+        .unwrap_err();
     assert_contains(&error.to_string(), "has a folder `scratch` of its own");
     world.host.clear_expired().await.unwrap();
     assert_eq!(world.names("state/scratch/notes"), ["a"]);
@@ -189,7 +217,10 @@ async fn a_damaged_session_does_not_keep_others_from_being_cleared() {
     for name in ["broken", "s"] {
         age(&world.path("state/sessions").join(name), DAY);
     }
-    assert_contains(&world.host.clear_expired().await.unwrap_err().to_string(), "session broken: ");
+    assert_contains(
+        &world.host.clear_expired().await.unwrap_err().to_string(),
+        "session broken: ",
+    );
     assert!(world.names("state/sessions/s/tmp").is_empty());
 }
 
@@ -205,7 +236,10 @@ async fn format_1_opens() {
     world.write("state/sessions/+My/tmp/a", "12");
     world.write("state/sessions/+My/data/b", "3");
     world.write("state/sessions/+My/ledger", [3, 0x20, 0, 0, 0, 0, 0, 0]);
-    world.write(&format!("state/packages/{sha256}/module.wasm"), b"\0asm\x01\0\0\0");
+    world.write(
+        &format!("state/packages/{sha256}/module.wasm"),
+        b"\0asm\x01\0\0\0",
+    );
     world.write(
         "state/sessions/+My/versions/ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb.json",
         format!(r#"{{"name":"a","sha256":"{sha256}","abi":"command"}}"#),
@@ -217,7 +251,10 @@ async fn format_1_opens() {
     // The kept version is an empty module, which is how we know that it was found.
     let newer = witling::Source::path(guest_path("reactor-wat")).name("a");
     let error = session.resolve(newer).await.unwrap_err().to_string();
-    assert!(error.starts_with("a: the module cannot run as a command"), "{error}");
+    assert!(
+        error.starts_with("a: the module cannot run as a command"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -225,9 +262,16 @@ fn the_command_line_moves_files_in_and_out() {
     let cli = Cli::new();
     let bytes: Vec<u8> = (0..=127).collect();
     cli.write("local", &bytes);
-    cli.run(&["volume", "put", "/volume/tmp/in/a", "local"]).ok();
-    cli.pipe(&["volume", "put", "/volume/data/\x1b", "-"], b"piped").ok();
-    assert_eq!(cli.run(&["volume", "get", "/volume/tmp/in/a"]).stdout.as_bytes(), bytes);
+    cli.run(&["volume", "put", "/volume/tmp/in/a", "local"])
+        .ok();
+    cli.pipe(&["volume", "put", "/volume/data/\x1b", "-"], b"piped")
+        .ok();
+    assert_eq!(
+        cli.run(&["volume", "get", "/volume/tmp/in/a"])
+            .stdout
+            .as_bytes(),
+        bytes
+    );
     let listing = [
         "             /volume/data/",
         "          5  /volume/data/\\u{1b}",
@@ -237,17 +281,30 @@ fn the_command_line_moves_files_in_and_out() {
     ];
     assert_eq!(cli.run(&["volume", "ls"]).ok(), listing.join("\n"));
 
-    let ls = ["call", "%fixture-files-native", "run", r#"[["ls", "/volume/tmp"]]"#];
+    let ls = [
+        "call",
+        "%fixture-files-native",
+        "run",
+        r#"[["ls", "/volume/tmp"]]"#,
+    ];
     assert_eq!(cli.run(&ls).ok(), r#"[["in"]]"#);
     for other in ["--ephemeral", "--session=other"] {
         assert_eq!(cli.run(&[&ls[..], &[other]].concat()).ok(), "[[]]");
     }
-    assert_eq!(std::fs::read_dir(cli.path("state/scratch")).unwrap().count(), 0);
+    assert_eq!(
+        std::fs::read_dir(cli.path("state/scratch"))
+            .unwrap()
+            .count(),
+        0
+    );
 
     cli.run(&["volume", "rm", "/volume/tmp/in"]).ok();
-    cli.run(&["volume", "get", "/volume/tmp/in/a"]).failed(2, "/volume/tmp/in/a: No such file");
-    cli.run(&["volume", "get", "a"]).failed(2, "not under /volume/tmp or /volume/data");
-    cli.run(&["volume", "put", "/volume/tmp/a", "absent"]).failed(2, "absent: No such file");
+    cli.run(&["volume", "get", "/volume/tmp/in/a"])
+        .failed(2, "/volume/tmp/in/a: No such file");
+    cli.run(&["volume", "get", "a"])
+        .failed(2, "not under /volume/tmp or /volume/data");
+    cli.run(&["volume", "put", "/volume/tmp/a", "absent"])
+        .failed(2, "absent: No such file");
 }
 
 #[test]
@@ -256,16 +313,27 @@ fn the_command_line_lists_clears_and_deletes_sessions() {
     assert_eq!(cli.run(&["session", "ls"]).ok(), "");
     assert!(!cli.path("state").exists());
     for name in ["old", "new"] {
-        cli.pipe(&["volume", "put", "/volume/tmp/a", "-", "--session", name], b"1").ok();
+        cli.pipe(
+            &["volume", "put", "/volume/tmp/a", "-", "--session", name],
+            b"1",
+        )
+        .ok();
     }
     age(&cli.path("state/sessions/old"), DAY);
     cli.write("state/scratch/left-by-a-crash/tmp/a", "");
-    assert_eq!(cli.run(&["session", "gc"]).ok(), "cleared /volume/tmp of old");
+    assert_eq!(
+        cli.run(&["session", "gc"]).ok(),
+        "cleared /volume/tmp of old"
+    );
     assert!(!cli.path("state/scratch/left-by-a-crash").exists());
 
     cli.run(&["session", "rm", "old"]).ok();
-    cli.run(&["session", "rm", "old"]).failed(2, "session old: there is no such session");
+    cli.run(&["session", "rm", "old"])
+        .failed(2, "session old: there is no such session");
     let sessions = cli.run(&["session", "ls", "--json"]).json(0);
     let (name, bytes) = (&sessions[0]["name"], &sessions[0]["bytes"]);
-    assert_eq!(json!([name, bytes, sessions[1]]), json!(["new", 4097, null]));
+    assert_eq!(
+        json!([name, bytes, sessions[1]]),
+        json!(["new", 4097, null])
+    );
 }

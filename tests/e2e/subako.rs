@@ -22,7 +22,10 @@ async fn they_list_their_tools() {
         let tools = package.tools().await.unwrap();
         let names: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
         assert_eq!(names[..5], ["save", "read", "greet", "show", "crash"]);
-        assert_eq!(tools[0].description, "Saves a note on the session's volume.");
+        assert_eq!(
+            tools[0].description,
+            "Saves a note on the session's volume."
+        );
     }
     let package = guest("subako-rust").await;
     let save = json!(package.tools().await.unwrap()[0]);
@@ -42,7 +45,10 @@ async fn they_hand_files_on_and_read_assets_and_skills() {
     };
     for (writer, reader) in PACKAGES.into_iter().zip(PACKAGES.into_iter().rev()) {
         let saved = call(writer, "save", json!({"name": writer, "text": "né\n😀"})).await;
-        assert_eq!(call(reader, "read", saved.value()).await.value(), json!({"text": "né\n😀"}));
+        assert_eq!(
+            call(reader, "read", saved.value()).await.value(),
+            json!({"text": "né\n😀"})
+        );
 
         let greeting = call(reader, "greet", json!({"name": "you"})).await;
         assert_eq!(greeting.value()["text"], "Hello, you!");
@@ -62,8 +68,14 @@ async fn they_hand_files_on_and_read_assets_and_skills() {
 async fn they_fail_and_crash() {
     for (name, kind) in PACKAGES.into_iter().zip([CrashKind::Trap, CrashKind::Exit]) {
         let package = guest(name).await;
-        let failed = package.call("read", r#"{"path": "/volume/tmp/absent"}"#).await;
-        assert!(failed.error().starts_with("cannot read /volume/tmp/absent: "));
+        let failed = package
+            .call("read", r#"{"path": "/volume/tmp/absent"}"#)
+            .await;
+        assert!(
+            failed
+                .error()
+                .starts_with("cannot read /volume/tmp/absent: ")
+        );
         let crashed = package.call("crash", r#"{"text": "last words"}"#).await;
         assert_contains(&crashed.crashed(kind, "").stderr, "last words");
         package.call("read", "[]").await.refused("object");
@@ -75,8 +87,12 @@ fn an_adapted_package_runs_on_a_plain_linker() {
     let dir = tempfile::tempdir().unwrap();
     for name in PACKAGES {
         let mut wasi = wasmtime_wasi::WasiCtx::builder();
-        wasi.preopened_dir(&dir, "/volume/tmp", wasmtime_wasi::filesystem::FsPerms::ReadWrite)
-            .unwrap();
+        wasi.preopened_dir(
+            &dir,
+            "/volume/tmp",
+            wasmtime_wasi::filesystem::FsPerms::ReadWrite,
+        )
+        .unwrap();
         let component = Source::path(guest_path(name)).adapt().unwrap();
         let mut bare = Bare::with_wasi(&component, wasi.build()).unwrap();
         for text in ["one", "two"] {
@@ -99,7 +115,10 @@ async fn run_subako(body: &str) -> Report {
 
 #[tokio::test]
 async fn the_module_is_stopped_once_it_has_answered() {
-    assert_eq!(run_subako(&format!("{ANSWER} (loop (br 0))")).await.text(), "7");
+    assert_eq!(
+        run_subako(&format!("{ANSWER} (loop (br 0))")).await.text(),
+        "7"
+    );
     run_subako("").await.crashed(CrashKind::Protocol, "");
     let stray = run_subako(&format!(r"(call $print `debugging\n`) {ANSWER}")).await;
     stray.crashed(CrashKind::Protocol, "debugging");
@@ -110,7 +129,12 @@ async fn stdout_has_a_limit_of_one_mebibyte_in_all() {
     let line = format!(r#"{{"jsonrpc":"2.0","method":"{}"}}"#, "n".repeat(994));
     assert_eq!(line.len() + 1, 1024);
     let notify = |times| repeat(times, &format!(r"(call $print `{line}\n`)"));
-    assert_eq!(run_subako(&format!("{} {ANSWER}", notify(1023))).await.text(), "7");
+    assert_eq!(
+        run_subako(&format!("{} {ANSWER}", notify(1023)))
+            .await
+            .text(),
+        "7"
+    );
     let report = run_subako(&format!("{} {ANSWER}", notify(1024))).await;
     report.crashed(CrashKind::Output, "1 MiB");
 }

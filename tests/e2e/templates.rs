@@ -13,17 +13,29 @@ fn create(lang: &str, script: &str) -> Cli {
     let cli = Cli::new();
     cli.run(&["new", "demo", "--lang", lang]).ok();
     let toolchains = repository().join("tests/toolchains.sh");
-    let mut build = cli.command("bash", &["-ec", &format!(". {toolchains:?}; cd demo; {script}")]);
-    build.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("template"));
+    let mut build = cli.command(
+        "bash",
+        &["-ec", &format!(". {toolchains:?}; cd demo; {script}")],
+    );
+    build.env(
+        "CARGO_TARGET_DIR",
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("template"),
+    );
     let built = Run::of(build, b"");
-    assert!(!(built.ok().to_owned() + &built.stderr).contains("UNRESOLVED"), "{built:?}");
+    assert!(
+        !(built.ok().to_owned() + &built.stderr).contains("UNRESOLVED"),
+        "{built:?}"
+    );
 
     cli.run(&["pack", "demo", "-o", "demo.tar.gz"]).ok();
     let tools = cli.run(&["tools", "demo.tar.gz", "--json"]).json(0);
     assert_eq!(tools[0]["description"], "Greets someone.");
     assert_eq!(tools[0]["inputSchema"]["required"], json!(["name"]));
     let greet = |args| cli.run(&["call", "demo", "greet", args]);
-    assert_eq!(greet(r#"{"name": "Zoë"}"#).json(0), json!({"text": "Hello, Zoë!"}));
+    assert_eq!(
+        greet(r#"{"name": "Zoë"}"#).json(0),
+        json!({"text": "Hello, Zoë!"})
+    );
     greet(r#"{"name": ""}"#).failed(1, "error: the name is empty");
     let mistyped = greet(r#"{"name": 1}"#);
     assert!(matches!(mistyped.code, Some(1 | 2)), "{mistyped:?}");
@@ -32,22 +44,39 @@ fn create(lang: &str, script: &str) -> Cli {
 }
 
 async fn reaches_the_gateway_and_the_network(cli: Cli) {
-    let convert = ["call", "demo", "convert", r#"{"amount": 5, "currency": "USD"}"#];
-    assert_eq!(cli.run(&[&convert[..], &["--reply=rates_get=0.5"]].concat()).ok(), "2.5");
+    let convert = [
+        "call",
+        "demo",
+        "convert",
+        r#"{"amount": 5, "currency": "USD"}"#,
+    ];
+    assert_eq!(
+        cli.run(&[&convert[..], &["--reply=rates_get=0.5"]].concat())
+            .ok(),
+        "2.5"
+    );
     cli.run(&convert).failed(1, "no tool named rates_get");
     cli.run(&["call", "demo", "convert"]).failed(2, "amount");
 
     let server = Server::start(Protocol::Plain).await;
-    let download = ["call", "demo", "download", &json!({"url": server.url("/hops/2")}).to_string()];
+    let download = [
+        "call",
+        "demo",
+        "download",
+        &json!({"url": server.url("/hops/2")}).to_string(),
+    ];
     let granted = cli.run(&[&download[..], &["--allow-host", &server.origin]].concat());
     assert_eq!(granted.json(0), json!({"text": "ok"}));
-    cli.run(&download).failed(1, "not among this package's allowed hosts");
+    cli.run(&download)
+        .failed(1, "not among this package's allowed hosts");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn rust() {
-    let cli =
-        create("rust", "use_rust_target wasm32-wasip2; ./build; cargo test | grep 'rate ... ok'");
+    let cli = create(
+        "rust",
+        "use_rust_target wasm32-wasip2; ./build; cargo test | grep 'rate ... ok'",
+    );
     reaches_the_gateway_and_the_network(cli).await;
 }
 
@@ -71,8 +100,14 @@ fn realm() {
     let cli = Cli::new();
     cli.run(&["new", "my-demo", "--lang", "realm"]).ok();
     let call = |tool, args| cli.run(&["call", "my-demo", tool, args, "--reply=rates_get=0.5"]);
-    assert_eq!(call("my_demo.greet", r#"{"name": "Zoë"}"#).json(0), json!({"text": "Hello, Zoë!"}));
-    assert_eq!(call("my_demo.convert", r#"{"amount": 5, "currency": "USD"}"#).ok(), "2.5");
+    assert_eq!(
+        call("my_demo.greet", r#"{"name": "Zoë"}"#).json(0),
+        json!({"text": "Hello, Zoë!"})
+    );
+    assert_eq!(
+        call("my_demo.convert", r#"{"amount": 5, "currency": "USD"}"#).ok(),
+        "2.5"
+    );
     call("my_demo.greet", "{}").failed(2, r#""name" is a required property"#);
     let greet = "greet: func(input: greet-input) -> result<greeting, failure>";
     assert_contains(cli.run(&["wit", "my-demo"]).ok(), greet);

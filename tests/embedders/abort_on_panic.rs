@@ -17,14 +17,20 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let entries = [
         entry("numbers", json!({"items": {"minimum": 0}})),
         entry("ahead", json!({"pattern": "(?=.*x)y"})),
-        entry("union", json!({"anyOf": [{"items": {"type": "string"}}, {"type": "null"}]})),
+        entry(
+            "union",
+            json!({"anyOf": [{"items": {"type": "string"}}, {"type": "null"}]}),
+        ),
     ];
     let realm = tempfile::tempdir()?;
     fs::create_dir(realm.path().join("dist"))?;
     for (path, text) in [
         ("realm.yml", "name: t"),
         ("dist/handlers.wasm", include_str!("../fixtures/echo.wat")),
-        ("dist/manifest.json", &json!({"version": 1, "entries": entries}).to_string()),
+        (
+            "dist/manifest.json",
+            &json!({"version": 1, "entries": entries}).to_string(),
+        ),
     ] {
         fs::write(realm.path().join(path), text)?;
     }
@@ -37,9 +43,15 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert!(matches!(report.outcome, Outcome::Ok(answer) if answer.value.as_str() == numbers));
 
     let long_string = json!("a".repeat(500_000)).to_string();
-    for (tool, args, why) in [("t.ahead", long_string, "4 KiB"), ("t.union", numbers, "too many ways")] {
+    for (tool, args, why) in [
+        ("t.ahead", long_string, "4 KiB"),
+        ("t.union", numbers, "too many ways"),
+    ] {
         let outcome = package.call(tool, args).await.outcome;
-        assert!(matches!(&outcome, Outcome::Refused(message) if message.contains(why)), "{outcome}");
+        assert!(
+            matches!(&outcome, Outcome::Refused(message) if message.contains(why)),
+            "{outcome}"
+        );
     }
     println!("an embedder that aborts on panic survived");
     Ok(())

@@ -74,18 +74,21 @@ impl<'a> Members<'a> {
         let text = str::from_utf8(bytes)
             .map_err(|error| format!("is not UTF-8 after byte {}", error.valid_up_to()))?;
         let mut parser = serde_json::Deserializer::from_str(text);
-        let members = Members { kept: Vec::new(), count: 0 };
+        let members = Members {
+            kept: Vec::new(),
+            count: 0,
+        };
         let members = parser.deserialize_map(members);
-        members.and_then(|members| parser.end().map(|()| members)).map_err(|error| {
-            match json::value(text) {
+        members
+            .and_then(|members| parser.end().map(|()| members))
+            .map_err(|error| match json::value(text) {
                 Ok(value) if !value.starts_with('{') => {
                     format!("is {}, not an object", kind(value))
                 }
                 _ if text.trim_ascii().is_empty() => "is empty".into(),
                 Ok(_) => format!("is not JSON ({error})"),
                 Err(error) => format!("is not JSON ({error})"),
-            }
-        })
+            })
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&'a RawValue> {

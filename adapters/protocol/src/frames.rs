@@ -33,13 +33,19 @@ impl Conversation {
     /// Starts a conversation in which no frame may be larger than `limit`.
     pub fn new(limit: Size) -> Self {
         let stdout = Lines::new(RESULT.len() + limit.bytes());
-        Conversation { stdin: Input::default(), stdout, limit, response: None }
+        Conversation {
+            stdin: Input::default(),
+            stdout,
+            limit,
+            response: None,
+        }
     }
 
     /// Puts the request on stdin. `key` is the member that names the function.
     pub fn request(&mut self, key: &str, function: &str, args: &str) {
         let (key, function) = (quote(key), quote(function));
-        self.stdin.push_line(&["{", &key, ":", &function, r#","args":"#, args, "}"]);
+        self.stdin
+            .push_line(&["{", &key, ":", &function, r#","args":"#, args, "}"]);
     }
 
     /// Takes a write to stdout. The replies to its calls are on stdin when this

@@ -10,7 +10,9 @@ use crate::Size;
 /// Checks a call's arguments. In a composition they come from another guest,
 /// and must not be able to add lines or keys to what ours reads.
 pub fn arguments(text: &str, limit: Size) -> Result<&str, String> {
-    limit.check("the arguments are", text.len()).map_err(|error| error.to_string())?;
+    limit
+        .check("the arguments are", text.len())
+        .map_err(|error| error.to_string())?;
     value(text).map_err(|error| format!("the arguments are not JSON: {error}"))
 }
 

@@ -13,7 +13,11 @@ pub struct Lines {
 impl Lines {
     /// Starts with no bytes waiting.
     pub const fn new(max: usize) -> Self {
-        Lines { max, line: Vec::new(), skipping: false }
+        Lines {
+            max,
+            line: Vec::new(),
+            skipping: false,
+        }
     }
 
     /// Consumes `input` up to the end of the next line, and returns that line

@@ -69,7 +69,9 @@ impl Origin {
                 }
                 Host::Domain(name.into())
             }
-            Host::Ipv6(address) => address.to_ipv4_mapped().map_or(Host::Ipv6(address), Host::Ipv4),
+            Host::Ipv6(address) => address
+                .to_ipv4_mapped()
+                .map_or(Host::Ipv6(address), Host::Ipv4),
             Host::Ipv4(address) => Host::Ipv4(address),
         };
         let tls = url.scheme() == "https";
@@ -103,7 +105,11 @@ fn is_label(label: &str) -> bool {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, usual) = if self.tls { ("https", 443) } else { ("http", 80) };
+        let (scheme, usual) = if self.tls {
+            ("https", 443)
+        } else {
+            ("http", 80)
+        };
         write!(f, "{scheme}://{}", self.host)?;
         if self.port != usual {
             write!(f, ":{}", self.port)?;
@@ -153,9 +159,9 @@ impl HostPattern {
         let host = match (self.hosts, &own.host, &origin.host) {
             (Hosts::Any, ..) => true,
             (Hosts::One, own, given) => own == given,
-            (Hosts::Subdomains, Host::Domain(own), Host::Domain(given)) => {
-                given.strip_suffix(own).is_some_and(|rest| rest.ends_with('.'))
-            }
+            (Hosts::Subdomains, Host::Domain(own), Host::Domain(given)) => given
+                .strip_suffix(own)
+                .is_some_and(|rest| rest.ends_with('.')),
             (Hosts::Subdomains, ..) => false,
         };
         host && (own.tls, own.port) == (origin.tls, origin.port)
@@ -185,11 +191,27 @@ mod tests {
         for (pattern, yes, no) in [
             ("a.example", "https://a.example:443", "http://a.example"),
             ("a.example", "https://A.Example.", "https://a.example:8443"),
-            ("a.example", "https://%61.example", "https://a.example@b.example"),
+            (
+                "a.example",
+                "https://%61.example",
+                "https://a.example@b.example",
+            ),
             ("a.example", "https://ａ。example", "https://а.example"),
-            ("A.example.:8443", "https://a.example:8443", "https://a.example"),
-            ("http://a.example/", "http://a.example", "https://a.example:80"),
-            ("bücher.example", "https://xn--bcher-kva.example", "https://bucher.example"),
+            (
+                "A.example.:8443",
+                "https://a.example:8443",
+                "https://a.example",
+            ),
+            (
+                "http://a.example/",
+                "http://a.example",
+                "https://a.example:80",
+            ),
+            (
+                "bücher.example",
+                "https://xn--bcher-kva.example",
+                "https://bucher.example",
+            ),
             ("*.a.example", "https://x.y.a.example", "https://a.example"),
             ("*.a.example", "https://x.a.example.", "https://xa.example"),
             ("*.a.example", "https://x.a.example", "https://.a.example"),

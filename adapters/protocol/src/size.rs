@@ -46,7 +46,10 @@ impl Size {
     /// The error for something that is known to be larger than this limit.
     #[cold]
     pub fn exceeded_by(self, subject: impl fmt::Display) -> TooLarge {
-        TooLarge { subject: subject.to_string(), limit: self }
+        TooLarge {
+            subject: subject.to_string(),
+            limit: self,
+        }
     }
 }
 
@@ -82,7 +85,11 @@ pub struct TooLarge {
 
 impl fmt::Display for TooLarge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} larger than the limit of {}", self.subject, self.limit)
+        write!(
+            f,
+            "{} larger than the limit of {}",
+            self.subject, self.limit
+        )
     }
 }
 
@@ -94,7 +101,12 @@ mod tests {
 
     #[test]
     fn a_size_is_never_rounded() {
-        let sizes = [Size::mib(4096), Size::kib(2048), Size::kib(1536), Size::new(1025)];
+        let sizes = [
+            Size::mib(4096),
+            Size::kib(2048),
+            Size::kib(1536),
+            Size::new(1025),
+        ];
         let texts = sizes.map(|size| size.to_string());
         assert_eq!(texts, ["4096 MiB", "2 MiB", "1536 KiB", "1025 bytes"]);
     }

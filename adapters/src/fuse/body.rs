@@ -7,9 +7,9 @@ use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{BlockType, Catch, Function, InstructionSink};
 use wasmparser::{FuncType, FunctionBody, Operator, TryTable};
 
+use super::Result;
 use super::layout::Layout;
 use super::reset::{Reset, Space};
-use super::Result;
 use super::sections::Sections;
 
 pub(super) struct Rewriter<'a> {
@@ -20,7 +20,11 @@ pub(super) struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub(super) fn new(layout: &'a Layout, reset: Option<&'a Reset<'a>>) -> Self {
-        Rewriter { layout, reset, referenced: BTreeSet::new() }
+        Rewriter {
+            layout,
+            reset,
+            referenced: BTreeSet::new(),
+        }
     }
 
     /// The new indices of the functions that were named by `ref.func`.

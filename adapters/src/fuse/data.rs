@@ -22,7 +22,10 @@ pub(super) struct Segment<'a> {
 }
 
 pub(super) fn segments<'a>(guest: &Module<'a>) -> Result<Vec<Segment<'a>>> {
-    let segment = |data: &Data<'a>| Segment { kind: data.kind.clone(), bytes: data.data.into() };
+    let segment = |data: &Data<'a>| Segment {
+        kind: data.kind.clone(),
+        bytes: data.data.into(),
+    };
     let Some(placed) = in_order(guest)? else {
         return Ok(guest.data.iter().map(segment).collect());
     };
@@ -46,7 +49,11 @@ pub(super) fn segments<'a>(guest: &Module<'a>) -> Result<Vec<Segment<'a>>> {
 fn in_order<'m, 'a>(guest: &'m Module<'a>) -> Result<Option<Vec<(u64, &'m Data<'a>)>>> {
     let mut placed = Vec::new();
     for data in &guest.data {
-        let DataKind::Active { memory_index: 0, offset_expr } = &data.kind else {
+        let DataKind::Active {
+            memory_index: 0,
+            offset_expr,
+        } = &data.kind
+        else {
             return Ok(None);
         };
         let Some(start) = constant(offset_expr)? else {
@@ -76,9 +83,10 @@ impl Segment<'_> {
         let bytes = self.bytes.iter().copied();
         match self.kind.clone() {
             DataKind::Passive => section.passive(bytes),
-            DataKind::Active { memory_index, offset_expr } => {
-                section.active(memory_index, &indices.const_expr(offset_expr)?, bytes)
-            }
+            DataKind::Active {
+                memory_index,
+                offset_expr,
+            } => section.active(memory_index, &indices.const_expr(offset_expr)?, bytes),
         };
         Ok(())
     }

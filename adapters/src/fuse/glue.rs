@@ -59,7 +59,8 @@ impl GlueWriter<'_> {
         entry: u32,
         signature: &FuncType,
     ) -> &'s mut InstructionSink<'a> {
-        sink.block(BlockType::Empty).try_table(BlockType::Empty, [Catch::All { label: 0 }]);
+        sink.block(BlockType::Empty)
+            .try_table(BlockType::Empty, [Catch::All { label: 0 }]);
         forward(sink, signature)
             .call(self.layout.guest_function(entry))
             .return_()

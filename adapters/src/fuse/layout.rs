@@ -51,7 +51,11 @@ impl Layout {
         let (mut imported, mut defined) = (0, shift + guest.functions.len() as u32);
         let mut bridge_functions = vec![None; reachable.len()];
         for index in kept() {
-            let next = if from_host(&index) { &mut imported } else { &mut defined };
+            let next = if from_host(&index) {
+                &mut imported
+            } else {
+                &mut defined
+            };
             bridge_functions[index] = Some(*next);
             *next += 1;
         }

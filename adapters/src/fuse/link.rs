@@ -91,7 +91,11 @@ pub(crate) fn link(guest: &Module<'_>, bridge: &Module<'_>) -> Result<Links, Str
         .collect();
 
     match memory {
-        Ok(memory) if problems.is_empty() => Ok(Links { memory, targets, providers }),
+        Ok(memory) if problems.is_empty() => Ok(Links {
+            memory,
+            targets,
+            providers,
+        }),
         _ => {
             if problems.len() > MAX_PROBLEMS {
                 let more = problems.split_off(MAX_PROBLEMS).len();
@@ -142,7 +146,9 @@ fn provider(
 }
 
 fn memory(guest: &Module<'_>) -> Result<u32, String> {
-    let export = guest.export("memory").ok_or("it does not export `memory`")?;
+    let export = guest
+        .export("memory")
+        .ok_or("it does not export `memory`")?;
     if export.kind != ExternalKind::Memory {
         return Err("its export `memory` is not a memory".into());
     }
@@ -172,7 +178,10 @@ fn check_type(what: &str, found: Option<&FuncType>, expected: &FuncType) -> Resu
         return Ok(());
     }
     let found = found.map_or("not a function".into(), describe);
-    Err(format!("{what} is {found}, and must be {}", describe(expected)))
+    Err(format!(
+        "{what} is {found}, and must be {}",
+        describe(expected)
+    ))
 }
 
 fn describe(signature: &FuncType) -> String {

@@ -82,7 +82,13 @@ pub(crate) fn fuse(
         links,
         layout: &layout,
         reset: reset.as_ref(),
-        glue: GlueWriter { guest, bridge, links, layout: &layout, reset: reset.as_ref() },
+        glue: GlueWriter {
+            guest,
+            bridge,
+            links,
+            layout: &layout,
+            reset: reset.as_ref(),
+        },
     };
 
     let mut sections = Sections::default();
@@ -122,7 +128,10 @@ struct Fuser<'a> {
 impl Fuser<'_> {
     fn add_halting(&self, sections: &mut Sections) {
         let func_type_idx = sections.add_type([], []);
-        sections.tags.tag(TagType { kind: TagKind::Exception, func_type_idx });
+        sections.tags.tag(TagType {
+            kind: TagKind::Exception,
+            func_type_idx,
+        });
         sections.add_variable(0);
     }
 
@@ -139,7 +148,9 @@ impl Fuser<'_> {
         }
         // The guest's exports are gone, and `ref.func` may have relied on them.
         let referenced = rewriter.into_referenced();
-        sections.elements.declared(Elements::Functions(referenced.into()));
+        sections
+            .elements
+            .declared(Elements::Functions(referenced.into()));
         Ok(())
     }
 
@@ -176,10 +187,11 @@ impl Fuser<'_> {
             segment.add_to(&mut sections.data, &mut self.layout.guest())?;
         }
         for segment in &self.bridge.module.data {
-            self.layout.bridge().parse_data(&mut sections.data, segment.clone())?;
+            self.layout
+                .bridge()
+                .parse_data(&mut sections.data, segment.clone())?;
         }
         sections.data.passive(self.bridge.settings.iter().copied());
         Ok(())
     }
 }
-

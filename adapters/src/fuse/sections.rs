@@ -64,7 +64,11 @@ impl Sections {
 
     /// Adds a mutable `i32` global.
     pub(super) fn add_variable(&mut self, value: i32) {
-        let ty = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
+        let ty = GlobalType {
+            val_type: ValType::I32,
+            mutable: true,
+            shared: false,
+        };
         self.globals.global(ty, &ConstExpr::i32_const(value));
     }
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use witling_protocol::plan::{Id, Plan, Type};
 use super::{names, schema};
 use crate::Signature;
+use witling_protocol::plan::{Id, Plan, Type};
 
 #[derive(Default)]
 pub(super) struct Interface {
@@ -51,7 +51,11 @@ impl Interface {
         tools: &BTreeMap<(&str, &str), &Signature<'_>>,
         expanded: usize,
     ) -> Self {
-        let mut interface = Interface { name, expanded, ..Interface::default() };
+        let mut interface = Interface {
+            name,
+            expanded,
+            ..Interface::default()
+        };
         let names = names::assign(tools.keys().copied(), &["failure", "json"]);
         for (name, tool) in names.into_iter().zip(tools.values()) {
             let mut convert = |side, schema, nothing: &[&str]| {
@@ -64,27 +68,45 @@ impl Interface {
             let input = convert("input", tool.input, &["{}"]);
             let output = convert("output", tool.output.unwrap_or("true"), &["{}", "null"]);
             let (docs, tool) = (tool.description.into(), tool.name.into());
-            interface.functions.push(Function { name, docs, tool, input, output });
+            interface.functions.push(Function {
+                name,
+                docs,
+                tool,
+                input,
+                output,
+            });
         }
         interface
     }
 
     /// Types that are alike in title and in shape are one.
     pub(super) fn intern(&mut self, type_: Type, declaration: Option<Declaration>) -> Id {
-        let key = (type_.clone(), declaration.as_ref().map(|declared| declared.title.clone()));
+        let key = (
+            type_.clone(),
+            declaration.as_ref().map(|declared| declared.title.clone()),
+        );
         *self.known.entry(key).or_insert_with(|| {
             let parts = || type_.parts().into_iter().map(|id| &self.nodes[id]);
-            let members = declaration.as_ref().map_or(0, |declared| declared.members.len());
+            let members = declaration
+                .as_ref()
+                .map_or(0, |declared| declared.members.len());
             let weight = 1 + members + parts().map(|part| part.weight).sum::<usize>();
             let depth = 1 + parts().map(|part| part.depth).max().unwrap_or(0);
-            self.nodes.push(Node { type_, declaration, weight, depth });
+            self.nodes.push(Node {
+                type_,
+                declaration,
+                weight,
+                depth,
+            });
             self.nodes.len() - 1
         })
     }
 
     /// The types that these functions use, each after its parts.
     pub(super) fn used_by(&self, functions: &[Function]) -> Vec<Id> {
-        let roots = functions.iter().flat_map(|function| [function.input, function.output]);
+        let roots = functions
+            .iter()
+            .flat_map(|function| [function.input, function.output]);
         let (mut pending, mut used) = (Vec::from_iter(roots.flatten()), BTreeSet::new());
         while let Some(id) = pending.pop() {
             if used.insert(id) {
@@ -97,7 +119,10 @@ impl Interface {
     pub(super) fn plan(&self, function: &Function) -> Plan {
         let used = self.used_by(std::slice::from_ref(function));
         let renumber = |id: Id| used.partition_point(|other| *other < id);
-        let mut types: Vec<_> = used.iter().map(|id| self.nodes[*id].type_.clone()).collect();
+        let mut types: Vec<_> = used
+            .iter()
+            .map(|id| self.nodes[*id].type_.clone())
+            .collect();
         for part in types.iter_mut().flat_map(Type::parts_mut) {
             *part = renumber(*part);
         }

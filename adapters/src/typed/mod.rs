@@ -37,9 +37,14 @@ impl Bindings {
         // In order, so that how the tools are listed decides nothing.
         let mut namespaces = BTreeMap::<_, BTreeMap<_, _>>::new();
         for tool in tools {
-            let (namespace, name) =
-                tool.name.rsplit_once('.').unwrap_or((DEFAULT_NAMESPACE, tool.name));
-            namespaces.entry(namespace).or_default().insert((name, tool.name), tool);
+            let (namespace, name) = tool
+                .name
+                .rsplit_once('.')
+                .unwrap_or((DEFAULT_NAMESPACE, tool.name));
+            namespaces
+                .entry(namespace)
+                .or_default()
+                .insert((name, tool.name), tool);
         }
         let spellings = namespaces.keys().map(|namespace| (*namespace, *namespace));
         let names = names::assign(spellings, &[wit::CLIENT, wit::PROVIDER]);
@@ -50,20 +55,31 @@ impl Bindings {
         }
 
         let mut resolve = Resolve::new();
-        let package =
-            resolve.push_str("generated.wit", &wit::draft(&names::kebab(package), &interfaces));
-        Ok(Bindings { package: package.map_err(Error::encode)?, interfaces, resolve })
+        let package = resolve.push_str(
+            "generated.wit",
+            &wit::draft(&names::kebab(package), &interfaces),
+        );
+        Ok(Bindings {
+            package: package.map_err(Error::encode)?,
+            interfaces,
+            resolve,
+        })
     }
 
     pub fn wit(&self) -> Result<String, Error> {
         let mut printer = WitPrinter::default();
-        printer.print(&self.resolve, self.package, &[]).map_err(Error::encode)?;
+        printer
+            .print(&self.resolve, self.package, &[])
+            .map_err(Error::encode)?;
         Ok(printer.output.to_string())
     }
 
     /// Says what stays JSON text, and why.
     pub fn fallbacks(&self) -> Vec<String> {
-        self.interfaces.iter().flat_map(|interface| interface.fallbacks.clone()).collect()
+        self.interfaces
+            .iter()
+            .flat_map(|interface| interface.fallbacks.clone())
+            .collect()
     }
 
     /// `component`, which exports `dispatch`, with the typed interfaces as well.

@@ -12,14 +12,21 @@ pub(super) fn kebab(text: &str) -> String {
     let ascii = deunicode::deunicode_with_tofu(&format!("{text:.MAX_LEN$}"), " ").to_kebab_case();
     let mut name = String::new();
     for word in ascii.split('-').filter(|word| !word.is_empty()) {
-        name += match (name.is_empty(), word.starts_with(|c: char| c.is_ascii_digit())) {
+        name += match (
+            name.is_empty(),
+            word.starts_with(|c: char| c.is_ascii_digit()),
+        ) {
             (true, true) => "n",
             (false, false) => "-",
             _ => "",
         };
         name += word;
     }
-    if name.is_empty() { "unnamed".into() } else { name }
+    if name.is_empty() {
+        "unnamed".into()
+    } else {
+        name
+    }
 }
 
 /// Names things that share a scope, each given as its spelling and what tells it from
@@ -30,13 +37,18 @@ pub(super) fn assign<'a>(
     reserved: &[&str],
 ) -> Vec<String> {
     // Rust has no way to write `Self` as a name.
-    let reserved: HashSet<_> = reserved.iter().chain(&["self"]).map(|name| fold(name)).collect();
+    let reserved: HashSet<_> = reserved
+        .iter()
+        .chain(&["self"])
+        .map(|name| fold(name))
+        .collect();
     let plain = |spelling| match kebab(spelling) {
         name if reserved.contains(&fold(&name)) => name + "-value",
         name => name,
     };
-    let things: Vec<_> =
-        things.map(|(spelling, identity)| (plain(spelling), spelling, identity)).collect();
+    let things: Vec<_> = things
+        .map(|(spelling, identity)| (plain(spelling), spelling, identity))
+        .collect();
     // How many want each name, and how many of those were spelled so.
     let mut claims = HashMap::<_, (usize, usize)>::new();
     for (name, spelling, _) in &things {
@@ -68,7 +80,10 @@ mod tests {
     use super::*;
 
     fn named(spellings: &[&str]) -> Vec<String> {
-        assign(spellings.iter().map(|spelling| (*spelling, *spelling)), &["json"])
+        assign(
+            spellings.iter().map(|spelling| (*spelling, *spelling)),
+            &["json"],
+        )
     }
 
     #[test]
@@ -76,7 +91,15 @@ mod tests {
         let spellings = ["userID", "line_2", "2fa", "größe", "名前", "$", "JSON"];
         assert_eq!(
             named(&spellings),
-            ["user-id", "line2", "n2fa", "grosse", "ming-qian", "unnamed", "json-value"]
+            [
+                "user-id",
+                "line2",
+                "n2fa",
+                "grosse",
+                "ming-qian",
+                "unnamed",
+                "json-value"
+            ]
         );
     }
 

@@ -41,8 +41,20 @@ pub(super) fn convert(
     side: &str,
 ) -> Id {
     let root = &serde_json::from_str(schema).unwrap_or(Value::Bool(true));
-    let mut converter = Converter { interface, root, tool, seen: HashMap::new(), depth: 0 };
-    converter.convert(root, Place { path: side.into(), title: format!("{function}-{side}") })
+    let mut converter = Converter {
+        interface,
+        root,
+        tool,
+        seen: HashMap::new(),
+        depth: 0,
+    };
+    converter.convert(
+        root,
+        Place {
+            path: side.into(),
+            title: format!("{function}-{side}"),
+        },
+    )
 }
 
 impl Place {
@@ -66,12 +78,23 @@ pub(super) fn has_any(schema: &Value, keywords: &[&str]) -> bool {
 /// Whether an object says that it has members beyond its `properties`.
 pub(super) fn is_open(schema: &Value) -> bool {
     has_any(schema, &["patternProperties"])
-        || !matches!(schema["additionalProperties"], Value::Null | Value::Bool(false))
+        || !matches!(
+            schema["additionalProperties"],
+            Value::Null | Value::Bool(false)
+        )
 }
 
 /// The keywords that give a schema a shape.
-pub(super) const SHAPING: [&str; 8] =
-    ["$ref", "allOf", "anyOf", "oneOf", "properties", "items", "enum", "const"];
+pub(super) const SHAPING: [&str; 8] = [
+    "$ref",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "properties",
+    "items",
+    "enum",
+    "const",
+];
 
 impl<'a> Converter<'a> {
     pub(super) fn convert(&mut self, schema: &'a Value, mut place: Place) -> Id {
@@ -80,8 +103,9 @@ impl<'a> Converter<'a> {
             Some(None) => return self.fall_back(&place, "it is recursive"),
             None if self.depth > MAX_DEPTH => Err("it is nested too deeply"),
             None => {
-                place.title =
-                    schema["title"].as_str().map_or(place.title, |title| format!("{title:.100}"));
+                place.title = schema["title"]
+                    .as_str()
+                    .map_or(place.title, |title| format!("{title:.100}"));
                 self.seen.insert(schema, None);
                 self.depth += 1;
                 let converted = self.shape(schema, &place);
@@ -101,8 +125,10 @@ impl<'a> Converter<'a> {
     }
 
     fn fall_back(&mut self, place: &Place, why: &str) -> Id {
-        let note =
-            format!("{:.100}: {:.300} stays JSON text, because {why}", self.tool, place.path);
+        let note = format!(
+            "{:.100}: {:.300} stays JSON text, because {why}",
+            self.tool, place.path
+        );
         self.interface.fallbacks.push(note);
         self.plain(Type::Json)
     }
@@ -119,8 +145,15 @@ impl<'a> Converter<'a> {
         place: &Place,
     ) -> Id {
         let (title, origin) = (place.title.clone(), format!("{} {}", self.tool, place.path));
-        self.interface
-            .intern(type_, Some(Declaration { title, origin, docs: description(schema), members }))
+        self.interface.intern(
+            type_,
+            Some(Declaration {
+                title,
+                origin,
+                docs: description(schema),
+                members,
+            }),
+        )
     }
 
     pub(super) fn nullable(&mut self, id: Id) -> Id {
@@ -132,17 +165,29 @@ impl<'a> Converter<'a> {
 
     /// The schema that this one merely stands for, and the name that it has there.
     pub(super) fn target(&self, schema: &'a Value) -> Result<Option<(&'a Value, Option<&'a str>)>> {
-        let is_alone = SHAPING.iter().filter(|keyword| schema.get(keyword).is_some()).count() == 1;
-        match (schema["$ref"].as_str(), schema["allOf"].as_array().map(Vec::as_slice)) {
+        let is_alone = SHAPING
+            .iter()
+            .filter(|keyword| schema.get(keyword).is_some())
+            .count()
+            == 1;
+        match (
+            schema["$ref"].as_str(),
+            schema["allOf"].as_array().map(Vec::as_slice),
+        ) {
             (None, None) => Ok(None),
             (Some(reference), _) if is_alone => {
-                let pointer = reference.strip_prefix('#').ok_or("it refers to another document")?;
+                let pointer = reference
+                    .strip_prefix('#')
+                    .ok_or("it refers to another document")?;
                 let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
                 let target = self
                     .root
                     .pointer(&pointer)
                     .ok_or("its reference is not a pointer into the schema")?;
-                Ok(Some((target, reference.rsplit_once('/').map(|(_, name)| name))))
+                Ok(Some((
+                    target,
+                    reference.rsplit_once('/').map(|(_, name)| name),
+                )))
             }
             (_, Some([only])) if is_alone => Ok(Some((only, None))),
             _ => Err("it combines schemas"),
@@ -161,7 +206,13 @@ impl<'a> Converter<'a> {
 
         let id = if let Some((target, name)) = self.target(schema)? {
             let title = name.map_or(place.title.clone(), |name| format!("{name:.100}"));
-            self.convert(target, Place { title, ..place.clone() })
+            self.convert(
+                target,
+                Place {
+                    title,
+                    ..place.clone()
+                },
+            )
         } else if let Some(id) = self.choice(schema, place)? {
             id
         } else {
@@ -195,7 +246,10 @@ impl<'a> Converter<'a> {
     }
 
     fn array(&mut self, schema: &'a Value, place: &Place) -> Result {
-        let Some(items) = schema["prefixItems"].as_array().or(schema["items"].as_array()) else {
+        let Some(items) = schema["prefixItems"]
+            .as_array()
+            .or(schema["items"].as_array())
+        else {
             let items = schema.get("items").ok_or("its items have no schema")?;
             let item = self.convert(items, place.child("*", "item"));
             return Ok(self.plain(Type::List(item)));
@@ -210,7 +264,10 @@ impl<'a> Converter<'a> {
         }
         let items = items.iter().enumerate();
         let items = items.map(|(index, item)| {
-            self.convert(item, place.child(&index.to_string(), &format!("item{index}")))
+            self.convert(
+                item,
+                place.child(&index.to_string(), &format!("item{index}")),
+            )
         });
         let tuple = Type::Tuple(items.collect());
         Ok(self.plain(tuple))
@@ -218,11 +275,15 @@ impl<'a> Converter<'a> {
 
     fn object(&mut self, schema: &'a Value, place: &Place) -> Result {
         let values = &schema["additionalProperties"];
-        let is_unlisted = schema["properties"].as_object().is_none_or(|listed| listed.is_empty());
+        let is_unlisted = schema["properties"]
+            .as_object()
+            .is_none_or(|listed| listed.is_empty());
         let is_map = is_unlisted && (has_any(values, &SHAPING) || has_any(values, &["type"]));
         if is_map && !has_any(schema, &["patternProperties"]) {
-            let entry =
-                vec![self.plain(Type::String), self.convert(values, place.child("*", "value"))];
+            let entry = vec![
+                self.plain(Type::String),
+                self.convert(values, place.child("*", "value")),
+            ];
             let entry = self.plain(Type::Tuple(entry));
             return Ok(self.plain(Type::Map(entry)));
         }
@@ -242,9 +303,15 @@ impl<'a> Converter<'a> {
     ) -> Option<Id> {
         let required = schema["required"].as_array().into_iter().flatten();
         let required: BTreeSet<_> = required.filter_map(Value::as_str).collect();
-        let listed = schema["properties"].as_object().into_iter().flatten().map(|(key, _)| &**key);
-        let keys: BTreeSet<_> =
-            listed.chain(required.iter().copied()).filter(|key| Some(*key) != tag).collect();
+        let listed = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| &**key);
+        let keys: BTreeSet<_> = listed
+            .chain(required.iter().copied())
+            .filter(|key| Some(*key) != tag)
+            .collect();
 
         let (mut fields, mut members) = (Vec::new(), Vec::new());
         for key in keys {
@@ -270,5 +337,8 @@ fn integer(schema: &Value) -> Type {
         "int32" => 4,
         _ => 8,
     };
-    Type::Integer { bytes, signed: !format.starts_with("uint") }
+    Type::Integer {
+        bytes,
+        signed: !format.starts_with("uint"),
+    }
 }

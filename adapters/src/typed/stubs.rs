@@ -36,7 +36,11 @@ struct Appender<'a> {
 
 pub(super) fn converter(bindings: &Bindings) -> std::result::Result<Vec<u8>, Error> {
     let module = Module::parse(CONVERTER).map_err(Error::encode)?;
-    let mut appender = Appender { module, stubs: Vec::new(), plans: Vec::new() };
+    let mut appender = Appender {
+        module,
+        stubs: Vec::new(),
+        plans: Vec::new(),
+    };
     let resolve = &bindings.resolve;
     for interface in &bindings.interfaces {
         let id = resolve.packages[bindings.package].interfaces[&interface.name];
@@ -47,16 +51,25 @@ pub(super) fn converter(bindings: &Bindings) -> std::result::Result<Vec<u8>, Err
             );
             let plan = serde_json::to_vec(&interface.plan(function)).map_err(Error::encode)?;
             appender.stubs.push(Stub {
-                export: format!("{}#{}", resolve.id_of(id).unwrap_or_default(), function.name),
+                export: format!(
+                    "{}#{}",
+                    resolve.id_of(id).unwrap_or_default(),
+                    function.name
+                ),
                 params: signature.params.iter().map(core_type).collect(),
                 is_flat: !signature.indirect_params,
-                plan: (appender.plans_start() + appender.plans.len() as i32, plan.len() as i32),
+                plan: (
+                    appender.plans_start() + appender.plans.len() as i32,
+                    plan.len() as i32,
+                ),
             });
             appender.plans.extend(plan);
         }
     }
     let mut module = wasm_encoder::Module::new();
-    appender.parse_core_module(&mut module, Parser::new(0), CONVERTER).map_err(Error::encode)?;
+    appender
+        .parse_core_module(&mut module, Parser::new(0), CONVERTER)
+        .map_err(Error::encode)?;
     Ok(module.finish())
 }
 
@@ -75,17 +88,28 @@ impl Appender<'_> {
     }
 
     fn function(&self, name: &str) -> u32 {
-        self.module.export(name).expect("the converter exports it").index
+        self.module
+            .export(name)
+            .expect("the converter exports it")
+            .index
     }
 
     fn body(&self, stub: &Stub) -> Function {
         let mut function = Function::new([(1, ValType::I32)]);
         let sink = &mut function.instructions();
-        let input = if stub.is_flat { stub.params.len() as u32 } else { 0 };
+        let input = if stub.is_flat {
+            stub.params.len() as u32
+        } else {
+            0
+        };
         if stub.is_flat {
             sink.call(self.function("spill_area")).local_set(input);
             for (index, type_) in (0..).zip(&stub.params) {
-                let slot = MemArg { offset: 8 * u64::from(index), align: 2, memory_index: 0 };
+                let slot = MemArg {
+                    offset: 8 * u64::from(index),
+                    align: 2,
+                    memory_index: 0,
+                };
                 sink.local_get(input).local_get(index);
                 match type_ {
                     ValType::I32 => sink.i32_store(slot),
@@ -114,7 +138,9 @@ impl Reencode for Appender<'_> {
     ) -> Result {
         utils::parse_type_section(self, types, section)?;
         for stub in &self.stubs {
-            types.ty().function(stub.params.iter().copied(), [ValType::I32]);
+            types
+                .ty()
+                .function(stub.params.iter().copied(), [ValType::I32]);
         }
         types.ty().function([ValType::I32], []);
         Ok(())
@@ -134,7 +160,10 @@ impl Reencode for Appender<'_> {
 
     fn memory_type(&mut self, memory: wasmparser::MemoryType) -> Result<MemoryType> {
         let minimum = memory.initial + (self.plans.len() as u64).div_ceil(PAGE);
-        Ok(MemoryType { minimum, ..utils::memory_type(self, memory) })
+        Ok(MemoryType {
+            minimum,
+            ..utils::memory_type(self, memory)
+        })
     }
 
     fn parse_export_section(
@@ -165,7 +194,10 @@ impl Reencode for Appender<'_> {
             code.function(&self.body(stub));
         }
         let mut post_return = Function::new([]);
-        post_return.instructions().call(self.function("release")).end();
+        post_return
+            .instructions()
+            .call(self.function("release"))
+            .end();
         code.function(&post_return);
         Ok(())
     }
@@ -180,7 +212,11 @@ impl Reencode for Appender<'_> {
         section: wasmparser::DataSectionReader<'_>,
     ) -> Result {
         utils::parse_data_section(self, data, section)?;
-        data.active(0, &ConstExpr::i32_const(self.plans_start()), self.plans.iter().copied());
+        data.active(
+            0,
+            &ConstExpr::i32_const(self.plans_start()),
+            self.plans.iter().copied(),
+        );
         Ok(())
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use witling_protocol::plan::{Id, Type};
 use super::schema::{Converter, Place, Result, SHAPING, description, has_any, is_open};
+use witling_protocol::plan::{Id, Type};
 
 /// References that are followed to see a branch's shape.
 const MAX_HOPS: usize = 8;
@@ -22,7 +22,9 @@ impl<'a> Converter<'a> {
     pub(super) fn choice(&mut self, schema: &'a Value, place: &Place) -> Result<Option<Id>> {
         let (branches, is_nullable) = if let Some(values) = constants(schema) {
             if values.iter().all(Value::is_null)
-                || !values.iter().all(|value| value.is_string() || value.is_null())
+                || !values
+                    .iter()
+                    .all(|value| value.is_string() || value.is_null())
             {
                 return Ok(untyped_constants(schema, values).map(|type_| self.plain(type_)));
             }
@@ -52,9 +54,14 @@ impl<'a> Converter<'a> {
     }
 
     fn variant(&mut self, schema: &Value, branches: &[&'a Value], place: &Place) -> Result {
-        let branches: Vec<_> =
-            branches.iter().map(|branch| self.resolve(branch)).collect::<Result<_>>()?;
-        for branch in branches.iter().filter(|branch| !std::ptr::eq(**branch, schema)) {
+        let branches: Vec<_> = branches
+            .iter()
+            .map(|branch| self.resolve(branch))
+            .collect::<Result<_>>()?;
+        for branch in branches
+            .iter()
+            .filter(|branch| !std::ptr::eq(**branch, schema))
+        {
             if self.interface.expanded > MAX_EXPANDED {
                 return Err(TOO_LARGE);
             }
@@ -84,14 +91,23 @@ impl<'a> Converter<'a> {
             return Err("its cases have no distinct names");
         }
 
-        let members = cases.iter().map(|(name, docs, _)| (name.clone(), docs.clone())).collect();
+        let members = cases
+            .iter()
+            .map(|(name, docs, _)| (name.clone(), docs.clone()))
+            .collect();
         let type_ = match tag {
-            None if cases.iter().all(|case| case.2.is_none()) => {
-                Type::Enum(cases.into_iter().map(|case| Value::from(case.0).to_string()).collect())
-            }
+            None if cases.iter().all(|case| case.2.is_none()) => Type::Enum(
+                cases
+                    .into_iter()
+                    .map(|case| Value::from(case.0).to_string())
+                    .collect(),
+            ),
             tag => Type::Union {
                 tag: tag.map(String::from),
-                cases: cases.into_iter().map(|(name, _, payload)| (name, payload)).collect(),
+                cases: cases
+                    .into_iter()
+                    .map(|(name, _, payload)| (name, payload))
+                    .collect(),
             },
         };
         Ok(self.declare(type_, members, schema, place))
@@ -100,20 +116,29 @@ impl<'a> Converter<'a> {
     /// Strings, or an object whose one key names the case, as serde writes enums.
     fn untagged(&mut self, branch: &'a Value, is_whole: bool, place: &Place) -> Result<Vec<Case>> {
         const NO_TAG: &str = "it is a union with no tag";
-        let docs = if is_whole { String::new() } else { description(branch) };
+        let docs = if is_whole {
+            String::new()
+        } else {
+            description(branch)
+        };
         if let Some(values) = constants(branch) {
             let values = values.iter().filter(|value| !(is_whole && value.is_null()));
             return values
                 .map(|value| Ok((value.as_str().ok_or(NO_TAG)?.into(), docs.clone(), None)))
                 .collect();
         }
-        let properties =
-            branch["properties"].as_object().filter(|properties| properties.len() == 1);
+        let properties = branch["properties"]
+            .as_object()
+            .filter(|properties| properties.len() == 1);
         let (name, payload) = properties.into_iter().flatten().next().ok_or(NO_TAG)?;
         if !is_plain_object(branch) || !is_required(branch, name) {
             return Err(NO_TAG);
         }
-        Ok(vec![(name.clone(), docs, Some(self.convert(payload, place.child(name, name))))])
+        Ok(vec![(
+            name.clone(),
+            docs,
+            Some(self.convert(payload, place.child(name, name))),
+        )])
     }
 
     fn resolve(&self, mut schema: &'a Value) -> Result<&'a Value> {
@@ -129,7 +154,10 @@ impl<'a> Converter<'a> {
 
 fn constants(schema: &Value) -> Option<&[Value]> {
     let listed = || Some(schema["enum"].as_array()?.as_slice());
-    schema.get("const").map(std::slice::from_ref).or_else(listed)
+    schema
+        .get("const")
+        .map(std::slice::from_ref)
+        .or_else(listed)
 }
 
 /// The type of constants that are not strings, where the schema does not give it.
@@ -137,7 +165,10 @@ fn untyped_constants(schema: &Value, values: &[Value]) -> Option<Type> {
     if has_any(schema, &["type"]) || values.is_empty() {
         None
     } else if values.iter().all(Value::is_i64) {
-        Some(Type::Integer { bytes: 8, signed: true })
+        Some(Type::Integer {
+            bytes: 8,
+            signed: true,
+        })
     } else {
         values.iter().all(Value::is_boolean).then_some(Type::Bool)
     }
@@ -146,12 +177,19 @@ fn untyped_constants(schema: &Value, values: &[Value]) -> Option<Type> {
 /// The field that every branch requires, each with a string of its own.
 fn tag<'a>(branches: &[&'a Value]) -> Option<&'a str> {
     let is_tag = |key: &&str| {
-        let values: Option<BTreeSet<_>> =
-            branches.iter().map(|branch| tag_value(branch, key)).collect();
+        let values: Option<BTreeSet<_>> = branches
+            .iter()
+            .map(|branch| tag_value(branch, key))
+            .collect();
         values.is_some_and(|values| values.len() == branches.len())
     };
-    let keys = branches.first()?["properties"].as_object()?.keys().map(String::as_str);
-    keys.into_iter().find(is_tag).filter(|_| branches.iter().all(|branch| is_plain_object(branch)))
+    let keys = branches.first()?["properties"]
+        .as_object()?
+        .keys()
+        .map(String::as_str);
+    keys.into_iter()
+        .find(is_tag)
+        .filter(|_| branches.iter().all(|branch| is_plain_object(branch)))
 }
 
 fn tag_value<'a>(branch: &'a Value, key: &str) -> Option<&'a str> {
@@ -164,7 +202,9 @@ fn tag_value<'a>(branch: &'a Value, key: &str) -> Option<&'a str> {
 }
 
 fn is_required(object: &Value, key: &str) -> bool {
-    object["required"].as_array().is_some_and(|keys| keys.iter().any(|other| other == key))
+    object["required"]
+        .as_array()
+        .is_some_and(|keys| keys.iter().any(|other| other == key))
 }
 
 fn is_plain_object(schema: &Value) -> bool {

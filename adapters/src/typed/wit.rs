@@ -36,7 +36,9 @@ pub(super) fn draft(package: &str, interfaces: &[Interface]) -> String {
         text += &Draft::new(interface).interface();
     }
     for (world, verb) in [(CLIENT, "import"), (PROVIDER, "export")] {
-        let items = interfaces.iter().map(|interface| format!("{verb} %{};\n", interface.name));
+        let items = interfaces
+            .iter()
+            .map(|interface| format!("{verb} %{};\n", interface.name));
         _ = writeln!(text, "world {world} {{\n{}}}", items.collect::<String>());
     }
     text
@@ -51,15 +53,21 @@ struct Draft<'a> {
 impl<'a> Draft<'a> {
     fn new(interface: &'a Interface) -> Self {
         let used = interface.used_by(&interface.functions);
-        let declared =
-            || used.iter().filter_map(|id| Some((*id, interface.nodes[*id].declaration.as_ref()?)));
+        let declared = || {
+            used.iter()
+                .filter_map(|id| Some((*id, interface.nodes[*id].declaration.as_ref()?)))
+        };
         let functions = interface.functions.iter().map(|function| &*function.name);
         let names = names::assign(
             declared().map(|(_, it)| (&*it.title, &*it.origin)),
             &Vec::from_iter(functions.chain(RESERVED)),
         );
         let names = declared().map(|(id, _)| id).zip(names).collect();
-        Draft { interface, used, names }
+        Draft {
+            interface,
+            used,
+            names,
+        }
     }
 
     fn interface(&self) -> String {
@@ -74,8 +82,9 @@ impl<'a> Draft<'a> {
             }
         }
         for function in &self.interface.functions {
-            let input =
-                function.input.map_or(String::new(), |id| format!("input: {}", self.type_(id)));
+            let input = function
+                .input
+                .map_or(String::new(), |id| format!("input: {}", self.type_(id)));
             let output = function.output.map_or("_".into(), |id| self.type_(id));
             _ = writeln!(
                 text,
@@ -89,22 +98,37 @@ impl<'a> Draft<'a> {
 
     fn declaration(&self, id: Id, declaration: &Declaration) -> String {
         let (keyword, types) = match &self.interface.nodes[id].type_ {
-            Type::Record(fields) => {
-                ("record", fields.iter().map(|(_, id)| format!(": {}", self.type_(*id))).collect())
-            }
+            Type::Record(fields) => (
+                "record",
+                fields
+                    .iter()
+                    .map(|(_, id)| format!(": {}", self.type_(*id)))
+                    .collect(),
+            ),
             Type::Union { cases, .. } => {
                 let payload = |id| format!("({})", self.type_(id));
                 (
                     "variant",
-                    cases.iter().map(|(_, id)| id.map(payload).unwrap_or_default()).collect(),
+                    cases
+                        .iter()
+                        .map(|(_, id)| id.map(payload).unwrap_or_default())
+                        .collect(),
                 )
             }
             _ => ("enum", vec![String::new(); declaration.members.len()]),
         };
         let members = &declaration.members;
-        let names =
-            names::assign(members.iter().map(|(spelling, _)| (&**spelling, &**spelling)), &[]);
-        let mut text = format!("{}{keyword} %{} {{\n", docs(&declaration.docs), self.names[&id]);
+        let names = names::assign(
+            members
+                .iter()
+                .map(|(spelling, _)| (&**spelling, &**spelling)),
+            &[],
+        );
+        let mut text = format!(
+            "{}{keyword} %{} {{\n",
+            docs(&declaration.docs),
+            self.names[&id]
+        );
         for (((_, description), name), type_) in members.iter().zip(names).zip(types) {
             _ = writeln!(text, "{}%{name}{type_},", docs(description));
         }
@@ -145,5 +169,7 @@ fn docs(description: &str) -> String {
             )
     };
     let lines = description.trim().lines();
-    lines.map(|line| format!("/// {}\n", line.replace(is_refused, " "))).collect()
+    lines
+        .map(|line| format!("/// {}\n", line.replace(is_refused, " ")))
+        .collect()
 }

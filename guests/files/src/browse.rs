@@ -70,7 +70,9 @@ pub fn list(List { path, offset }: List) -> Result<Listing> {
     };
     let next = Some(offset.saturating_add(PAGE)).filter(|&next| next < paths.len());
     let entries = paths.into_iter().skip(offset).take(PAGE).map(|path| {
-        let file = fs::metadata(&path).ok().filter(|metadata| !metadata.is_dir());
+        let file = fs::metadata(&path)
+            .ok()
+            .filter(|metadata| !metadata.is_dir());
         let bytes = file.map(|metadata| metadata.len());
         Entry { path, bytes }
     });
@@ -151,11 +153,20 @@ fn search_file(path: &str, search: &Search, found: &mut Found) -> Result<()> {
             let to = piece.len().min(at + needle.len() + CONTEXT);
             let text = String::from_utf8_lossy(&piece[from..to]).trim_end().into();
             let (path, offset) = (path.into(), start + from as u64);
-            found.matches.push(Match { path, line, offset, text });
+            found.matches.push(Match {
+                path,
+                line,
+                offset,
+                text,
+            });
         }
         // A match may lie across the end of a piece.
         let ended = piece.ends_with(b"\n");
-        let kept = if ended { 0 } else { piece.len().min(needle.len() - 1) };
+        let kept = if ended {
+            0
+        } else {
+            piece.len().min(needle.len() - 1)
+        };
         start += piece.drain(..piece.len() - kept).len() as u64;
         line += u64::from(ended);
     }

@@ -36,12 +36,18 @@ pub fn write(Write { path, text, append }: Write) -> Result<Written> {
     let write = || {
         fs::create_dir_all(file.with_file_name(""))?;
         if append {
-            OpenOptions::new().append(true).create(true).open(file)?.write_all(text.as_bytes())?;
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .open(file)?
+                .write_all(text.as_bytes())?;
         } else {
             // So that a full volume does not cost the earlier file. The host deletes
             // what is left under this name.
-            let partial = file
-                .with_file_name(format!(".{:x}.witling-partial", RandomState::new().hash_one(0)));
+            let partial = file.with_file_name(format!(
+                ".{:x}.witling-partial",
+                RandomState::new().hash_one(0)
+            ));
             fs::write(&partial, text).and_then(|()| fs::rename(partial, file))?;
         }
         io::Result::Ok(fs::metadata(file)?.len())

@@ -24,9 +24,9 @@ const DATA: &str = "/volume/data";
 /// Names the path in an error.
 fn at(path: &str) -> impl Fn(io::Error) -> Error {
     move |error| match error.kind() {
-        _ if !path.starts_with('/') => {
-            Error::new(format!("{path}: write a whole path, such as /volume/tmp/{path}"))
-        }
+        _ if !path.starts_with('/') => Error::new(format!(
+            "{path}: write a whole path, such as /volume/tmp/{path}"
+        )),
         _ if Path::new(path).starts_with(DATA) && !Path::new(DATA).exists() => {
             Error::new(format!("{path}: {DATA} was not granted; use /volume/tmp"))
         }

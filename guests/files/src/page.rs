@@ -35,7 +35,13 @@ pub struct Page {
 
 /// Reads a text file, a page at a time.
 #[tool]
-pub fn read(Read { path, offset, limit }: Read) -> Result<Page> {
+pub fn read(
+    Read {
+        path,
+        offset,
+        limit,
+    }: Read,
+) -> Result<Page> {
     let (mut page, limit) = (Vec::new(), limit.unwrap_or(USUAL).clamp(4, MOST));
     let mut file = File::open(&path).map_err(at(&path))?;
     let metadata = file.metadata()?;
@@ -59,7 +65,10 @@ pub fn read(Read { path, offset, limit }: Read) -> Result<Page> {
 /// Ends a page after a line, or failing that between characters.
 fn clean_end(page: &[u8]) -> usize {
     let line = memchr::memrchr(b'\n', page).map(|at| at + 1);
-    let cut = page.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    let cut = page
+        .utf8_chunks()
+        .last()
+        .map_or(0, |chunk| chunk.invalid().len());
     line.unwrap_or(page.len() - cut).max(1)
 }
 

@@ -42,7 +42,9 @@ impl HostBuilder {
     pub(super) fn new() -> Self {
         let dir = |variable, usual: Option<PathBuf>| {
             let from_env = env::var_os(variable).filter(|dir| !dir.is_empty());
-            from_env.map(PathBuf::from).or_else(|| Some(usual?.join("witling")))
+            from_env
+                .map(PathBuf::from)
+                .or_else(|| Some(usual?.join("witling")))
         };
         let usual_state_dir = dirs::state_dir().or_else(dirs::data_local_dir);
         HostBuilder {
@@ -157,7 +159,9 @@ impl HostBuilder {
             ));
         }
         let homeless = "there is no home directory to keep state in; set WITLING_STATE_DIR";
-        let state_dir = self.state_dir.ok_or_else(|| Error::Start(homeless.into()))?;
+        let state_dir = self
+            .state_dir
+            .ok_or_else(|| Error::Start(homeless.into()))?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::io(state_dir))?;
         let mut roots = rustls::RootCertStore::empty();
         for path in self.ca_certs {

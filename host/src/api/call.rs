@@ -49,8 +49,17 @@ pub struct Call {
 
 impl Call {
     pub(super) fn new(package: Package, tool: String, args: String) -> Self {
-        let options = CallOptions { package: Some(package.to_attachment()), ..Default::default() };
-        Call { package, tool, args, options, parent: None }
+        let options = CallOptions {
+            package: Some(package.to_attachment()),
+            ..Default::default()
+        };
+        Call {
+            package,
+            tool,
+            args,
+            options,
+            parent: None,
+        }
     }
 
     /// Sets what the call may do.
@@ -112,10 +121,20 @@ impl Call {
     }
 
     async fn run(self) -> Report {
-        let Call { package, tool, args, options, parent } = self;
+        let Call {
+            package,
+            tool,
+            args,
+            options,
+            parent,
+        } = self;
         let parent = parent.or_else(|| PARENT.try_get().ok());
         let program = &package.loaded().program;
-        package.host().runtime().call(program, &tool, args, options, parent.as_deref()).await
+        package
+            .host()
+            .runtime()
+            .call(program, &tool, args, options, parent.as_deref())
+            .await
     }
 }
 

@@ -17,7 +17,11 @@ impl CredentialRequest {
     pub(super) fn new(origin: String, context: &CallContext) -> Self {
         let package = context.package.clone().and_then(Package::from_attachment);
         let package = package.expect("every call that has a provider has its package attached");
-        CredentialRequest { origin, package, caller: context.caller.clone() }
+        CredentialRequest {
+            origin,
+            package,
+            caller: context.caller.clone(),
+        }
     }
 
     /// Where it goes, such as `https://api.example.com` or `http://localhost:8080`:

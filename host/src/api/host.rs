@@ -54,7 +54,10 @@ impl Host {
         child: Option<ChildSettings>,
     ) -> Self {
         let runtime = Arc::new(runtime);
-        Host { loader: Arc::new(Loader::new(runtime.clone(), cache_dir, child)), runtime }
+        Host {
+            loader: Arc::new(Loader::new(runtime.clone(), cache_dir, child)),
+            runtime,
+        }
     }
 
     pub(crate) fn runtime(&self) -> &Runtime {
@@ -91,8 +94,15 @@ impl Host {
 
     async fn load_package(&self, source: Source, must_store: bool) -> Result<Package, Error> {
         let span = tracing::info_span!(target: "witling::load", "load", %source);
-        let load = async { self.loader.finish(self.prepare(source).await?, must_store).await };
-        Ok(Package::new(self.clone(), Box::pin(load).instrument(span).await?))
+        let load = async {
+            self.loader
+                .finish(self.prepare(source).await?, must_store)
+                .await
+        };
+        Ok(Package::new(
+            self.clone(),
+            Box::pin(load).instrument(span).await?,
+        ))
     }
 
     async fn prepare(&self, source: Source) -> Result<Arc<Prepared>, Error> {
@@ -106,7 +116,9 @@ impl Host {
     ///
     /// Fails if the source cannot be read, or is not a valid package.
     pub async fn inspect(&self, source: impl Into<Source>) -> Result<Inspection, Error> {
-        self.loader.inspect(self.prepare(source.into()).await?).await
+        self.loader
+            .inspect(self.prepare(source.into()).await?)
+            .await
     }
 
     /// A package as a component that needs no witling, and that can be called many
@@ -138,18 +150,27 @@ impl Host {
     /// Fails if the name breaks those rules.
     pub fn session(&self, name: &str) -> Result<Session, Error> {
         let invalid = |rule| {
-            Error::session(&format!("{name:?}"), io::Error::new(io::ErrorKind::InvalidInput, rule))
+            Error::session(
+                &format!("{name:?}"),
+                io::Error::new(io::ErrorKind::InvalidInput, rule),
+            )
         };
         Ok(self.named_session(SessionName::new(name).map_err(invalid)?))
     }
 
     fn named_session(&self, name: SessionName) -> Session {
-        Session::new(self.clone(), SessionFiles::named(self.runtime.storage.clone(), name))
+        Session::new(
+            self.clone(),
+            SessionFiles::named(self.runtime.storage.clone(), name),
+        )
     }
 
     /// A new session that is deleted when its last clone is dropped.
     pub fn ephemeral_session(&self) -> Session {
-        Session::new(self.clone(), SessionFiles::ephemeral(self.runtime.storage.clone()))
+        Session::new(
+            self.clone(),
+            SessionFiles::ephemeral(self.runtime.storage.clone()),
+        )
     }
 
     /// The named sessions in the state directory, in order.
@@ -181,7 +202,10 @@ impl Host {
         let storage = self.runtime.storage.clone();
         let names = unblock(move || find(&storage)).await;
         let names = names.map_err(|cause| self.runtime.storage.error(cause))?;
-        Ok(names.into_iter().map(|name| self.named_session(name)).collect())
+        Ok(names
+            .into_iter()
+            .map(|name| self.named_session(name))
+            .collect())
     }
 
     /// How many calls run at once, as [`HostBuilder::concurrency`] set it.
@@ -212,4 +236,3 @@ impl fmt::Debug for Host {
             .finish_non_exhaustive()
     }
 }
-

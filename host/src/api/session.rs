@@ -49,7 +49,10 @@ pub struct VolumeFile {
 
 impl Session {
     pub(super) fn new(host: Host, files: SessionFiles) -> Self {
-        Session { host, files: Arc::new(files) }
+        Session {
+            host,
+            files: Arc::new(files),
+        }
     }
 
     pub(super) fn files(&self) -> &Arc<SessionFiles> {
@@ -100,7 +103,10 @@ impl Session {
     /// Opens the file at `path`, for one that is too large to [`read`](Self::read).
     pub async fn open(&self, path: &str) -> Result<VolumeFile, Error> {
         self.transfer(path, Purpose::Use, |volume, place| {
-            Ok(VolumeFile { file: volume.open(place)?, _volume: volume.clone() })
+            Ok(VolumeFile {
+                file: volume.open(place)?,
+                _volume: volume.clone(),
+            })
         })
         .await
     }
@@ -136,7 +142,10 @@ impl Session {
         };
         let failed = |cause| self.files.error(cause);
         let bytes = volume.lock_ledger().await.map_err(failed)?.used();
-        Ok(Some(SessionUsage { bytes, last_used: volume.last_used().map_err(failed)? }))
+        Ok(Some(SessionUsage {
+            bytes,
+            last_used: volume.last_used().map_err(failed)?,
+        }))
     }
 
     /// Loads the version of a package that this session first resolved under that
@@ -169,10 +178,16 @@ impl Session {
             return Ok(Pinned::Earlier(version));
         }
         // The package is loaded first, so that the session is not tied to one that cannot be.
-        let loaded = loader.finish(loader.prepare(source, contents).await?, true).await?;
+        let loaded = loader
+            .finish(loader.prepare(source, contents).await?, true)
+            .await?;
         let package = Package::new(self.host.clone(), loaded);
         let version = self.pin(&package).await?;
-        Ok(if version == *package.version() { Pinned::Now(package) } else { Pinned::Earlier(version) })
+        Ok(if version == *package.version() {
+            Pinned::Now(package)
+        } else {
+            Pinned::Earlier(version)
+        })
     }
 
     /// Makes `package` this session's version under that package's name, unless the session has
@@ -190,7 +205,11 @@ impl Session {
             return Err(Error::package(package.name(), rule));
         };
         let failed = |cause| self.files.error(cause);
-        let volume = self.files.enter(Purpose::Create).await?.ok_or_else(|| failed(missing()))?;
+        let volume = self
+            .files
+            .enter(Purpose::Create)
+            .await?
+            .ok_or_else(|| failed(missing()))?;
         if let Some(version) = volume.version(package.name()).map_err(failed)? {
             return Ok(version);
         }
@@ -209,7 +228,9 @@ impl Session {
         let Some(volume) = self.files.enter(Purpose::Use).await? else {
             return Ok(None);
         };
-        volume.version(name).map_err(|cause| self.files.error(cause))
+        volume
+            .version(name)
+            .map_err(|cause| self.files.error(cause))
     }
 
     /// Deletes a named session with all of its files. An ephemeral one goes when its last clone

@@ -32,7 +32,10 @@ impl ConfigFile<'_> {
     pub(super) fn mebibytes(&self, mib: &Spanned<u64>, most: u64) -> Result<u64, Error> {
         self.check(mib, |&mib| {
             if mib > most >> 20 {
-                return Err(format!("this can be lowered, but not raised above {}", most >> 20));
+                return Err(format!(
+                    "this can be lowered, but not raised above {}",
+                    most >> 20
+                ));
             }
             Ok(mib << 20)
         })
@@ -80,8 +83,9 @@ impl ConfigFile<'_> {
 
 /// serde repeats a value of the wrong type, which may be a misplaced secret.
 fn without_value(message: &str) -> String {
-    let parts =
-        message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    let parts = message
+        .strip_prefix("invalid type: ")
+        .and_then(|rest| rest.rsplit_once(", expected "));
     match parts {
         Some((found, expected)) => {
             let kind = found.split([' ', '"', '`']).next().unwrap_or_default();
@@ -110,7 +114,10 @@ fn excerpt(line: &str) -> String {
         "origin",
         "ca_certs",
     ];
-    let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "_-. ".contains(c));
+    let is_key = |key: &str| {
+        key.chars()
+            .all(|c| c.is_alphanumeric() || "_-. ".contains(c))
+    };
     let shown = match line.split_once('=') {
         Some((key, value)) if PLAIN.contains(&key.trim()) && !value.contains(['@', '=']) => {
             line.into()

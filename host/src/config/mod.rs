@@ -81,7 +81,9 @@ impl Config {
         let bytes = bytes.map_err(Error::io(path))?;
         let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
         let file = ConfigFile { path, text: &text };
-        MAX_SIZE.check("the file is", bytes.len()).map_err(|error| file.error(0..0, error))?;
+        MAX_SIZE
+            .check("the file is", bytes.len())
+            .map_err(|error| file.error(0..0, error))?;
         if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
             return Err(file.error(at..at, format!("this is not {} text", encoding.name())));
         }
@@ -95,12 +97,16 @@ impl Config {
 
     /// All packages with their names, in the order of those.
     pub fn packages(&self) -> impl Iterator<Item = (&str, &PackageConfig)> {
-        self.packages.iter().map(|(name, package)| (&**name, package))
+        self.packages
+            .iter()
+            .map(|(name, package)| (&**name, package))
     }
 
     /// All packages, to add to their grants or to keep them from clients.
     pub fn packages_mut(&mut self) -> impl Iterator<Item = (&str, &mut PackageConfig)> {
-        self.packages.iter_mut().map(|(name, package)| (&**name, package))
+        self.packages
+            .iter_mut()
+            .map(|(name, package)| (&**name, package))
     }
 
     /// Adds a package that the file does not have, with a new [`Grant`].
@@ -112,8 +118,11 @@ impl Config {
         if self.package(name).is_some() || self.upstreams().any(|other| other.name() == name) {
             return Err(source.refuse(format!("another package is named {name}; rename one")));
         }
-        let package =
-            PackageConfig { source: source.name(name), grant: Grant::new(), served: true };
+        let package = PackageConfig {
+            source: source.name(name),
+            grant: Grant::new(),
+            served: true,
+        };
         self.packages.insert(name.into(), package);
         Ok(())
     }
@@ -151,7 +160,9 @@ impl Config {
         if let Some(calls) = self.serve.concurrency {
             host = host.concurrency(calls);
         }
-        self.ca_certs.iter().fold(self.configure_compiler(host), HostBuilder::ca_cert)
+        self.ca_certs
+            .iter()
+            .fold(self.configure_compiler(host), HostBuilder::ca_cert)
     }
 
     /// Gives `host` only the caps on compiling, which is enough for a host that makes no calls.
@@ -170,19 +181,32 @@ impl Config {
     pub fn host_differences(&self, other: &Config) -> Vec<&'static str> {
         let keys = [
             ("ca_certs", self.ca_certs != other.ca_certs),
-            ("compile_memory_mib", self.compile_memory != other.compile_memory),
-            ("compile_timeout_secs", self.compile_timeout != other.compile_timeout),
-            ("serve.concurrency", self.serve.concurrency != other.serve.concurrency),
+            (
+                "compile_memory_mib",
+                self.compile_memory != other.compile_memory,
+            ),
+            (
+                "compile_timeout_secs",
+                self.compile_timeout != other.compile_timeout,
+            ),
+            (
+                "serve.concurrency",
+                self.serve.concurrency != other.serve.concurrency,
+            ),
             ("volume_quota_mib", self.volume_quota != other.volume_quota),
         ];
-        keys.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
+        keys.into_iter()
+            .filter_map(|(key, differs)| differs.then_some(key))
+            .collect()
     }
 }
 
 impl ConfigFile<'_> {
     fn config(&self) -> Result<Config, Error> {
         let raw: RawConfig = self.parse()?;
-        let quota = raw.volume_quota_mib.map(|mib| self.mebibytes(&mib, Limits::MAX_VOLUME_QUOTA));
+        let quota = raw
+            .volume_quota_mib
+            .map(|mib| self.mebibytes(&mib, Limits::MAX_VOLUME_QUOTA));
         let compile_mib = self.within(raw.compile_memory_mib, 64..=1 << 20)?;
         let compile_secs = self.within(raw.compile_timeout_secs, 1..=86_400)?;
         let mut names: Vec<_> = raw.packages.keys().cloned().collect();

@@ -137,7 +137,11 @@ impl ConfigFile<'_> {
             grant = self.credential(grant, credential)?;
         }
         let served = raw.serve.unwrap_or(true);
-        Ok(PackageConfig { source: source.limits(grant.limits()), grant, served })
+        Ok(PackageConfig {
+            source: source.limits(grant.limits()),
+            grant,
+            served,
+        })
     }
 
     fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {
@@ -148,8 +152,9 @@ impl ConfigFile<'_> {
         }
         for (name, value) in raw.headers {
             let secret = self.secret(&value)?;
-            grant =
-                self.check(&value, |_| grant.credential(raw.origin.get_ref(), &name, secret))?;
+            grant = self.check(&value, |_| {
+                grant.credential(raw.origin.get_ref(), &name, secret)
+            })?;
         }
         Ok(grant)
     }

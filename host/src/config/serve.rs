@@ -53,7 +53,11 @@ pub struct Token {
 
 impl Token {
     pub(super) fn for_every_session(secret: Secret) -> Self {
-        Token { secret, name: None, sessions: None }
+        Token {
+            secret,
+            name: None,
+            sessions: None,
+        }
     }
 
     /// The name that stands for the token in logs.
@@ -69,7 +73,9 @@ impl Token {
     /// Whether the token may use the session with this name. An ephemeral session has no name.
     pub fn allows(&self, session: Option<&str>) -> bool {
         let covers = |text: &String| session.is_some_and(|name| pattern::matches(text, name));
-        self.sessions.as_ref().is_none_or(|patterns| patterns.iter().any(covers))
+        self.sessions
+            .as_ref()
+            .is_none_or(|patterns| patterns.iter().any(covers))
     }
 
     /// The SHA-256 of the token's value as it is now, to compare with that of a request's token.
@@ -78,10 +84,13 @@ impl Token {
     ///
     /// Fails if the value cannot be read, or if no request could carry it.
     pub async fn hash(&self) -> Result<[u8; 32], Error> {
-        let unusable = |why: &dyn fmt::Display| Error::Serve(format!("{self} cannot be used: {why}"));
+        let unusable =
+            |why: &dyn fmt::Display| Error::Serve(format!("{self} cannot be used: {why}"));
         let value = self.secret.reveal().await.map_err(|why| unusable(&why))?;
         if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(unusable(&"it must be printable ASCII, with no spaces, and not empty"));
+            return Err(unusable(
+                &"it must be printable ASCII, with no spaces, and not empty",
+            ));
         }
         Ok(Sha256::digest(value).into())
     }
@@ -145,20 +154,31 @@ impl ConfigFile<'_> {
     pub(super) fn serve(&self, raw: RawServe) -> Result<ServeConfig, Error> {
         let usual = ServeConfig::default();
         let kib = |value| {
-            Ok::<_, Error>(self.within(value, 1..=1 << 20)?.map(|kib| (kib as usize) << 10))
+            Ok::<_, Error>(
+                self.within(value, 1..=1 << 20)?
+                    .map(|kib| (kib as usize) << 10),
+            )
         };
         let mib = |value| Ok::<_, Error>(self.within(value, 1..=1 << 40)?.map(|mib| mib << 20));
         let wait = self.within(raw.listing_wait_secs, 0..=300)?;
         let queue = self.within(raw.max_queue, 0..=1 << 20)?;
-        let hosts = raw.allowed_hosts.iter().map(|host| self.check(host, |host| host_name(host)));
-        let origins = raw.allowed_origins.iter().map(|url| self.check(url, |url| origin(url)));
+        let hosts = raw
+            .allowed_hosts
+            .iter()
+            .map(|host| self.check(host, |host| host_name(host)));
+        let origins = raw
+            .allowed_origins
+            .iter()
+            .map(|url| self.check(url, |url| origin(url)));
         let tokens = raw.tokens.into_iter().map(|token| self.token(token));
         Ok(ServeConfig {
             result_text: kib(raw.result_text_kib)?.unwrap_or(usual.result_text),
             result_total: kib(raw.result_total_kib)?.unwrap_or(usual.result_total),
             images: raw.images.unwrap_or(usual.images),
             listing_wait: wait.map_or(usual.listing_wait, Duration::from_secs),
-            concurrency: self.within(raw.concurrency, 1..=4096)?.map(|calls| calls as u32),
+            concurrency: self
+                .within(raw.concurrency, 1..=4096)?
+                .map(|calls| calls as u32),
             max_queue: queue.map_or(usual.max_queue, |calls| calls as usize),
             memory: mib(raw.memory_mib)?.unwrap_or(usual.memory),
             disk: mib(raw.disk_mib)?.unwrap_or(usual.disk),
@@ -171,7 +191,9 @@ impl ConfigFile<'_> {
 
     fn token(&self, raw: RawToken) -> Result<Token, Error> {
         for pattern in raw.sessions.iter().flatten() {
-            self.check(pattern, |pattern| SessionName::new(&pattern.replace('*', "x")))?;
+            self.check(pattern, |pattern| {
+                SessionName::new(&pattern.replace('*', "x"))
+            })?;
         }
         let patterns =
             |patterns: Vec<Spanned<_>>| patterns.into_iter().map(Spanned::into_inner).collect();

@@ -42,7 +42,11 @@ impl ConfigFile<'_> {
                 });
                 Address::Command {
                     // A bare name is looked for on the PATH.
-                    program: if command.contains('/') { dir.join(command) } else { command.into() },
+                    program: if command.contains('/') {
+                        dir.join(command)
+                    } else {
+                        command.into()
+                    },
                     args: raw.args,
                     env: env.collect::<Result<_, Error>>()?,
                     dir,
@@ -50,7 +54,10 @@ impl ConfigFile<'_> {
             }
             (None, Some(url)) if raw.args.is_empty() && raw.env.is_empty() => {
                 let headers = raw.headers.iter().map(|(name, value)| {
-                    Ok((self.check(name, |name| HeaderName::try_from(name))?, self.secret(value)?))
+                    Ok((
+                        self.check(name, |name| HeaderName::try_from(name))?,
+                        self.secret(value)?,
+                    ))
                 });
                 Address::Url {
                     url: self.check(&url, |url| web_url(url))?,

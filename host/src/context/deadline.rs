@@ -17,7 +17,10 @@ pub(crate) struct Deadline {
 
 impl Deadline {
     pub(super) fn after(allowed: Duration) -> Self {
-        Deadline { at: Instant::now() + allowed, allowed }
+        Deadline {
+            at: Instant::now() + allowed,
+            allowed,
+        }
     }
 
     /// Drops `work` at the deadline. An `async fn` would hold `work` twice, and a call's future is large.
@@ -26,7 +29,11 @@ impl Deadline {
     }
 
     pub(crate) fn check(self) -> Result<(), Self> {
-        if Instant::now() < self.at { Ok(()) } else { Err(self) }
+        if Instant::now() < self.at {
+            Ok(())
+        } else {
+            Err(self)
+        }
     }
 }
 

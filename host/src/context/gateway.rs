@@ -152,4 +152,3 @@ impl fmt::Debug for GatewayRequest {
             .finish_non_exhaustive()
     }
 }
-

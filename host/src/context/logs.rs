@@ -95,12 +95,19 @@ impl Buffer {
             message = message[..message.floor_char_boundary(room)].into();
         }
         if !(self.truncated && message.is_empty()) {
-            self.kept.push(Log { level, message, package });
+            self.kept.push(Log {
+                level,
+                message,
+                package,
+            });
         }
         if self.truncated {
             self.kept.push(Log {
                 level: Level::Warn,
-                message: format!("the logs reached their limit of {}, and the rest were dropped", Limits::LOGS),
+                message: format!(
+                    "the logs reached their limit of {}, and the rest were dropped",
+                    Limits::LOGS
+                ),
                 package: None,
             });
         }
@@ -131,4 +138,3 @@ impl Buffer {
         self.push(Level::Info, String::from_utf8_lossy(line).into(), None);
     }
 }
-

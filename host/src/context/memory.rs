@@ -20,17 +20,26 @@ pub(crate) struct MemoryBudget {
 impl MemoryBudget {
     pub(super) fn new(limits: Limits, parent: Option<&MemoryBudget>) -> Self {
         let Some(parent) = parent else {
-            return MemoryBudget { used: Arc::default(), largest: limits };
+            return MemoryBudget {
+                used: Arc::default(),
+                largest: limits,
+            };
         };
         let largest = std::cmp::max_by_key(parent.largest, limits, Limits::memory_with_bridge);
-        MemoryBudget { used: parent.used.clone(), largest }
+        MemoryBudget {
+            used: parent.used.clone(),
+            largest,
+        }
     }
 
     /// Counts `bytes` more, or gives the limit that they would pass.
     pub(crate) fn take(&self, bytes: usize) -> Result<(), Size> {
         let limit = self.largest.memory_with_bridge();
         let add = |used| Some(used + bytes).filter(|&used| used <= limit);
-        self.used.fetch_update(Relaxed, Relaxed, add).map(drop).map_err(|_| self.largest.memory)
+        self.used
+            .fetch_update(Relaxed, Relaxed, add)
+            .map(drop)
+            .map_err(|_| self.largest.memory)
     }
 
     pub(crate) fn give_back(&self, bytes: usize) {

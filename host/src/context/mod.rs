@@ -89,7 +89,10 @@ impl CallContext {
         parent: Option<&CallContext>,
         storage: &Arc<Storage>,
     ) -> Result<Self, CannotStart> {
-        let grant = options.grant.or_else(|| Some(parent?.grant.clone())).unwrap_or_default();
+        let grant = options
+            .grant
+            .or_else(|| Some(parent?.grant.clone()))
+            .unwrap_or_default();
         grant.check()?;
         let depth = parent.map_or(0, |parent| parent.depth + 1);
         if depth > Limits::DEPTH {

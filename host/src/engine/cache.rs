@@ -31,7 +31,10 @@ impl Cache {
         let mut hasher = DefaultHasher::new();
         (FINGERPRINT, witling_adapters::FINGERPRINT).hash(&mut hasher);
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Cache { dir: root.join("compiled"), build: hasher.finish() }
+        Cache {
+            dir: root.join("compiled"),
+            build: hasher.finish(),
+        }
     }
 
     /// The name of the entry for what these parts, and nothing else, decide.
@@ -50,7 +53,10 @@ impl Cache {
         let mut file = File::open(self.dir.join(key)).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
-            tracing::warn!(key, "ignoring a cache entry that another user could have written");
+            tracing::warn!(
+                key,
+                "ignoring a cache entry that another user could have written"
+            );
             return None;
         }
         // Read and not mapped, so that the bytes that run are those we checked.
@@ -67,7 +73,10 @@ impl Cache {
     }
 
     pub(crate) fn put(&self, key: &str, contents: &[u8]) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.dir)?;
         evict(&self.dir, MAX_BYTES.saturating_sub(contents.len() as u64))?;
         // No fsync: the checksum catches an entry that a power cut tore.
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
@@ -118,7 +127,8 @@ mod tests {
         for (name, seconds) in [("a", 3), ("b", 1), ("c", 2)] {
             let file = File::create(dir.path().join(name)).unwrap();
             file.set_len(10).unwrap();
-            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+                .unwrap();
         }
         evict(dir.path(), 25).unwrap();
         let kept = ["a", "b", "c"].map(|name| dir.path().join(name).exists());

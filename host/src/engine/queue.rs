@@ -27,13 +27,19 @@ pub(crate) struct Weight(u32);
 
 impl Weight {
     pub(crate) fn of(component: &Component) -> wasmtime::Result<Self> {
-        let needs = component.resources_required().context("the component imports a core module")?;
+        let needs = component
+            .resources_required()
+            .context("the component imports a core module")?;
         let slots = MAX_WEIGHT * SLOTS_PER_UNIT;
         // One memory slot is kept for the GC heap.
-        for (count, what, limit) in
-            [(needs.num_memories, "memories", slots - 1), (needs.num_tables, "tables", slots)]
-        {
-            ensure!(count <= limit, "an instance needs {count} {what}; the limit is {limit}");
+        for (count, what, limit) in [
+            (needs.num_memories, "memories", slots - 1),
+            (needs.num_tables, "tables", slots),
+        ] {
+            ensure!(
+                count <= limit,
+                "an instance needs {count} {what}; the limit is {limit}"
+            );
         }
         let most = (needs.num_memories + 1).max(needs.num_tables);
         Ok(Weight(most.div_ceil(SLOTS_PER_UNIT)))
@@ -60,7 +66,10 @@ impl Queue {
                 _ => (concurrency >> (depth + 1)).max(MAX_WEIGHT),
             })
         });
-        Queue { shares, loading: Share::new(MAX_WEIGHT) }
+        Queue {
+            shares,
+            loading: Share::new(MAX_WEIGHT),
+        }
     }
 
     pub(crate) fn concurrency(&self) -> u32 {
@@ -98,7 +107,10 @@ impl Queue {
 
 impl Share {
     fn new(size: u32) -> Self {
-        Share { free: Semaphore::new(size as usize), size }
+        Share {
+            free: Semaphore::new(size as usize),
+            size,
+        }
     }
 
     /// A call that is heavier than the whole share runs alone in it.

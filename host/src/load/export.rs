@@ -66,8 +66,15 @@ impl Loader {
         let source = &prepared.source;
         let component = match &prepared.code {
             Code::Wasm(module) => {
-                let adapter = module.adapter(mode).payload_limit(source.limits.payload() as u32);
-                let adapted = self.compiler.workers.task().run(Job::Adapt(adapter), module.wasm.clone()).await;
+                let adapter = module
+                    .adapter(mode)
+                    .payload_limit(source.limits.payload() as u32);
+                let adapted = self
+                    .compiler
+                    .workers
+                    .task()
+                    .run(Job::Adapt(adapter), module.wasm.clone())
+                    .await;
                 adapted.map_err(|failure| failure.into_error(source))?
             }
             Code::Script(script) => {
@@ -85,15 +92,19 @@ impl Loader {
 
     pub(crate) async fn inspect(&self, prepared: Arc<Prepared>) -> Result<Inspection, Error> {
         let component = self.standalone(&prepared, Mode::OneCall).await?;
-        unblock(move || describe(&prepared, &component).map_err(|error| prepared.source.error(error)))
-            .await
+        unblock(move || {
+            describe(&prepared, &component).map_err(|error| prepared.source.error(error))
+        })
+        .await
     }
 
     pub(crate) async fn typed(&self, prepared: Arc<Prepared>) -> Result<TypedComponent, Error> {
         let source = &prepared.source;
         let loaded = self.finish(prepared.clone(), false).await?;
         if let Exports::Functions(_) = loaded.program.exports {
-            return Err(source.refuse("it has WIT types of its own, and no `dispatch` to put others over"));
+            return Err(
+                source.refuse("it has WIT types of its own, and no `dispatch` to put others over")
+            );
         }
         let tools = self.tools(&loaded).await?.clone();
         if tools.is_empty() {
@@ -112,7 +123,9 @@ impl Loader {
                 fallbacks: bindings.fallbacks(),
             })
         };
-        unblock(add_types).await.map_err(|error| source.error(error))
+        unblock(add_types)
+            .await
+            .map_err(|error| source.error(error))
     }
 }
 
@@ -159,19 +172,32 @@ impl Source {
     /// Fails if the source is not a bundle, or if the bundle or its module is not valid.
     pub fn pack(&self) -> Result<Vec<u8>, Error> {
         let contents = self.read_without_host()?;
-        let (Layout::Bundle(bundle), Payload::Wasm(mut bytes)) = (&contents.layout, contents.payload)
+        let (Layout::Bundle(bundle), Payload::Wasm(mut bytes)) =
+            (&contents.layout, contents.payload)
         else {
-            let only_bundles = "only a folder with subako-package.json and module.wasm can be packed";
+            let only_bundles =
+                "only a folder with subako-package.json and module.wasm can be packed";
             return Err(self.refuse(only_bundles));
         };
         if wasm::is_text(&bytes) {
             let assembled = worker::assemble(&self.to_string(), &bytes);
-            bytes = assembled.map_err(|failure| failure.into_error(self))?.into();
+            bytes = assembled
+                .map_err(|failure| failure.into_error(self))?
+                .into();
         }
         let outline = Outline::read(&bytes);
-        let module =
-            wasm::identify(self, &contents.name, &contents.layout, bytes, contents.sha256, outline)?;
-        module.adapter(Mode::OneCall).adapt(&module.wasm).map_err(|error| self.error(error))?;
+        let module = wasm::identify(
+            self,
+            &contents.name,
+            &contents.layout,
+            bytes,
+            contents.sha256,
+            outline,
+        )?;
+        module
+            .adapter(Mode::OneCall)
+            .adapt(&module.wasm)
+            .map_err(|error| self.error(error))?;
         bundle.pack().map_err(|error| self.error(error))
     }
 }

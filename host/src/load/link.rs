@@ -38,7 +38,12 @@ impl Loaded {
         must_store: bool,
     ) -> Result<Self, Error> {
         let source = &prepared.source;
-        let program = Program::new(runtime, &prepared.name, &compiled.component, prepared.wasm());
+        let program = Program::new(
+            runtime,
+            &prepared.name,
+            &compiled.component,
+            prepared.wasm(),
+        );
         let mut program = program.map_err(|error| source.error(error))?;
         program.script = prepared.script().map(|script| script.bytecode.clone());
 
@@ -51,8 +56,11 @@ impl Loaded {
         let stored = stored.transpose()?.map(Arc::new);
         program.assets = stored.clone().filter(|_| has_assets);
 
-        let mut warnings: Vec<_> =
-            compiled.warnings.iter().map(|warning| format!("{source} {warning}")).collect();
+        let mut warnings: Vec<_> = compiled
+            .warnings
+            .iter()
+            .map(|warning| format!("{source} {warning}"))
+            .collect();
         if let Exports::Functions(functions) = &program.exports {
             warnings.extend(functions.omissions());
         }

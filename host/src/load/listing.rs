@@ -19,10 +19,16 @@ impl Loader {
         let export = match &program.exports {
             Exports::Functions(functions) => return Ok(functions.tools()),
             Exports::Dispatch { tools: None, .. } => return Ok(Vec::new()),
-            Exports::Dispatch { tools: Some(export), .. } => *export,
+            Exports::Dispatch {
+                tools: Some(export),
+                ..
+            } => *export,
         };
         let entry = self.compiler.cache.clone().map(|cache| {
-            (cache.key(&[&loaded.digest, loaded.abi.name(), &program.name]) + ".tools", cache)
+            (
+                cache.key(&[&loaded.digest, loaded.abi.name(), &program.name]) + ".tools",
+                cache,
+            )
         });
         if let Some((key, cache)) = entry.clone()
             && let Some(tools) = unblock(move || Tool::parse_list(&cache.get(&key)?)).await
@@ -31,10 +37,13 @@ impl Loader {
         }
 
         let instance = Instance::for_loading(&self.compiler.runtime, program, loaded.limits).await;
-        let tools = instance.list_tools(export).await.map_err(|outcome| Error::Listing {
-            package: program.name.clone(),
-            outcome: Box::new(outcome),
-        })?;
+        let tools = instance
+            .list_tools(export)
+            .await
+            .map_err(|outcome| Error::Listing {
+                package: program.name.clone(),
+                outcome: Box::new(outcome),
+            })?;
         Ok(unblock(move || {
             // Loading has already warned of a cache that cannot be written.
             _ = entry.map(|(key, cache)| cache.put(&key, &serde_json::to_vec(&tools)?));

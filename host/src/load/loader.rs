@@ -49,8 +49,14 @@ impl Loader {
         source.limits.check().map_err(|why| source.error(why))?;
         let source = source.clone();
         let storage = self.compiler.runtime.storage.clone();
-        let contents = self.step(move || locate_and_read(&source, &storage)).await?;
-        tracing::debug!(name = contents.name, sha256 = contents.sha256, "read the package");
+        let contents = self
+            .step(move || locate_and_read(&source, &storage))
+            .await?;
+        tracing::debug!(
+            name = contents.name,
+            sha256 = contents.sha256,
+            "read the package"
+        );
         Ok(contents)
     }
 
@@ -59,7 +65,9 @@ impl Loader {
         source: Source,
         contents: Contents,
     ) -> Result<Arc<Prepared>, Error> {
-        prepare::prepare(&self.compiler, &self.engines, source, contents).await.map(Arc::new)
+        prepare::prepare(&self.compiler, &self.engines, source, contents)
+            .await
+            .map(Arc::new)
     }
 
     /// Compiles and links a package. With `must_store`, a session can then pin it.
@@ -71,7 +79,8 @@ impl Loader {
         let compiled = self.compiler.compile(prepared.recipe()).await;
         let compiled = compiled.map_err(|failure| failure.into_error(&prepared.source))?;
         let runtime = self.compiler.runtime.clone();
-        self.step(move || Loaded::new(&runtime, &prepared, compiled, must_store)).await
+        self.step(move || Loaded::new(&runtime, &prepared, compiled, must_store))
+            .await
     }
 
     async fn step<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -105,7 +114,11 @@ impl Source {
         match (&self.name, &self.location) {
             (None, Location::Path(path)) => match self.read_without_host() {
                 Ok(contents) => contents.name,
-                Err(_) => path.file_stem().unwrap_or_default().to_string_lossy().into(),
+                Err(_) => path
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
             },
             (name, _) => name.clone().unwrap_or_default(),
         }

@@ -47,7 +47,10 @@ pub(super) struct InMemory {
 
 impl InMemory {
     fn new(bytes: Bytes) -> Arc<Self> {
-        Arc::new(InMemory { bytes, hash: OnceLock::new() })
+        Arc::new(InMemory {
+            bytes,
+            hash: OnceLock::new(),
+        })
     }
 
     pub(super) fn hash(&self) -> u64 {
@@ -61,7 +64,13 @@ impl InMemory {
 
 impl Source {
     fn at(location: Location) -> Self {
-        Source { location, name: None, abi: None, preinit: None, limits: Limits::for_loading() }
+        Source {
+            location,
+            name: None,
+            abi: None,
+            preinit: None,
+            limits: Limits::for_loading(),
+        }
     }
 
     /// What is at `path`, named by its manifest, or else after its stem.
@@ -89,7 +98,9 @@ impl Source {
     /// and delete what is on its session's volume, and view images there.
     pub fn files() -> Self {
         static FILES: LazyLock<Arc<InMemory>> = LazyLock::new(|| {
-            InMemory::new(Bytes::from_static(include_bytes!("../../prebuilt/files.wasm")))
+            InMemory::new(Bytes::from_static(include_bytes!(
+                "../../prebuilt/files.wasm"
+            )))
         });
         Self::at(Location::Memory(FILES.clone())).name("files")
     }
@@ -134,13 +145,21 @@ impl Source {
     /// The same for a fault that another error describes.
     pub(crate) fn error(&self, cause: impl fmt::Display + Into<Cause>) -> Error {
         let message = format!("{cause:#}");
-        Error::Package { package: self.to_string(), message, source: Some(cause.into()) }
+        Error::Package {
+            package: self.to_string(),
+            message,
+            source: Some(cause.into()),
+        }
     }
 
     /// The same for a fault in one of the package's files.
     pub(super) fn error_in(&self, file: &str, cause: impl fmt::Display + Into<Cause>) -> Error {
         let message = format!("{file}: {cause:#}");
-        Error::Package { package: self.to_string(), message, source: Some(cause.into()) }
+        Error::Package {
+            package: self.to_string(),
+            message,
+            source: Some(cause.into()),
+        }
     }
 }
 
@@ -155,7 +174,9 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.location {
             Location::Path(path) => path.display().fmt(f),
-            Location::Memory(_) | Location::Pinned(_) => f.write_str(self.name.as_deref().unwrap_or_default()),
+            Location::Memory(_) | Location::Pinned(_) => {
+                f.write_str(self.name.as_deref().unwrap_or_default())
+            }
         }
     }
 }

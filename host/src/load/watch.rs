@@ -43,7 +43,13 @@ impl SourceWatcher {
     /// A number that changes when the source's files or options do. This blocks.
     pub fn stamp(&mut self, source: &Source) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (source.to_string(), source.abi, source.preinit, source.limits).hash(&mut hasher);
+        (
+            source.to_string(),
+            source.abi,
+            source.preinit,
+            source.limits,
+        )
+            .hash(&mut hasher);
         match &source.location {
             Location::Path(dir) if realm::is_at(dir) => self.stamp_realm(dir).hash(&mut hasher),
             Location::Path(dir) if dir.is_dir() => {
@@ -101,5 +107,12 @@ fn hash_tree(path: &Path, hasher: &mut impl Hasher) {
 }
 
 fn hash_file(path: &Path, file: &fs::Metadata, hasher: &mut impl Hasher) {
-    (path, file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(hasher);
+    (
+        path,
+        file.ino(),
+        file.len(),
+        file.ctime(),
+        file.ctime_nsec(),
+    )
+        .hash(hasher);
 }

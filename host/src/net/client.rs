@@ -69,7 +69,8 @@ impl Clients {
             pools.clear();
         }
         let pool = pools.entry(exceptions);
-        pool.or_insert_with_key(|exceptions| make(exceptions, IDLE_PER_ORIGIN)).clone()
+        pool.or_insert_with_key(|exceptions| make(exceptions, IDLE_PER_ORIGIN))
+            .clone()
     }
 
     /// A client for a server that the operator named, which may be at any address. It shares
@@ -94,7 +95,10 @@ impl Clients {
     }
 
     fn tcp(&self, exceptions: &[IpNet]) -> HttpConnector<Resolver> {
-        let resolver = Resolver { exceptions: exceptions.into(), lookups: self.lookups.clone() };
+        let resolver = Resolver {
+            exceptions: exceptions.into(),
+            lookups: self.lookups.clone(),
+        };
         let mut tcp = HttpConnector::new_with_resolver(resolver);
         tcp.enforce_http(false);
         tcp.set_nodelay(true);

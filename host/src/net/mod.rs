@@ -24,7 +24,10 @@ pub(crate) fn root_cause<'a>(
     loop {
         // `source` of an I/O error skips the error that it wraps.
         let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
-        match wrapped.map(|inner| inner as &dyn StdError).or_else(|| error.source()) {
+        match wrapped
+            .map(|inner| inner as &dyn StdError)
+            .or_else(|| error.source())
+        {
             Some(next) if !error.is::<Unresolved>() => error = next,
             _ => return error,
         }

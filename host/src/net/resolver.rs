@@ -41,7 +41,10 @@ impl tower_service::Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        let Resolver { exceptions, lookups } = self.clone();
+        let Resolver {
+            exceptions,
+            lookups,
+        } = self.clone();
         Box::pin(async move {
             let permit = lookups.acquire_owned().await;
             let look_up = move || {

@@ -14,7 +14,10 @@ use crate::util::read_limited;
 const MAX_PEM_SIZE: Size = Size::mib(16);
 
 /// Trusts `roots` and the system's certificates. This blocks.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds in seconds"
+)]
 pub(super) fn config(mut roots: RootCertStore) -> ClientConfig {
     let system = rustls_native_certs::load_native_certs();
     for error in system.errors {
@@ -31,12 +34,16 @@ pub(super) fn config(mut roots: RootCertStore) -> ClientConfig {
 /// Adds the certificates of a PEM file to `roots`.
 pub(crate) fn read_certificates(path: &Path, roots: &mut RootCertStore) -> io::Result<()> {
     let pem = read_limited(File::open(path)?, MAX_PEM_SIZE.bytes())?;
-    MAX_PEM_SIZE.check("it is", pem.len()).map_err(io::Error::other)?;
+    MAX_PEM_SIZE
+        .check("it is", pem.len())
+        .map_err(io::Error::other)?;
     let (text, ..) = encoding_rs::UTF_8.decode(&pem);
     let before = roots.len();
     for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
         let invalid = |error| io::Error::other(format!("it is not valid PEM: {error}"));
-        roots.add(certificate.map_err(invalid)?).map_err(io::Error::other)?;
+        roots
+            .add(certificate.map_err(invalid)?)
+            .map_err(io::Error::other)?;
     }
     if roots.len() == before {
         return Err(io::Error::other("it holds no certificate in PEM"));

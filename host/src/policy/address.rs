@@ -34,8 +34,12 @@ const RESERVED_V4: [Ipv4Net; 15] = [
 
 const GLOBAL_V6: Ipv6Net = v6([0x2000, 0], 3);
 const NAT64: Ipv6Net = v6([0x64, 0xff9b], 96);
-const RESERVED_V6: [Ipv6Net; 4] =
-    [v6([0x2001, 0], 23), v6([0x2001, 0xdb8], 32), v6([0x2002, 0], 16), v6([0x3fff, 0], 20)];
+const RESERVED_V6: [Ipv6Net; 4] = [
+    v6([0x2001, 0], 23),
+    v6([0x2001, 0xdb8], 32),
+    v6([0x2002, 0], 16),
+    v6([0x3fff, 0], 20),
+];
 
 /// Whether `address` is public, or is in one of the reserved ranges that a grant allows.
 pub(crate) fn is_allowed(address: IpAddr, exceptions: &[IpNet]) -> bool {
@@ -63,8 +67,10 @@ mod tests {
     use crate::policy::network::parse_network;
 
     fn allowed(address: &str, exceptions: &[&str]) -> bool {
-        let exceptions: Vec<_> =
-            exceptions.iter().map(|text| parse_network(text).unwrap()).collect();
+        let exceptions: Vec<_> = exceptions
+            .iter()
+            .map(|text| parse_network(text).unwrap())
+            .collect();
         is_allowed(address.parse().unwrap(), &exceptions)
     }
 

@@ -104,7 +104,9 @@ impl Grant {
     /// Mounts `dir` read-only at `/skills/{name}`. A call is refused if `name` is
     /// not one component of a path.
     pub fn skill(mut self, name: impl Into<String>, dir: impl Into<PathBuf>) -> Self {
-        Arc::make_mut(&mut self.0).skills.insert(name.into(), dir.into());
+        Arc::make_mut(&mut self.0)
+            .skills
+            .insert(name.into(), dir.into());
         self
     }
 
@@ -112,7 +114,9 @@ impl Grant {
     /// that was written for another host. The guest can read it, so it is no place
     /// for a secret.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.0).env.insert(name.into(), value.into());
+        Arc::make_mut(&mut self.0)
+            .env
+            .insert(name.into(), value.into());
         self
     }
 
@@ -162,13 +166,21 @@ impl Grant {
         let origin = parse_origin(origin).map_err(bad_rule)?;
         let name = header_name(header).map_err(bad_rule)?;
         let credentials = &mut Arc::make_mut(&mut self.0).network.credentials;
-        credentials.push(Credential { origin, name, value });
+        credentials.push(Credential {
+            origin,
+            name,
+            value,
+        });
         Ok(self)
     }
 
     /// Its rules that can have no effect, in words for the operator.
     pub fn warnings(&self) -> Vec<String> {
-        let origins = self.network().credentials.iter().map(|credential| &credential.origin);
+        let origins = self
+            .network()
+            .credentials
+            .iter()
+            .map(|credential| &credential.origin);
         let unreachable = origins.filter(|origin| self.network().admit(origin).is_none());
         let warning = |origin| {
             format!("the credential for {origin} will never be sent: that is not an allowed host")
@@ -183,7 +195,9 @@ impl Grant {
     /// Finds what the builder's methods could not refuse.
     pub(crate) fn check(&self) -> Result<(), BadGrant> {
         self.0.limits.check()?;
-        self.skills().keys().try_for_each(|name| check_skill_name(name))?;
+        self.skills()
+            .keys()
+            .try_for_each(|name| check_skill_name(name))?;
         self.0.env.keys().try_for_each(|name| check_env_name(name))
     }
 
@@ -263,7 +277,9 @@ mod tests {
     #[test]
     fn a_tools_name_cannot_pass_for_a_packages_nor_the_reverse() {
         let allows = |pattern, package, tool| {
-            Grant::new().allow_tools(pattern).allows(&ToolTarget::in_package(package, tool))
+            Grant::new()
+                .allow_tools(pattern)
+                .allows(&ToolTarget::in_package(package, tool))
         };
         assert!(!allows("acme__*", "admin", "acme__x") && !allows("acme__*", "acme__admin", "x"));
         assert!(

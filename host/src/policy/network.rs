@@ -45,7 +45,11 @@ impl NetworkRules {
     /// The reserved ranges that a request to `origin` may connect to. There are none to
     /// give if the request may not be made at all.
     pub(crate) fn admit(&self, origin: &Origin) -> Option<Vec<IpNet>> {
-        let mut matching = self.hosts.iter().filter(|pattern| pattern.matches(origin)).peekable();
+        let mut matching = self
+            .hosts
+            .iter()
+            .filter(|pattern| pattern.matches(origin))
+            .peekable();
         matching.peek()?;
         let mut networks: Vec<_> = matching.flat_map(HostPattern::networks).collect();
         networks.extend(&self.networks);
@@ -62,7 +66,9 @@ pub(crate) fn parse_origin(text: &str) -> Result<Origin, BadRule> {
 }
 
 pub(super) fn parse_network(text: &str) -> Result<IpNet, BadRule> {
-    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    let network = text
+        .parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| BadRule::Network(text.into()))
 }
 
@@ -90,10 +96,22 @@ mod tests {
 
     #[test]
     fn a_pattern_that_can_match_nothing_is_refused() {
-        let patterns =
-            ["", "a*.example", "*.*.example", "a.example/v1", "a.example?", "a.example:x"];
-        let more =
-            ["ftp://a.example", "u:secret@a.example", "*.10.0.0.1", "10.0.0.0/8", "a b", "a,b"];
+        let patterns = [
+            "",
+            "a*.example",
+            "*.*.example",
+            "a.example/v1",
+            "a.example?",
+            "a.example:x",
+        ];
+        let more = [
+            "ftp://a.example",
+            "u:secret@a.example",
+            "*.10.0.0.1",
+            "10.0.0.0/8",
+            "a b",
+            "a,b",
+        ];
         for pattern in patterns.into_iter().chain(more) {
             let error = parse_pattern(pattern).unwrap_err().to_string();
             assert!(error.contains("can match no request") && !error.contains("secret"));
@@ -103,7 +121,10 @@ mod tests {
     #[test]
     fn no_spelling_of_a_reserved_address_passes_a_wildcard() {
         let hosts = vec![HostPattern::parse("*").unwrap()];
-        let rules = NetworkRules { hosts, ..NetworkRules::default() };
+        let rules = NetworkRules {
+            hosts,
+            ..NetworkRules::default()
+        };
         for host in
             "127.1 2130706433 0x7f.1 0177.0.0.1 127.0.0.1. 0 [::ffff:127.0.0.1] [0::1] ①②⑦.0.0.1"
                 .split(' ')

@@ -96,9 +96,9 @@ fn read(path: &Path) -> io::Result<String> {
     let bytes = read_limited(File::open(path)?, MAX_FILE_SIZE.bytes())?;
     match encoding_rs::UTF_8.decode(&bytes).0.trim() {
         "" => Err(io::Error::other("the file is empty")),
-        _ if bytes.len() > MAX_FILE_SIZE.bytes() => {
-            Err(io::Error::other(format!("the file is larger than {MAX_FILE_SIZE}")))
-        }
+        _ if bytes.len() > MAX_FILE_SIZE.bytes() => Err(io::Error::other(format!(
+            "the file is larger than {MAX_FILE_SIZE}"
+        ))),
         text => Ok(text.into()),
     }
 }

@@ -86,7 +86,11 @@ impl Router {
     pub async fn add(&mut self, package: Package, grant: Grant) -> Result<(), Error> {
         self.check_name(package.name())?;
         let tools = package.shared_tools().await?.clone();
-        self.insert(package.name().into(), Callee::Package(package, grant), tools);
+        self.insert(
+            package.name().into(),
+            Callee::Package(package, grant),
+            tools,
+        );
         Ok(())
     }
 
@@ -130,7 +134,14 @@ impl Router {
     }
 
     fn insert(&mut self, name: String, callee: Callee, tools: Arc<[Tool]>) {
-        Arc::make_mut(&mut self.routes).insert(name.clone(), Route { name, callee, tools });
+        Arc::make_mut(&mut self.routes).insert(
+            name.clone(),
+            Route {
+                name,
+                callee,
+                tools,
+            },
+        );
     }
 
     fn check_name(&self, name: &str) -> Result<(), Error> {
@@ -224,7 +235,8 @@ impl Route {
     }
 
     fn any(&self, name: &str) -> Vec<String> {
-        let takes_any = self.tools.is_empty() && matches!(self.callee, Callee::Package(..) | Callee::Unavailable);
+        let takes_any = self.tools.is_empty()
+            && matches!(self.callee, Callee::Package(..) | Callee::Unavailable);
         Vec::from_iter(takes_any.then(|| name.to_owned()))
     }
 }

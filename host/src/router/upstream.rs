@@ -17,8 +17,16 @@ pub struct Upstream {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Address {
-    Command { program: PathBuf, args: Vec<String>, env: Vec<(String, Secret)>, dir: PathBuf },
-    Url { url: Url, headers: Vec<(HeaderName, Secret)> },
+    Command {
+        program: PathBuf,
+        args: Vec<String>,
+        env: Vec<(String, Secret)>,
+        dir: PathBuf,
+    },
+    Url {
+        url: Url,
+        headers: Vec<(HeaderName, Secret)>,
+    },
 }
 
 impl Upstream {

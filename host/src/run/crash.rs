@@ -24,12 +24,14 @@ pub(super) fn from_error(error: wasmtime::Error) -> Crash {
     }
     let cause = error.root_cause().to_string();
     let (kind, message) = match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(I32Exit(0)), _) => {
-            (CrashKind::Protocol, "the component exited without answering".into())
-        }
-        (Some(I32Exit(code)), _) => {
-            (CrashKind::Exit, format!("the component exited with code {code}"))
-        }
+        (Some(I32Exit(0)), _) => (
+            CrashKind::Protocol,
+            "the component exited without answering".into(),
+        ),
+        (Some(I32Exit(code)), _) => (
+            CrashKind::Exit,
+            format!("the component exited with code {code}"),
+        ),
         (_, Some(ResourceTableError::Full)) => {
             let limit = Limits::HOST_HANDLES;
             let message = format!("the guest holds more than the limit of {limit} handles");

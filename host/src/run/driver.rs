@@ -39,8 +39,13 @@ impl Runtime {
         let (outcome, gateway_calls) = match self.admit(program, &context).await {
             Ok(mut instance) => {
                 // The timer ends a guest that waits, and the epoch ends one that computes.
-                let result = context.deadline.bound(answer(&mut instance, program, tool, &args)).await;
-                let outcome = instance.conclude(result).map_or_else(|outcome| outcome, Outcome::Ok);
+                let result = context
+                    .deadline
+                    .bound(answer(&mut instance, program, tool, &args))
+                    .await;
+                let outcome = instance
+                    .conclude(result)
+                    .map_or_else(|outcome| outcome, Outcome::Ok);
                 (outcome, instance.store.data().gateway.calls())
             }
             Err(message) => (Outcome::Refused(message), 0),
@@ -48,15 +53,28 @@ impl Runtime {
 
         context.logs.flush();
         if let Some(why) = context.writes.refusal() {
-            context.logs.push(Level::Warn, format!("a write was refused: {why}"));
+            context
+                .logs
+                .push(Level::Warn, format!("a write was refused: {why}"));
         }
         if let Some(parent) = parent {
             parent.logs.adopt(&context.logs, &program.name);
         }
         let (logs, logs_truncated) = context.logs.take();
         let elapsed = started.elapsed();
-        tracing::trace!(package = program.name, status = outcome.status(), ?elapsed, "a call ended");
-        Report { outcome, logs, logs_truncated, elapsed, gateway_calls }
+        tracing::trace!(
+            package = program.name,
+            status = outcome.status(),
+            ?elapsed,
+            "a call ended"
+        );
+        Report {
+            outcome,
+            logs,
+            logs_truncated,
+            elapsed,
+            gateway_calls,
+        }
     }
 
     /// Waits for room in the pool, and for the call's session. An error is for the caller.
@@ -70,7 +88,13 @@ impl Runtime {
             return Err("the host is busy: no instance came free in time".into());
         };
         let volume = self.prepare_files(program, context).await?;
-        Ok(Instance::new(self, program, context.clone(), volume, permit))
+        Ok(Instance::new(
+            self,
+            program,
+            context.clone(),
+            volume,
+            permit,
+        ))
     }
 
     /// Any call keeps a named session alive, but only one with files creates it.
@@ -93,12 +117,17 @@ impl Runtime {
             return Err(unavailable(&format!("the skill {name}"), why));
         }
         let purpose = if program.uses_files {
-            self.storage.prepare().map_err(|cause| failed(self.storage.error(cause)))?;
+            self.storage
+                .prepare()
+                .map_err(|cause| failed(self.storage.error(cause)))?;
             Purpose::Create
         } else {
             Purpose::Use
         };
-        let Some(session) = context.session.as_ref().filter(|session| session.name().is_some())
+        let Some(session) = context
+            .session
+            .as_ref()
+            .filter(|session| session.name().is_some())
         else {
             return Ok(None);
         };
@@ -122,7 +151,9 @@ async fn answer(
     };
     Box::pin(async {
         let schemas = contract.admit(tool, args).await.map_err(Outcome::Refused)?;
-        schemas.accept(instance.call(&schemas.name, args).await?).await
+        schemas
+            .accept(instance.call(&schemas.name, args).await?)
+            .await
     })
     .await
 }

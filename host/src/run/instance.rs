@@ -57,7 +57,13 @@ impl<'a> Instance<'a> {
             let pause = Box::pin(tokio::task::yield_now());
             Ok(UpdateDeadline::YieldCustom(1, pause))
         });
-        Instance { runtime, program, store, _ticking: runtime.ticker.enter(), _permit: permit }
+        Instance {
+            runtime,
+            program,
+            store,
+            _ticking: runtime.ticker.enter(),
+            _permit: permit,
+        }
     }
 
     /// Waits for room, and makes an instance that runs while a package loads. Its time starts
@@ -68,7 +74,13 @@ impl<'a> Instance<'a> {
         limits: Limits,
     ) -> Self {
         let permit = runtime.queue.admit_for_loading(program.weight).await;
-        Self::new(runtime, program, Arc::new(CallContext::for_loading(limits)), None, permit)
+        Self::new(
+            runtime,
+            program,
+            Arc::new(CallContext::for_loading(limits)),
+            None,
+            permit,
+        )
     }
 
     pub(super) fn context(&self) -> &Arc<CallContext> {
@@ -95,7 +107,10 @@ impl<'a> Instance<'a> {
     }
 
     /// Asks the guest for its tools, with `export` as its `catalog.tools`.
-    pub(crate) async fn list_tools(self, export: ComponentExportIndex) -> Result<Vec<Tool>, Outcome> {
+    pub(crate) async fn list_tools(
+        self,
+        export: ComponentExportIndex,
+    ) -> Result<Vec<Tool>, Outcome> {
         let limit = self.context().limits.payload;
         Ok(values::tools(self.run(export, ()).await?, limit)?)
     }
@@ -150,7 +165,8 @@ impl<'a> Instance<'a> {
             let instance = self.instantiate().await?;
             let func = instance.get_func(&mut self.store, function.export);
             let func = func.context("the export is not a function")?;
-            func.call_async(&mut self.store, &params, &mut results).await
+            func.call_async(&mut self.store, &params, &mut results)
+                .await
         };
         run.await.map_err(crash::from_error)?;
         function.answer(&results, limit)

@@ -26,7 +26,10 @@ pub(super) struct Limiter {
 pub(super) enum Refusal {
     #[error("the call was refused memory beyond its limit of {0}")]
     Memory(Size),
-    #[error("a table was refused growth beyond its limit of {} elements", Limits::TABLE_ELEMENTS)]
+    #[error(
+        "a table was refused growth beyond its limit of {} elements",
+        Limits::TABLE_ELEMENTS
+    )]
     Table,
     #[error("the host is busy: its calls hold all the memory that they may")]
     HostBusy,
@@ -34,7 +37,12 @@ pub(super) enum Refusal {
 
 impl Limiter {
     pub(super) fn new(context: Arc<CallContext>, host: Arc<Total>) -> Self {
-        Limiter { context, host, held: 0, refusal: None }
+        Limiter {
+            context,
+            host,
+            held: 0,
+            refusal: None,
+        }
     }
 
     /// The limit that the guest last ran into, if any.
@@ -53,7 +61,9 @@ impl Limiter {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return false;
         }
-        self.take(desired - current).map_err(|refusal| self.refusal = Some(refusal)).is_ok()
+        self.take(desired - current)
+            .map_err(|refusal| self.refusal = Some(refusal))
+            .is_ok()
     }
 
     fn take(&mut self, bytes: usize) -> Result<(), Refusal> {

@@ -37,9 +37,14 @@ impl Instance<'_> {
         let deadline = self.context().deadline;
         let take = async {
             let instance = self.instantiate().await?;
-            let mut reader =
-                Reader { store: &mut self.store, instance, room: MAX_MODULE_BYTES, failure: None };
-            let Some(started) = within_cpu_time(cpu_time, reader.call::<bool>(STARTUP, "run")).await
+            let mut reader = Reader {
+                store: &mut self.store,
+                instance,
+                room: MAX_MODULE_BYTES,
+                failure: None,
+            };
+            let Some(started) =
+                within_cpu_time(cpu_time, reader.call::<bool>(STARTUP, "run")).await
             else {
                 bail!("its start-up takes more than {} s", cpu_time.as_secs());
             };
@@ -52,7 +57,10 @@ impl Instance<'_> {
 
         // A start-up may cope with being refused memory, and calls must not inherit that state.
         if self.store.data().limiter.refusal() == Some(Refusal::HostBusy) {
-            return Err(NoSnapshot { why: Refusal::HostBusy.to_string(), is_transient: true });
+            return Err(NoSnapshot {
+                why: Refusal::HostBusy.to_string(),
+                is_transient: true,
+            });
         }
         self.conclude(result).map_err(|outcome| NoSnapshot {
             why: outcome.to_string(),
@@ -95,8 +103,7 @@ impl Reader<'_> {
         let (store, instance) = (&mut *self.store, self.instance);
         let parent = instance.get_export_index(&mut *store, None, interface);
         let export = instance.get_export_index(&mut *store, parent.as_ref(), name);
-        let export =
-            export.ok_or_else(|| format_err!("there is no {interface}#{name}"))?;
+        let export = export.ok_or_else(|| format_err!("there is no {interface}#{name}"))?;
         let func = instance.get_typed_func::<(), (T,)>(&mut *store, export)?;
         Ok(func.call_async(store, ()).await?.0)
     }

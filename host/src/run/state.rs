@@ -74,14 +74,21 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let script = |store: StoreContextMut<'_, State>, (): ()| {
         Ok((store.data().script.clone().unwrap_or_default(),))
     };
-    linker.instance(witling_adapters::SCRIPT)?.func_wrap("program", script)?;
+    linker
+        .instance(witling_adapters::SCRIPT)?
+        .func_wrap("program", script)?;
     Ok(linker)
 }
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self.wasi.get_or_insert_with(|| wasi::context(&self.context));
-        WasiCtxView { ctx, table: &mut self.table }
+        let ctx = self
+            .wasi
+            .get_or_insert_with(|| wasi::context(&self.context));
+        WasiCtxView {
+            ctx,
+            table: &mut self.table,
+        }
     }
 }
 
@@ -91,6 +98,10 @@ impl WasiHttpView for State {
             let egress = Egress::new(self.clients.clone(), self.context.clone());
             Box::new((WasiHttpCtx::new(), egress))
         });
-        WasiHttpCtxView { ctx, table: &mut self.table, hooks }
+        WasiHttpCtxView {
+            ctx,
+            table: &mut self.table,
+            hooks,
+        }
     }
 }

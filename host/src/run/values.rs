@@ -66,13 +66,17 @@ pub(super) fn tools(tools: Vec<wit::Tool>, limit: Size) -> Result<Vec<Tool>, Cra
         let optional = [&tool.output_schema, &tool.extra].into_iter().flatten();
         BLOCK_SIZE + optional.chain(required).map(String::len).sum::<usize>()
     });
-    limit.check("the list of tools is", sizes.sum()).map_err(Crash::output)?;
+    limit
+        .check("the list of tools is", sizes.sum())
+        .map_err(Crash::output)?;
 
     let mut names = std::collections::HashSet::new();
     for wit::Tool { name, .. } in &tools {
         let longest = Limits::TOOL_NAME_BYTES;
         if !(1..=longest).contains(&name.len()) {
-            return Err(protocol(format!("a tool's name must be 1 to {longest} bytes")));
+            return Err(protocol(format!(
+                "a tool's name must be 1 to {longest} bytes"
+            )));
         }
         if !names.insert(name) {
             return Err(protocol(format!("two tools are named {name}")));
@@ -89,7 +93,10 @@ fn tool(tool: wit::Tool) -> Result<Tool, Crash> {
     Ok(Tool {
         description: tool.description,
         input_schema: schema(tool.input_schema, "input")?,
-        output_schema: tool.output_schema.map(|text| schema(text, "output")).transpose()?,
+        output_schema: tool
+            .output_schema
+            .map(|text| schema(text, "output"))
+            .transpose()?,
         extra,
         name,
     })
@@ -121,7 +128,10 @@ pub(super) fn reply(outcome: Outcome) -> Result<wit::Answer, wit::Failure> {
                 Content::Text(text) => wit::Content::Text(text),
                 Content::Image(image) => wit::Content::Image(image.data),
             });
-            Ok(wit::Answer { value: answer.value.into(), content: content.collect() })
+            Ok(wit::Answer {
+                value: answer.value.into(),
+                content: content.collect(),
+            })
         }
         Outcome::Error(message) => Err(wit::Failure::Error(message)),
         Outcome::Refused(message) => Err(wit::Failure::Refused(message)),

@@ -81,7 +81,11 @@ impl Admission {
         if let Some(key) = &key {
             lock(&self.cancellable).insert(key.clone(), cancel.clone());
         }
-        Ok(Admitted { admission: self, key, _token: token })
+        Ok(Admitted {
+            admission: self,
+            key,
+            _token: token,
+        })
     }
 
     pub(super) fn cancel(&self, key: &CallKey) {

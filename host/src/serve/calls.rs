@@ -36,7 +36,11 @@ impl Caller {
     /// A call has a key only if its client can be told from others.
     pub(super) fn call_key(&self, request: RequestId) -> Option<CallKey> {
         let client = self.client.clone()?;
-        Some(CallKey { session: self.session.name().map(String::from), client, request })
+        Some(CallKey {
+            session: self.session.name().map(String::from),
+            client,
+            request,
+        })
     }
 }
 
@@ -55,19 +59,25 @@ impl State {
         request: RequestId,
         cancel: &CancellationToken,
     ) -> Result<CallToolResult, ErrorData> {
-        let admitted =
-            self.admission.admit(&self.catalog.get().settings, caller.call_key(request), cancel);
+        let admitted = self.admission.admit(
+            &self.catalog.get().settings,
+            caller.call_key(request),
+            cancel,
+        );
         let result = match admitted {
             Ok(_admitted) => self.try_call(caller, name, args, cancel).await,
             Err(why) => {
                 self.metrics.count_busy();
-                Err(Unavailable::Because(format!("the server is busy: {why}; try again shortly")))
+                Err(Unavailable::Because(format!(
+                    "the server is busy: {why}; try again shortly"
+                )))
             }
         };
         result.or_else(|unavailable| match unavailable {
-            Unavailable::Unknown => {
-                Err(ErrorData::invalid_params(format!("there is no tool named {name:.200}"), None))
-            }
+            Unavailable::Unknown => Err(ErrorData::invalid_params(
+                format!("there is no tool named {name:.200}"),
+                None,
+            )),
             Unavailable::Because(why) => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
         })
     }
@@ -83,7 +93,9 @@ impl State {
         let started = Instant::now();
         let cancelled = || Unavailable::Because("the call was cancelled".into());
         let gateway_calls = Arc::default();
-        let prepared = cancel.run_until_cancelled(self.prepare(caller, name, args, &gateway_calls)).await;
+        let prepared = cancel
+            .run_until_cancelled(self.prepare(caller, name, args, &gateway_calls))
+            .await;
         let (served, invocation, call) = prepared.ok_or_else(cancelled)??;
         let report = cancel.run_until_cancelled(call.into_future()).await;
 
@@ -109,7 +121,9 @@ impl State {
             package: served.package.name().into(),
             digest: served.package.digest().into(),
             tool: format!("{:.200}", invocation.tool),
-            status: report.as_ref().map_or("cancelled", |report| report.outcome.status()),
+            status: report
+                .as_ref()
+                .map_or("cancelled", |report| report.outcome.status()),
             elapsed_ms: started.elapsed().as_micros() as f64 / 1e3,
             gateway_calls: report
                 .as_ref()
@@ -131,18 +145,26 @@ impl State {
         args: &JsonObject,
         gateway_calls: &Arc<Mutex<Vec<GatewayCall>>>,
     ) -> Result<(Arc<ServedPackage>, Invocation, Call), Unavailable> {
-        let could_have = |entry: &PackageEntry| entry.config.served && names::tool_part(name, &entry.listed_name).is_some();
+        let could_have = |entry: &PackageEntry| {
+            entry.config.served && names::tool_part(name, &entry.listed_name).is_some()
+        };
         let is_awaited = |catalog: &Catalog| {
             let mut entries = catalog.packages.values().filter(|entry| could_have(entry));
             let is_incomplete = || catalog.is_loading() || catalog.is_connecting();
-            entries
-                .any(|entry| entry.is_awaited() || (entry.config.grant.has_tools() && is_incomplete()))
+            entries.any(|entry| {
+                entry.is_awaited() || (entry.config.grant.has_tools() && is_incomplete())
+            })
         };
         let catalog = self.catalog.settled(is_awaited).await;
-        let mut entries: Vec<_> =
-            catalog.packages.iter().filter(|(_, entry)| could_have(entry)).collect();
+        let mut entries: Vec<_> = catalog
+            .packages
+            .iter()
+            .filter(|(_, entry)| could_have(entry))
+            .collect();
         // `a__b__c` is more likely a tool of `a__b` than of an `a` that takes any name.
-        entries.sort_by_key(|(_, entry)| (entry.clash.is_some(), usize::MAX - entry.listed_name.len()));
+        entries.sort_by_key(|(_, entry)| {
+            (entry.clash.is_some(), usize::MAX - entry.listed_name.len())
+        });
 
         let failed = |error| Unavailable::Because(self.log.explain(&error));
         let mut unavailable = Unavailable::Unknown;
@@ -165,7 +187,11 @@ impl State {
             let mut call = call.grant(grant.clone()).session(&caller.session);
             if grant.has_tools() {
                 call = call
-                    .gateway(Box::pin(self.router(caller, &catalog)).await.map_err(failed)?)
+                    .gateway(
+                        Box::pin(self.router(caller, &catalog))
+                            .await
+                            .map_err(failed)?,
+                    )
                     .trace(collect(gateway_calls.clone()));
             }
             return Ok((served, invocation, call));
@@ -183,7 +209,9 @@ impl State {
         if !caller.keeps_versions {
             return Ok(entry.current.clone());
         }
-        self.versions.for_session(&caller.session, name, entry).await
+        self.versions
+            .for_session(&caller.session, name, entry)
+            .await
     }
 
     /// A gateway to every package, in the version that `caller` gets, and to every upstream.
@@ -191,7 +219,11 @@ impl State {
         let mut router = Router::new();
         for (name, entry) in &catalog.packages {
             match self.resolve(caller, name, entry).await {
-                Ok(Some(served)) => router.add(served.package.clone(), entry.config.grant.clone()).await?,
+                Ok(Some(served)) => {
+                    router
+                        .add(served.package.clone(), entry.config.grant.clone())
+                        .await?
+                }
                 _ => router.add_unavailable(name),
             }
         }
@@ -205,7 +237,12 @@ impl State {
 fn collect(gateway_calls: Arc<Mutex<Vec<GatewayCall>>>) -> impl Fn(&Event<'_>) {
     move |event| {
         let mut gateway_calls = lock(&gateway_calls);
-        if let Event::Gateway { depth, tool, outcome, .. } = event
+        if let Event::Gateway {
+            depth,
+            tool,
+            outcome,
+            ..
+        } = event
             && gateway_calls.len() < MAX_GATEWAY_CALLS
         {
             gateway_calls.push(GatewayCall {

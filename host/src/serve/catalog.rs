@@ -85,7 +85,9 @@ impl Catalog {
         let mut found = Vec::new();
         for (name, entry) in &mut self.packages {
             let served = entry.current.iter().filter(|_| entry.config.served);
-            let tools = served.flat_map(|served| &served.listing).map(|tool| &*tool.name);
+            let tools = served
+                .flat_map(|served| &served.listing)
+                .map(|tool| &*tool.name);
             let clash = tools.clone().find_map(|tool| {
                 Some(format!(
                     "{} also has a tool that is named {tool}; rename one package",
@@ -118,7 +120,11 @@ pub(super) struct SharedCatalog {
 
 impl SharedCatalog {
     pub(super) fn new(log: Log) -> Self {
-        SharedCatalog { current: watch::Sender::default(), listed: watch::Sender::default(), log }
+        SharedCatalog {
+            current: watch::Sender::default(),
+            listed: watch::Sender::default(),
+            log,
+        }
     }
 
     pub(super) fn get(&self) -> Arc<Catalog> {
@@ -148,7 +154,10 @@ impl SharedCatalog {
             *current = Arc::new(next);
         });
         for (package, message) in clashes {
-            self.log.event("load-failed", json!({"package": package, "message": message}));
+            self.log.event(
+                "load-failed",
+                json!({"package": package, "message": message}),
+            );
         }
         if !same_tools {
             self.listed.send_replace(());

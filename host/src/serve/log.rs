@@ -29,7 +29,11 @@ impl Log {
 
     pub(super) fn event(&self, event: &str, details: impl Serialize) {
         let time_ms = milliseconds(SystemTime::now());
-        if let Ok(line) = serde_json::to_string(&Line { time_ms, event, details }) {
+        if let Ok(line) = serde_json::to_string(&Line {
+            time_ms,
+            event,
+            details,
+        }) {
             (self.0)(&line);
         }
     }

@@ -39,11 +39,20 @@ impl Handler {
     }
 
     pub(super) fn http(state: Arc<State>) -> Self {
-        Handler { state, caller: None }
+        Handler {
+            state,
+            caller: None,
+        }
     }
 
     fn caller<'a>(&'a self, context: &'a Context) -> Result<&'a Caller, ErrorData> {
-        let from_http = || context.extensions.get::<http::request::Parts>()?.extensions.get();
+        let from_http = || {
+            context
+                .extensions
+                .get::<http::request::Parts>()?
+                .extensions
+                .get()
+        };
         self.caller
             .as_ref()
             .or_else(from_http)
@@ -54,13 +63,21 @@ impl Handler {
 impl State {
     /// Waits for the tools to change. False when the server is shutting down.
     pub(super) async fn tools_changed(&self, listed: &mut watch::Receiver<()>) -> bool {
-        matches!(self.admission.draining.run_until_cancelled(listed.changed()).await, Some(Ok(())))
+        matches!(
+            self.admission
+                .draining
+                .run_until_cancelled(listed.changed())
+                .await,
+            Some(Ok(()))
+        )
     }
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_tool_list_changed();
         ServerConfig::new(capabilities.enable_resources().build())
             .with_server_info(Implementation::new("witling", env!("CARGO_PKG_VERSION")))
     }
@@ -69,11 +86,18 @@ impl ServerHandler for Handler {
         let caller = self.caller(&context)?;
         let catalog = self.state.catalog.settled(Catalog::is_loading).await;
         let mut tools = Vec::new();
-        for (name, entry) in catalog.packages.iter().filter(|(_, entry)| entry.is_served()) {
+        for (name, entry) in catalog
+            .packages
+            .iter()
+            .filter(|(_, entry)| entry.is_served())
+        {
             match Box::pin(self.state.resolve(caller, name, entry)).await {
                 Ok(served) => tools.extend(served.iter().flat_map(|served| served.listing.clone())),
                 Err(error @ (Error::Session { .. } | Error::State { .. })) => {
-                    return Err(ErrorData::internal_error(self.state.log.explain(&error), None));
+                    return Err(ErrorData::internal_error(
+                        self.state.log.explain(&error),
+                        None,
+                    ));
                 }
                 // A call of it says what is wrong with the session's version.
                 Err(_) => {}
@@ -90,7 +114,13 @@ impl ServerHandler for Handler {
         let caller = self.caller(&context)?;
         let args = request.arguments.unwrap_or_default();
         // rmcp moves one future for all requests about, so the large parts are boxed.
-        let call = self.state.call(caller, &request.name, &args, context.id.clone(), &context.ct);
+        let call = self.state.call(
+            caller,
+            &request.name,
+            &args,
+            context.id.clone(),
+            &context.ct,
+        );
         Box::pin(call).await.map(CallToolResponse::Complete)
     }
 
@@ -108,7 +138,9 @@ impl ServerHandler for Handler {
         _: Page,
         _: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+        Ok(ListResourceTemplatesResult::with_all_items(vec![
+            resources::template(),
+        ]))
     }
 
     async fn read_resource(
@@ -118,8 +150,16 @@ impl ServerHandler for Handler {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let session = &self.caller(&context)?.session;
         let settings = &self.state.catalog.get().settings;
-        let contents = Box::pin(resources::read(&self.state.log, settings, session, &request.uri)).await?;
-        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
+        let contents = Box::pin(resources::read(
+            &self.state.log,
+            settings,
+            session,
+            &request.uri,
+        ))
+        .await?;
+        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
+            vec![contents],
+        )))
     }
 
     /// How a client that shook hands on stdio hears of changes.

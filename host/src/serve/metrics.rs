@@ -33,8 +33,12 @@ impl Metrics {
     pub(super) fn count(&self, record: &Record) {
         // The encoder does not escape labels.
         let package = || ("package", record.package.replace(['"', '\\', '\n'], "_"));
-        self.calls.get_or_create(&[package(), ("status", record.status.into())]).inc();
-        self.seconds.get_or_create(&[package()]).observe(record.elapsed_ms / 1e3);
+        self.calls
+            .get_or_create(&[package(), ("status", record.status.into())])
+            .inc();
+        self.seconds
+            .get_or_create(&[package()])
+            .observe(record.elapsed_ms / 1e3);
     }
 
     pub(super) fn count_busy(&self) {
@@ -45,20 +49,37 @@ impl Metrics {
     pub(super) fn render(&self, catalog: &Catalog, usage: HostUsage, in_flight: usize) -> String {
         let mut registry = Registry::with_prefix("witling");
         registry.register("calls", "Calls that have ended", self.calls.clone());
-        registry.register("call_duration_seconds", "How long calls took", self.seconds.clone());
+        registry.register(
+            "call_duration_seconds",
+            "How long calls took",
+            self.seconds.clone(),
+        );
         registry.register("busy", "Requests that were turned away", self.busy.clone());
         let packages = Family::<[(&str, &str); 1], Gauge>::default();
         for state in ["ready", "loading", "failed"] {
-            let count =
-                catalog.packages.values().filter(|entry| entry.state() == state).count();
-            packages.get_or_create(&[("state", state)]).set(count as i64);
+            let count = catalog
+                .packages
+                .values()
+                .filter(|entry| entry.state() == state)
+                .count();
+            packages
+                .get_or_create(&[("state", state)])
+                .set(count as i64);
         }
         registry.register("packages", "Packages in the configuration", packages);
         for (name, help, value) in [
-            ("calls_in_flight", "Calls that are running or waiting", in_flight as u64),
+            (
+                "calls_in_flight",
+                "Calls that are running or waiting",
+                in_flight as u64,
+            ),
             ("memory_bytes", "Memory that guests hold", usage.memory),
             ("disk_bytes", "What all volumes hold", usage.disk),
-            ("sessions", "Sessions in the state directory", usage.sessions),
+            (
+                "sessions",
+                "Sessions in the state directory",
+                usage.sessions,
+            ),
         ] {
             registry.register(name, help, ConstGauge::new(value));
         }

@@ -84,7 +84,12 @@ impl Server {
         host: Host,
         configure: impl Fn() -> Result<Config, Error> + Send + Sync + 'static,
     ) -> Self {
-        Server { host, configure: Arc::new(configure), session: None, log: Log::new(|_| {}) }
+        Server {
+            host,
+            configure: Arc::new(configure),
+            session: None,
+            log: Log::new(|_| {}),
+        }
     }
 
     /// Sets the session on stdio and at `/mcp`, in place of the one named `default`.
@@ -111,7 +116,10 @@ impl Server {
         let ended = CancellationToken::new();
         let serve = async {
             let max_line = state.catalog.get().max_request.max(MIN_LINE_LIMIT);
-            let stdio = AsyncRwTransport::new_server(surrogates::repaired_stdin(max_line), tokio::io::stdout());
+            let stdio = AsyncRwTransport::new_server(
+                surrogates::repaired_stdin(max_line),
+                tokio::io::stdout(),
+            );
             let stdio = stdio.with_max_line_length(max_line);
             match handler.serve_with_ct(stdio, ended.clone()).await {
                 Ok(service) => _ = service.waiting().await,
@@ -151,7 +159,9 @@ impl Server {
         let address = listener.local_addr().map_err(failed)?;
         let loopback = address.ip().to_canonical().is_loopback();
         let (state, _tasks) = self.start(Transport::Http { loopback }).await?;
-        state.log.event("listening", json!({"url": format!("http://{address}")}));
+        state
+            .log
+            .event("listening", json!({"url": format!("http://{address}")}));
         let drain = async {
             stop.await;
             state.drain();
@@ -165,10 +175,21 @@ impl Server {
 
     /// The background tasks end when their set is dropped.
     async fn start(self, transport: Transport) -> Result<(Arc<State>, JoinSet<()>), Error> {
-        let Server { host, configure, session, log } = self;
+        let Server {
+            host,
+            configure,
+            session,
+            log,
+        } = self;
         let session = session.map_or_else(|| host.session("default"), Ok)?;
         let state = Arc::new(State::new(host.clone(), session, log.clone()));
-        let reloader = Reloader::start(host.clone(), state.catalog.clone(), log.clone(), configure, transport);
+        let reloader = Reloader::start(
+            host.clone(),
+            state.catalog.clone(),
+            log.clone(),
+            configure,
+            transport,
+        );
         let mut tasks = JoinSet::new();
         tasks.spawn(reloader.await?.follow());
         tasks.spawn(upkeep::recount(host.clone()));

@@ -28,8 +28,11 @@ pub(super) fn tool_part<'a>(name: &'a str, package: &str) -> Option<&'a str> {
     if !name.starts_with(package) {
         return None;
     }
-    let mut readings = ToolTarget::readings(name).take_while(|(left, _)| left.len() <= package.len());
-    readings.find(|(left, _)| *left == package).map(|(_, tool)| tool)
+    let mut readings =
+        ToolTarget::readings(name).take_while(|(left, _)| left.len() <= package.len());
+    readings
+        .find(|(left, _)| *left == package)
+        .map(|(_, tool)| tool)
 }
 
 /// One name for each tool. Where two differ only in what had to be replaced, the one
@@ -66,13 +69,20 @@ mod tests {
 
     #[test]
     fn names_are_plain_distinct_and_independent_of_order() {
-        assert_eq!(assign("my.pkg", &["a.b", "é"]), ["my_pkg__a_b", "my_pkg___"]);
+        assert_eq!(
+            assign("my.pkg", &["a.b", "é"]),
+            ["my_pkg__a_b", "my_pkg___"]
+        );
         assert_eq!(assign("p", &["a.b", "a_b"]), ["p__a_b_2e7336dc", "p__a_b"]);
         assert_eq!(assign("p", &["a_b", "a.b"]), ["p__a_b", "p__a_b_2e7336dc"]);
 
         let (package, long) = ("p".repeat(99), "x".repeat(99));
         let names = assign(&package, &[&format!("{long}1"), &format!("{long}2")]);
-        assert!(names.iter().all(|name| name.len() == 64 && tool_part(name, &listed_name(&package)).is_some()));
+        assert!(
+            names
+                .iter()
+                .all(|name| name.len() == 64 && tool_part(name, &listed_name(&package)).is_some())
+        );
         assert_ne!(names[0], names[1]);
     }
 }

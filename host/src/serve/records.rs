@@ -64,7 +64,10 @@ impl Records {
         kept.bytes += record.size();
         kept.latest_first.push_front(Arc::new(record));
         while kept.latest_first.len() > MAX_KEPT || kept.bytes > MAX_BYTES {
-            kept.bytes -= kept.latest_first.pop_back().map_or(0, |record| record.size());
+            kept.bytes -= kept
+                .latest_first
+                .pop_back()
+                .map_or(0, |record| record.size());
         }
     }
 }
@@ -77,7 +80,10 @@ impl Record {
         let size = |content: &Content| match content {
             Content::Text(text) => text.len(),
             Content::Image(image) => image.data.len(),
-            #[allow(unreachable_patterns, reason = "outside this crate, content is not exhaustive")]
+            #[allow(
+                unreachable_patterns,
+                reason = "outside this crate, content is not exhaustive"
+            )]
             _ => 0,
         };
         let outcome = match &report.outcome {
@@ -87,7 +93,11 @@ impl Record {
             Outcome::Error(message) | Outcome::Refused(message) => message.len(),
             Outcome::Crash(crash) => crash.message.len() + crash.stderr.len(),
         };
-        let logs: usize = report.logs.iter().map(|log| size_of_val(log) + log.message.len()).sum();
+        let logs: usize = report
+            .logs
+            .iter()
+            .map(|log| size_of_val(log) + log.message.len())
+            .sum();
         self.args.len() + outcome + logs
     }
 }

@@ -14,7 +14,9 @@ use super::packages::Load;
 use super::tokens::Tokens;
 use super::{names, upstreams};
 use crate::util::unblock;
-use crate::{Config, Connection, Error, Host, Limits, PackageConfig, Source, SourceWatcher, Totals};
+use crate::{
+    Config, Connection, Error, Host, Limits, PackageConfig, Source, SourceWatcher, Totals,
+};
 
 const POLL: Duration = Duration::from_millis(500);
 /// A request may be this many times the largest payload, which leaves room for JSON's escapes.
@@ -119,16 +121,24 @@ impl Reloader {
         let tokens = match self.transport {
             Transport::Stdio => Tokens::default(),
             Transport::Http { .. } => {
-                let were_required = self.applied.as_ref().is_some_and(|last| last.tokens.required);
+                let were_required = self
+                    .applied
+                    .as_ref()
+                    .is_some_and(|last| last.tokens.required);
                 Tokens::new(&config.serve().tokens, were_required).await
             }
         };
-        Revision { file: config.file_hash(), tokens: Arc::new(tokens) }
+        Revision {
+            file: config.file_hash(),
+            tokens: Arc::new(tokens),
+        }
     }
 
     async fn stamps(&mut self, config: &Config) -> Stamps {
-        let sources: Vec<_> =
-            config.packages().map(|(name, package)| (name.to_owned(), source(name, package))).collect();
+        let sources: Vec<_> = config
+            .packages()
+            .map(|(name, package)| (name.to_owned(), source(name, package)))
+            .collect();
         let mut before = mem::take(&mut self.watchers);
         let stamp_all = move || {
             let mut watchers = HashMap::new();
@@ -168,14 +178,22 @@ impl Reloader {
         }
     }
 
-    fn apply_packages(&mut self, catalog: &mut Catalog, config: &Config, stamps: &Stamps, earlier: &Stamps) {
+    fn apply_packages(
+        &mut self,
+        catalog: &mut Catalog,
+        config: &Config,
+        stamps: &Stamps,
+        earlier: &Stamps,
+    ) {
         self.loads.retain(|name, _| config.package(name).is_some());
         let mut before = mem::take(&mut catalog.packages);
         for (name, package) in config.packages() {
             let stamp = stamps[name];
             let is_settled = earlier.get(name) == Some(&stamp);
             let before = before.remove(name);
-            let has_changed = before.as_ref().is_none_or(|entry| entry.stamp != stamp && is_settled);
+            let has_changed = before
+                .as_ref()
+                .is_none_or(|entry| entry.stamp != stamp && is_settled);
             let mut entry = before.unwrap_or_else(|| PackageEntry {
                 config: package.clone(),
                 listed_name: names::listed_name(name),
@@ -198,7 +216,10 @@ impl Reloader {
                     stamp,
                     pinnable: self.transport != Transport::Stdio,
                 };
-                self.loads.insert(name.into(), AbortOnDropHandle::new(tokio::spawn(load.run())));
+                self.loads.insert(
+                    name.into(),
+                    AbortOnDropHandle::new(tokio::spawn(load.run())),
+                );
             }
             catalog.packages.insert(name.into(), entry);
         }
@@ -208,23 +229,40 @@ impl Reloader {
         let mut before = mem::take(&mut catalog.upstreams);
         for upstream in config.upstreams() {
             let name = upstream.name();
-            let same = before.remove(name).filter(|entry| entry.connection.upstream() == upstream);
+            let same = before
+                .remove(name)
+                .filter(|entry| entry.connection.upstream() == upstream);
             let entry = same.unwrap_or_else(|| {
                 let connection = Connection::new(&self.host, upstream);
-                let watch = upstreams::watch(connection.clone(), self.catalog.clone(), self.log.clone());
-                self.listings.insert(name.into(), AbortOnDropHandle::new(tokio::spawn(watch)));
-                UpstreamEntry { connection, connecting: true }
+                let watch =
+                    upstreams::watch(connection.clone(), self.catalog.clone(), self.log.clone());
+                self.listings
+                    .insert(name.into(), AbortOnDropHandle::new(tokio::spawn(watch)));
+                UpstreamEntry {
+                    connection,
+                    connecting: true,
+                }
             });
             catalog.upstreams.insert(name.into(), entry);
         }
-        self.listings.retain(|name, _| catalog.upstreams.contains_key(name));
+        self.listings
+            .retain(|name, _| catalog.upstreams.contains_key(name));
     }
 
     fn log_change(&self, config: &Config, before: &Revision, now: &Revision) {
-        for fault in now.tokens.faults.iter().filter(|fault| !before.tokens.faults.contains(fault)) {
+        for fault in now
+            .tokens
+            .faults
+            .iter()
+            .filter(|fault| !before.tokens.faults.contains(fault))
+        {
             self.log.event("token-withdrawn", json!({"message": fault}));
         }
-        let event = if before.file == now.file { "tokens-reloaded" } else { "config-reloaded" };
+        let event = if before.file == now.file {
+            "tokens-reloaded"
+        } else {
+            "config-reloaded"
+        };
         self.log.event(event, json!({}));
         let keys = config.host_differences(&self.first);
         if !keys.is_empty() {
@@ -242,13 +280,19 @@ impl Drop for Reloader {
 
 /// An embedder may have given the package a source with another name, or a grant with higher limits.
 fn source(name: &str, package: &PackageConfig) -> Source {
-    package.source.clone().name(name).limits(package.grant.limits())
+    package
+        .source
+        .clone()
+        .name(name)
+        .limits(package.grant.limits())
 }
 
 fn max_request(config: &Config) -> usize {
     let served = config.packages().filter(|(_, package)| package.served);
     let payloads = served.map(|(_, package)| package.grant.limits().payload());
-    let largest = payloads.fold(Limits::default().payload(), u64::max).min(Limits::MAX_PAYLOAD);
+    let largest = payloads
+        .fold(Limits::default().payload(), u64::max)
+        .min(Limits::MAX_PAYLOAD);
     (REQUEST_PER_PAYLOAD * largest) as usize
 }
 

@@ -14,7 +14,11 @@ use crate::{Error, ServeConfig, Session};
 /// Not `file`, which a client might look for on its own disk.
 const SCHEME: &str = "witling://";
 const PAGE: usize = 1000;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 pub(super) fn template() -> ResourceTemplate {
     ResourceTemplate::new(format!("{SCHEME}/volume/{{+path}}"), "volume")
@@ -42,7 +46,8 @@ pub(super) async fn list(
             }
             Some(size) if path > after => {
                 let uri = format!("{SCHEME}{}", utf8_percent_encode(&entry.path, ESCAPED));
-                page.resources.push(Resource::new(uri, &entry.path).with_size(size));
+                page.resources
+                    .push(Resource::new(uri, &entry.path).with_size(size));
             }
             _ => {}
         }
@@ -60,14 +65,19 @@ pub(super) async fn read(
     session: &Session,
     uri: &str,
 ) -> Result<ResourceContents, ErrorData> {
-    let path = uri.strip_prefix(SCHEME).map(|path| percent_decode_str(path).decode_utf8_lossy());
+    let path = uri
+        .strip_prefix(SCHEME)
+        .map(|path| percent_decode_str(path).decode_utf8_lossy());
     let path = path.ok_or_else(|| {
         ErrorData::resource_not_found(
             format!("a resource's URI starts with {SCHEME}/volume/"),
             None,
         )
     })?;
-    let file = session.open(&path).await.map_err(|error| failure(log, &error))?;
+    let file = session
+        .open(&path)
+        .await
+        .map_err(|error| failure(log, &error))?;
     // It may have to be sent as base64.
     let most = settings.result_total / 4 * 3;
     let bytes = unblock(move || read_limited(file, most)).await;

@@ -36,7 +36,9 @@ impl Presenter<'_> {
 
     /// A value is sent twice: as text, and as structured content.
     fn text_budget(&self) -> usize {
-        self.settings.result_text.min(self.settings.result_total / 2)
+        self.settings
+            .result_text
+            .min(self.settings.result_total / 2)
     }
 
     async fn answer(&self, answer: &Answer) -> CallToolResult {
@@ -47,9 +49,11 @@ impl Presenter<'_> {
         let (text, saved) = self.fit(text, self.text_budget(), suffix).await;
         let structured = match saved {
             Some(path) => Some(json!({SAVED: path})),
-            None if self.wraps_output => {
-                answer.value.decode::<Value>().ok().map(|value| json!({RESULT: value}))
-            }
+            None if self.wraps_output => answer
+                .value
+                .decode::<Value>()
+                .ok()
+                .map(|value| json!({RESULT: value})),
             None => answer.value.decode().ok().map(Value::Object),
         };
         let text_left = self.text_budget().saturating_sub(text.len());
@@ -67,7 +71,9 @@ impl Presenter<'_> {
         let texts_fit = texts.len() <= text_left;
         left = left.saturating_sub(texts.len().min(text_left));
         if !texts_fit {
-            blocks.push(ContentBlock::text(self.fit(texts, text_left, "-text.txt").await.0));
+            blocks.push(ContentBlock::text(
+                self.fit(texts, text_left, "-text.txt").await.0,
+            ));
         }
         for (index, content) in answer.content.iter().enumerate() {
             match content {
@@ -82,7 +88,13 @@ impl Presenter<'_> {
     }
 
     async fn image(&self, image: &Image, index: usize, left: &mut usize) -> ContentBlock {
-        let Image { mime_type, width, height, data, .. } = image;
+        let Image {
+            mime_type,
+            width,
+            height,
+            data,
+            ..
+        } = image;
         let what = format!("An image ({mime_type}, {width} by {height})");
         if !self.settings.images {
             return ContentBlock::text(format!(
@@ -112,9 +124,10 @@ impl Presenter<'_> {
         let note = format!("{start}\n[This is the start of {} bytes", text.len());
         match self.save(suffix, text.into()).await {
             Ok(path) => (format!("{note}. The whole is saved at {path}]"), Some(path)),
-            Err(why) => {
-                (format!("{note}. The whole could not be saved: {why}]"), Some(String::new()))
-            }
+            Err(why) => (
+                format!("{note}. The whole could not be saved: {why}]"),
+                Some(String::new()),
+            ),
         }
     }
 
@@ -132,7 +145,10 @@ impl Presenter<'_> {
 /// an ABI whose hosts have always passed it on.
 fn stopped(crash: &Crash, abi: Abi) -> String {
     let message = crash.summary();
-    let says_why = matches!(abi, Abi::Reactor | Abi::Command | Abi::CommandVerb | Abi::Script);
+    let says_why = matches!(
+        abi,
+        Abi::Reactor | Abi::Command | Abi::CommandVerb | Abi::Script
+    );
     let mut text = match crash.kind {
         CrashKind::Memory if !says_why => {
             format!(
@@ -146,7 +162,10 @@ fn stopped(crash: &Crash, abi: Abi) -> String {
         _ => format!("The function stopped: {message}"),
     };
     if !crash.stderr.trim().is_empty() {
-        text = format!("{text}\n\nThe end of its stderr:\n{}", crash.stderr.trim_end());
+        text = format!(
+            "{text}\n\nThe end of its stderr:\n{}",
+            crash.stderr.trim_end()
+        );
     }
     text
 }

@@ -30,11 +30,27 @@ pub(super) fn input(mut schema: Value) -> (JsonObject, bool) {
 /// The schema to list, and whether the tool's own is in its member [`RESULT`].
 pub(super) fn output(mut schema: Value) -> (JsonObject, bool) {
     let wrapped = schema.get("type").is_none_or(|kind| kind != "object");
-    let dialect =
-        relocate(&mut schema, if wrapped { "/anyOf/0/properties/result" } else { "/anyOf/0" });
-    let own = if wrapped { wrap(RESULT, schema) } else { schema };
+    let dialect = relocate(
+        &mut schema,
+        if wrapped {
+            "/anyOf/0/properties/result"
+        } else {
+            "/anyOf/0"
+        },
+    );
+    let own = if wrapped {
+        wrap(RESULT, schema)
+    } else {
+        schema
+    };
     let saved = json!({"type": "string", "description": "Where the result is, if it was too large to send."});
-    (object(json!({"type": "object", "anyOf": [own, wrap(SAVED, saved)]}), dialect), wrapped)
+    (
+        object(
+            json!({"type": "object", "anyOf": [own, wrap(SAVED, saved)]}),
+            dialect,
+        ),
+        wrapped,
+    )
 }
 
 fn wrap(member: &str, schema: Value) -> Value {
@@ -44,7 +60,11 @@ fn wrap(member: &str, schema: Value) -> Value {
 }
 
 fn object(schema: Value, dialect: Option<Value>) -> JsonObject {
-    let mut members = if let Value::Object(members) = schema { members } else { JsonObject::new() };
+    let mut members = if let Value::Object(members) = schema {
+        members
+    } else {
+        JsonObject::new()
+    };
     members.extend(dialect.map(|dialect| ("$schema".into(), dialect)));
     members
 }
@@ -61,7 +81,9 @@ fn relocate(schema: &mut Value, pointer: &str) -> Option<Value> {
 fn repoint(schema: &mut Value, pointer: &str) {
     let members = match schema {
         Value::Array(schemas) => {
-            return schemas.iter_mut().for_each(|schema| repoint(schema, pointer));
+            return schemas
+                .iter_mut()
+                .for_each(|schema| repoint(schema, pointer));
         }
         Value::Object(members) => members,
         _ => return,
@@ -76,7 +98,9 @@ fn repoint(schema: &mut Value, pointer: &str) {
                 "properties" | "patternProperties" | "$defs" | "definitions",
                 Value::Object(named),
             ) => {
-                named.values_mut().for_each(|schema| repoint(schema, pointer));
+                named
+                    .values_mut()
+                    .for_each(|schema| repoint(schema, pointer));
             }
             (_, value) => repoint(value, pointer),
         }

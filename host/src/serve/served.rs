@@ -53,14 +53,22 @@ impl ServedPackage {
         if tools.is_empty() {
             listing.push(catch_all(&package, &listed_name));
         }
-        Ok(ServedPackage { package, listing, listed_name, entries })
+        Ok(ServedPackage {
+            package,
+            listing,
+            listed_name,
+            entries,
+        })
     }
 
     /// None if it has no tool by that name.
     pub(super) fn find(&self, name: &str, args: &JsonObject) -> Option<Result<Invocation, String>> {
         let whole = || serde_json::to_string(args).unwrap_or_default();
-        let invoke =
-            |tool: &str, args, wraps_output| Invocation { tool: tool.into(), args, wraps_output };
+        let invoke = |tool: &str, args, wraps_output| Invocation {
+            tool: tool.into(),
+            args,
+            wraps_output,
+        };
         if let Some(entry) = self.entries.get(name) {
             let args = if entry.wraps_input {
                 args.get(schemas::INPUT).unwrap_or(&Value::Null).to_string()
@@ -71,9 +79,11 @@ impl ServedPackage {
         }
         let tool = names::tool_part(name, &self.listed_name).filter(|_| self.entries.is_empty())?;
         Some(match (tool, args.get("function")) {
-            ("call", Some(Value::String(tool))) => {
-                Ok(invoke(tool, args.get("args").map_or("{}".into(), Value::to_string), false))
-            }
+            ("call", Some(Value::String(tool))) => Ok(invoke(
+                tool,
+                args.get("args").map_or("{}".into(), Value::to_string),
+                false,
+            )),
             ("call", _) => {
                 Err("`function` must be the name of a function, as in namespace.name".into())
             }
@@ -89,10 +99,19 @@ fn describe(tool: &Tool, name: &str) -> Result<(model::Tool, Entry), Error> {
     let mut listed = model::Tool::new(name.to_owned(), tool.description.clone(), input);
     listed.output_schema = output.map(Arc::new);
     // Icons are left out, since a client would fetch them from where the guest says.
-    listed.title = tool.extra.get("title").and_then(|title| title.decode().ok());
-    listed.annotations = tool.extra.get("annotations").and_then(|hints| hints.decode().ok());
-    let entry =
-        Entry { tool: tool.name.clone(), wraps_input, wraps_output: wraps_output == Some(true) };
+    listed.title = tool
+        .extra
+        .get("title")
+        .and_then(|title| title.decode().ok());
+    listed.annotations = tool
+        .extra
+        .get("annotations")
+        .and_then(|hints| hints.decode().ok());
+    let entry = Entry {
+        tool: tool.name.clone(),
+        wraps_input,
+        wraps_output: wraps_output == Some(true),
+    };
     Ok((listed, entry))
 }
 
@@ -106,6 +125,13 @@ fn catch_all(package: &Package, listed_name: &str) -> model::Tool {
         "required": ["function"],
     }));
     let about = package.description().unwrap_or_default();
-    let description = format!("Calls a function of {} by its name. {about}", package.name());
-    model::Tool::new(names::qualified(listed_name, "call"), description.trim_end().to_owned(), schema)
+    let description = format!(
+        "Calls a function of {} by its name. {about}",
+        package.name()
+    );
+    model::Tool::new(
+        names::qualified(listed_name, "call"),
+        description.trim_end().to_owned(),
+        schema,
+    )
 }

@@ -42,7 +42,8 @@ impl State {
 
     /// Starts to shut down.
     pub(super) fn drain(&self) {
-        self.log.event("draining", json!({"calls": self.admission.in_flight()}));
+        self.log
+            .event("draining", json!({"calls": self.admission.in_flight()}));
         self.admission.close();
     }
 }

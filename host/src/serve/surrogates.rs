@@ -28,11 +28,17 @@ pub(super) fn repair(json: &mut [u8]) {
 
 /// Stdin, repaired a line at a time. A line that is longer than `max_line` is refused later.
 pub(super) fn repaired_stdin(max_line: usize) -> impl AsyncRead + Send + Unpin {
-    let lines = stream::try_unfold(BufReader::new(tokio::io::stdin()), move |mut stdin| async move {
-        let mut line = Vec::new();
-        (&mut stdin).take(max_line as u64).read_until(b'\n', &mut line).await?;
-        repair(&mut line);
-        io::Result::Ok((!line.is_empty()).then(|| (Bytes::from(line), stdin)))
-    });
+    let lines = stream::try_unfold(
+        BufReader::new(tokio::io::stdin()),
+        move |mut stdin| async move {
+            let mut line = Vec::new();
+            (&mut stdin)
+                .take(max_line as u64)
+                .read_until(b'\n', &mut line)
+                .await?;
+            repair(&mut line);
+            io::Result::Ok((!line.is_empty()).then(|| (Bytes::from(line), stdin)))
+        },
+    );
     StreamReader::new(lines.fuse().boxed())
 }

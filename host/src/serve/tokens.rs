@@ -20,7 +20,10 @@ pub(super) struct Tokens {
 impl Tokens {
     /// A token that cannot be used is withdrawn, and does not hold up the others.
     pub(super) async fn new(configured: &[Token], were_required: bool) -> Self {
-        let mut tokens = Tokens { required: were_required || !configured.is_empty(), ..Tokens::default() };
+        let mut tokens = Tokens {
+            required: were_required || !configured.is_empty(),
+            ..Tokens::default()
+        };
         let mut seen = HashMap::new();
         for token in configured {
             let hash = match token.hash().await {
@@ -33,7 +36,9 @@ impl Tokens {
             if let Some(other) = seen.insert(hash, token) {
                 // Both go, or the holder of one could get the other's sessions.
                 tokens.accepted.remove(&hash);
-                tokens.faults.push(format!("{token} cannot be used: {other} has the same value"));
+                tokens.faults.push(format!(
+                    "{token} cannot be used: {other} has the same value"
+                ));
             } else {
                 tokens.accepted.insert(hash, Arc::new(token.clone()));
             }
@@ -50,7 +55,9 @@ impl Tokens {
                     .into(),
             ));
         }
-        self.faults.first().map_or(Ok(()), |fault| Err(Error::Serve(fault.clone())))
+        self.faults
+            .first()
+            .map_or(Ok(()), |fault| Err(Error::Serve(fault.clone())))
     }
 
     /// The accepted token that has this value.

@@ -18,11 +18,16 @@ pub(super) async fn watch(connection: Connection, catalog: Arc<SharedCatalog>, l
     let mut pause = FIRST_PAUSE;
     let mut previous = None;
     loop {
-        let result = connection.refresh().await.map_err(|error| error.to_string());
+        let result = connection
+            .refresh()
+            .await
+            .map_err(|error| error.to_string());
         if previous.is_none() {
             catalog.change(|catalog| {
                 let entry = catalog.upstreams.get_mut(name);
-                if let Some(entry) = entry.filter(|entry| entry.connection.upstream() == connection.upstream()) {
+                if let Some(entry) =
+                    entry.filter(|entry| entry.connection.upstream() == connection.upstream())
+                {
                     entry.connecting = false;
                 }
             });
@@ -30,7 +35,10 @@ pub(super) async fn watch(connection: Connection, catalog: Arc<SharedCatalog>, l
         if previous.as_ref() != Some(&result) {
             match &result {
                 Ok(()) => log.event("upstream-ready", json!({"upstream": name})),
-                Err(message) => log.event("upstream-failed", json!({"upstream": name, "message": message})),
+                Err(message) => log.event(
+                    "upstream-failed",
+                    json!({"upstream": name, "message": message}),
+                ),
             }
         }
         if result.is_ok() {

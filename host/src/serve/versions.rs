@@ -23,7 +23,10 @@ pub(super) struct Versions {
 
 impl Versions {
     pub(super) fn new(host: Host) -> Self {
-        Versions { host, older: Mutex::default() }
+        Versions {
+            host,
+            older: Mutex::default(),
+        }
     }
 
     /// The version that `session` gets of the package `name`, if there is one. The session's own
@@ -49,7 +52,11 @@ impl Versions {
         };
         let loading = self.loading(&version);
         let source = Source::pinned(version).limits(entry.config.grant.limits());
-        let load = || async { ServedPackage::new(self.host.load(source).await?).await.map(Arc::new) };
+        let load = || async {
+            ServedPackage::new(self.host.load(source).await?)
+                .await
+                .map(Arc::new)
+        };
         Ok(Some(Box::pin(loading.get_or_try_init(load)).await?.clone()))
     }
 

@@ -49,7 +49,12 @@ impl LedgerGuard {
         written
     }
 
-    pub(crate) fn set_len(&mut self, file: &File, len: u64, budget: &WriteBudget) -> io::Result<()> {
+    pub(crate) fn set_len(
+        &mut self,
+        file: &File,
+        len: u64,
+        budget: &WriteBudget,
+    ) -> io::Result<()> {
         let before = end_of(file)?;
         let growth = len.saturating_sub(before);
         self.make_room(growth, Some(budget))?;
@@ -187,7 +192,10 @@ impl LedgerGuard {
         let (kind, why) = if growth > self.room() {
             (io::ErrorKind::StorageFull, "the session's volume is full")
         } else if growth > self.room_on_host() {
-            (io::ErrorKind::ResourceBusy, "the host is busy: its volumes hold all that they may")
+            (
+                io::ErrorKind::ResourceBusy,
+                "the host is busy: its volumes hold all that they may",
+            )
         } else {
             return Ok(());
         };

@@ -18,8 +18,8 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::dir_lock::locked;
 use super::tree;
-use crate::util::unblock;
 use crate::types::Total;
+use crate::util::unblock;
 
 /// What a file or directory counts for besides its length.
 pub(super) const ENTRY: u64 = 4096;

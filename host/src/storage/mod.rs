@@ -36,7 +36,7 @@ pub(crate) use dir_lock::DirLock;
 pub(crate) use ledger::LedgerGuard;
 pub(crate) use path::{Area, VolumePath};
 pub(crate) use session_files::SessionFiles;
-pub(crate) use sessions::{SessionName, Purpose};
+pub(crate) use sessions::{Purpose, SessionName};
 pub use versions::Version;
 pub(crate) use versions::VersionRecord;
 pub(crate) use volume::Volume;
@@ -74,7 +74,10 @@ impl Storage {
 
     /// Turns an error into one that names the state directory.
     pub(crate) fn error(&self, cause: io::Error) -> Error {
-        Error::State { path: self.root.clone(), cause }
+        Error::State {
+            path: self.root.clone(),
+            cause,
+        }
     }
 
     /// Checks the format, if there is a state directory yet.
@@ -112,7 +115,10 @@ impl Storage {
         }
         for name in OURS {
             let mut builder = DirBuilder::new();
-            builder.recursive(true).mode(0o700).create(self.root.join(name))?;
+            builder
+                .recursive(true)
+                .mode(0o700)
+                .create(self.root.join(name))?;
         }
         write_once(&self.root.join("format"), format!("{FORMAT}\n").as_bytes())
     }
@@ -157,9 +163,11 @@ impl Storage {
 
     /// Deletes what processes that died left behind.
     fn clear_scratch(&self) -> io::Result<()> {
-        try_each(self.children("scratch")?, |path| match DirLock::open(path)? {
-            Some(lock) if lock.try_exclusive()? => tree::remove(lock.path()),
-            _ => Ok(()),
+        try_each(self.children("scratch")?, |path| {
+            match DirLock::open(path)? {
+                Some(lock) if lock.try_exclusive()? => tree::remove(lock.path()),
+                _ => Ok(()),
+            }
         })
     }
 
@@ -167,7 +175,9 @@ impl Storage {
     /// temporary areas had something to clear.
     pub(crate) fn clear_expired(&self) -> io::Result<Vec<SessionName>> {
         let cleared = self.expire_sessions();
-        self.expire_packages().and(self.clear_scratch()).and(cleared)
+        self.expire_packages()
+            .and(self.clear_scratch())
+            .and(cleared)
     }
 
     /// The directories in one of ours. A file manager may have added files.

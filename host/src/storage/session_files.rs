@@ -22,11 +22,17 @@ enum Kind {
 
 impl SessionFiles {
     pub(crate) fn named(storage: Arc<Storage>, name: SessionName) -> Self {
-        SessionFiles { storage, kind: Kind::Named(name) }
+        SessionFiles {
+            storage,
+            kind: Kind::Named(name),
+        }
     }
 
     pub(crate) fn ephemeral(storage: Arc<Storage>) -> Self {
-        SessionFiles { storage, kind: Kind::Ephemeral(OnceLock::new()) }
+        SessionFiles {
+            storage,
+            kind: Kind::Ephemeral(OnceLock::new()),
+        }
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -42,14 +48,19 @@ impl SessionFiles {
         let entered = match &self.kind {
             Kind::Ephemeral(_) if purpose == Purpose::Create => self.ephemeral_volume().map(Some),
             Kind::Ephemeral(volume) => Ok(volume.get().cloned()),
-            Kind::Named(name) => {
-                self.enter_named(name, purpose).await.map(|volume| volume.map(Arc::new))
-            }
+            Kind::Named(name) => self
+                .enter_named(name, purpose)
+                .await
+                .map(|volume| volume.map(Arc::new)),
         };
         entered.map_err(|cause| self.error(cause))
     }
 
-    async fn enter_named(&self, name: &SessionName, purpose: Purpose) -> io::Result<Option<Volume>> {
+    async fn enter_named(
+        &self,
+        name: &SessionName,
+        purpose: Purpose,
+    ) -> io::Result<Option<Volume>> {
         if let Poll::Ready(volume) = self.storage.try_enter(name, purpose)? {
             return Ok(volume);
         }
@@ -75,7 +86,11 @@ impl SessionFiles {
         let Kind::Named(name) = &self.kind else {
             return Ok(());
         };
-        if !self.storage.delete_session(name).map_err(|cause| self.error(cause))? {
+        if !self
+            .storage
+            .delete_session(name)
+            .map_err(|cause| self.error(cause))?
+        {
             let cause = io::Error::new(io::ErrorKind::NotFound, "there is no such session");
             return Err(Error::session(name.as_str(), cause));
         }

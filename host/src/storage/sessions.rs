@@ -56,7 +56,11 @@ impl Storage {
     }
 
     /// Enters a session if that takes no waiting and no work, as it usually does.
-    pub(crate) fn try_enter(&self, name: &SessionName, purpose: Purpose) -> io::Result<Poll<Option<Volume>>> {
+    pub(crate) fn try_enter(
+        &self,
+        name: &SessionName,
+        purpose: Purpose,
+    ) -> io::Result<Poll<Option<Volume>>> {
         match self.open_session(name)? {
             None if purpose != Purpose::Create => Ok(Poll::Ready(None)),
             Some(lock) if !lock.has_expired()? && lock.try_share()? => {
@@ -136,7 +140,10 @@ impl Storage {
 
     pub(crate) fn session_names(&self) -> io::Result<Vec<SessionName>> {
         let dirs = self.children("sessions")?;
-        let mut names: Vec<_> = dirs.iter().filter_map(|dir| SessionName::of_dir(dir)).collect();
+        let mut names: Vec<_> = dirs
+            .iter()
+            .filter_map(|dir| SessionName::of_dir(dir))
+            .collect();
         names.sort();
         Ok(names)
     }
@@ -151,7 +158,8 @@ impl Storage {
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
         }
         self.sessions.subtract(1);
-        self.disk.subtract(Ledger::peek(lock.path()).unwrap_or_default());
+        self.disk
+            .subtract(Ledger::peek(lock.path()).unwrap_or_default());
         self.discard(lock).map(|()| true)
     }
 }

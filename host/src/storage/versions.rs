@@ -59,7 +59,10 @@ impl Storage {
             let versions = found(fs::read_dir(session.join("versions")))?;
             for entry in versions.into_iter().flatten() {
                 let path = entry?.path();
-                if path.extension().is_some_and(|extension| extension == "json") {
+                if path
+                    .extension()
+                    .is_some_and(|extension| extension == "json")
+                {
                     kept.extend(read(&path)?.map(|version| OsString::from(version.0.sha256)));
                 }
             }
@@ -88,7 +91,10 @@ impl Volume {
             let file = found(openat(dir, name, OFlags::CLOEXEC, Mode::empty()))?;
             file.map_or(Ok(()), |file| File::from(file).sync_all())
         })?;
-        write_once(&self.version_path(&version.0.name), &serde_json::to_vec(&version.0)?)
+        write_once(
+            &self.version_path(&version.0.name),
+            &serde_json::to_vec(&version.0)?,
+        )
     }
 
     /// A package's name can be any text, so its hash names the file.

@@ -9,9 +9,9 @@ use std::time::SystemTime;
 use cap_primitives::fs::{self as beneath, FollowSymlinks, OpenOptions};
 
 use super::ledger::Ledger;
-use super::{Area, LedgerGuard, DirLock, VolumePath, Storage, Purpose, found, tree};
-use crate::util::in_background;
+use super::{Area, DirLock, LedgerGuard, Purpose, Storage, VolumePath, found, tree};
 use crate::types::{Total, VolumeEntry};
+use crate::util::in_background;
 
 /// While this lasts, no process clears or deletes the volume.
 pub(crate) struct Volume {
@@ -111,7 +111,11 @@ impl Volume {
 
     pub(crate) fn stat(&self, place: &VolumePath) -> io::Result<VolumeEntry> {
         let area = self.area(place.area)?;
-        place.entry(&beneath::stat(&area, &place.openable(), FollowSymlinks::No)?)
+        place.entry(&beneath::stat(
+            &area,
+            &place.openable(),
+            FollowSymlinks::No,
+        )?)
     }
 
     /// What is in a directory, or a file itself.
@@ -134,14 +138,18 @@ impl Volume {
 
     /// Stores a file. What was at its place stays until all of it has arrived.
     pub(crate) fn put(&self, place: &VolumePath, mut contents: impl Read) -> io::Result<u64> {
-        let (area, held) = (self.area(place.area)?, tree::open_dir(self.lock.dir(), "held")?);
+        let (area, held) = (
+            self.area(place.area)?,
+            tree::open_dir(self.lock.dir(), "held")?,
+        );
         let parents = place.path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         let mut upload = || {
             let (file, staged) = self.stage(&held)?;
             let mut chunk = Vec::new();
             let mut total = 0;
             while contents.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
-                self.lock_ledger_blocking()?.write(&file, None, &chunk, None)?;
+                self.lock_ledger_blocking()?
+                    .write(&file, None, &chunk, None)?;
                 total += chunk.drain(..).len() as u64;
             }
             file.sync_data()?;
@@ -158,7 +166,11 @@ impl Volume {
             guard.rename((&held, &staged), (&area, &place.path))?;
             Ok(total)
         };
-        upload().inspect_err(|_| _ = self.lock_ledger_blocking().and_then(|mut guard| guard.sweep()))
+        upload().inspect_err(|_| {
+            _ = self
+                .lock_ledger_blocking()
+                .and_then(|mut guard| guard.sweep())
+        })
     }
 
     /// Creates a file in `held`, where it is swept up if it is abandoned.

@@ -136,15 +136,27 @@ fn quoted(excerpt: &str) -> String {
 
 impl Error {
     pub(crate) fn session(name: &str, cause: io::Error) -> Self {
-        Error::Session { session: name.into(), kind: cause.kind(), message: cause.to_string(), source: cause }
+        Error::Session {
+            session: name.into(),
+            kind: cause.kind(),
+            message: cause.to_string(),
+            source: cause,
+        }
     }
 
     /// An [`Error::Package`], for a fault that an embedder finds in a package.
     pub fn package(package: impl ToString, message: impl ToString) -> Self {
-        Error::Package { package: package.to_string(), message: message.to_string(), source: None }
+        Error::Package {
+            package: package.to_string(),
+            message: message.to_string(),
+            source: None,
+        }
     }
 
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Error::Io { path: path.into(), cause }
+        |cause| Error::Io {
+            path: path.into(),
+            cause,
+        }
     }
 }

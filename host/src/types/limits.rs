@@ -100,7 +100,10 @@ impl Limits {
 
     /// The usual limits for a guest that runs while its package loads.
     pub(crate) fn for_loading() -> Self {
-        Limits { timeout: Self::LOADING_TIMEOUT, ..Limits::default() }
+        Limits {
+            timeout: Self::LOADING_TIMEOUT,
+            ..Limits::default()
+        }
     }
 
     /// The call's memory, plus an allowance for its bridge. A guest can then use all of its
@@ -121,7 +124,8 @@ impl Limits {
             return Err(Refusal::Timeout);
         }
         Size::new(Self::MAX_MEMORY as usize).check("the grant's memory is", self.memory.bytes())?;
-        Size::new(Self::MAX_PAYLOAD as usize).check("the grant's payload is", self.payload.bytes())?;
+        Size::new(Self::MAX_PAYLOAD as usize)
+            .check("the grant's payload is", self.payload.bytes())?;
         Ok(())
     }
 
@@ -130,7 +134,8 @@ impl Limits {
         if tool.len() > Self::TOOL_NAME_BYTES {
             return Err(Refusal::ToolName);
         }
-        self.payload.check("the arguments are", args.trim_ascii().len())?;
+        self.payload
+            .check("the arguments are", args.trim_ascii().len())?;
         Json::check(args).map_err(Refusal::NotJson)
     }
 }
@@ -140,7 +145,10 @@ impl Limits {
 pub(crate) enum Refusal {
     #[error("the grant's timeout is longer than the limit of {} s", Limits::MAX_TIMEOUT.as_secs())]
     Timeout,
-    #[error("the tool's name is longer than the limit of {} bytes", Limits::TOOL_NAME_BYTES)]
+    #[error(
+        "the tool's name is longer than the limit of {} bytes",
+        Limits::TOOL_NAME_BYTES
+    )]
     ToolName,
     #[error(transparent)]
     TooLarge(#[from] TooLarge),

@@ -18,12 +18,18 @@ pub struct ToolTarget {
 impl ToolTarget {
     /// A tool of the gateway's own.
     pub fn new(tool: impl Into<String>) -> Self {
-        ToolTarget { package: None, tool: tool.into() }
+        ToolTarget {
+            package: None,
+            tool: tool.into(),
+        }
     }
 
     /// A tool of `package`.
     pub fn in_package(package: impl Into<String>, tool: impl Into<String>) -> Self {
-        ToolTarget { package: Some(package.into()), tool: tool.into() }
+        ToolTarget {
+            package: Some(package.into()),
+            tool: tool.into(),
+        }
     }
 
     /// Every way to read `name` as `package__tool`, with the shortest package first. There

@@ -19,7 +19,11 @@ impl Serialize for Report {
         let has_run = !matches!(self.outcome, Outcome::Refused(_))
             || !self.logs.is_empty()
             || self.gateway_calls > 0;
-        Document { outcome: &self.outcome, run: has_run.then(|| self.into()) }.serialize(serializer)
+        Document {
+            outcome: &self.outcome,
+            run: has_run.then(|| self.into()),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -50,10 +54,21 @@ struct Document<'a> {
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
 enum Status<'a> {
-    Ok { value: &'a Json, content: Vec<Block<'a>> },
-    Error { message: &'a str },
-    Refused { message: &'a str },
-    Crash { kind: String, message: &'a str, stderr: &'a str },
+    Ok {
+        value: &'a Json,
+        content: Vec<Block<'a>>,
+    },
+    Error {
+        message: &'a str,
+    },
+    Refused {
+        message: &'a str,
+    },
+    Crash {
+        kind: String,
+        message: &'a str,
+        stderr: &'a str,
+    },
 }
 
 #[derive(Serialize)]

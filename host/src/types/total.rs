@@ -10,7 +10,10 @@ pub(crate) struct Total {
 
 impl Default for Total {
     fn default() -> Self {
-        Total { used: 0.into(), limit: u64::MAX.into() }
+        Total {
+            used: 0.into(),
+            limit: u64::MAX.into(),
+        }
     }
 }
 

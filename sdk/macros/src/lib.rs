@@ -11,9 +11,13 @@ pub fn tool(options: TokenStream, function: TokenStream) -> TokenStream {
     let function = parse_macro_input!(function as ItemFn);
     let (visibility, signature) = (&function.vis, &function.sig);
     let (ident, name) = (&signature.ident, signature.ident.unraw().to_string());
-    let docs = function.attrs.iter().filter(|attr| attr.path().is_ident("doc"));
-    let docs: Vec<_> =
-        docs.filter_map(|attr| Some(&attr.meta.require_name_value().ok()?.value)).collect();
+    let docs = function
+        .attrs
+        .iter()
+        .filter(|attr| attr.path().is_ident("doc"));
+    let docs: Vec<_> = docs
+        .filter_map(|attr| Some(&attr.meta.require_name_value().ok()?.value))
+        .collect();
 
     let problem = match signature.inputs.len() {
         _ if !options.is_empty() => Some("`#[tool]` takes no options"),

@@ -15,14 +15,18 @@ fn header(request: &http::Request<bytes::Bytes>, name: &str) -> Option<String> {
 #[tokio::test]
 async fn a_credential_is_attached_and_cannot_be_overridden() {
     let (world, server, grant) = setting().await;
-    let grant = grant.credential(&server.origin, "X-Key", Secret::new("hunter2")).unwrap();
+    let grant = grant
+        .credential(&server.origin, "X-Key", Secret::new("hunter2"))
+        .unwrap();
     assert!(!format!("{grant:?}").contains("hunter2"));
     for client in Client::all(&world).await {
         let url = server.url("/").replace("localhost", "LOCALHOST.");
         assert_eq!(client.get(&grant, &url).await, "ok");
         assert_eq!(header(&server.requests()[0], "x-key").unwrap(), "hunter2");
 
-        let report = client.call(&grant, json!({"url": url, "headers": {"x-KEY": "mine"}})).await;
+        let report = client
+            .call(&grant, json!({"url": url, "headers": {"x-KEY": "mine"}}))
+            .await;
         assert_eq!(brief(&report.value()), "credential_header");
         assert!(server.requests().is_empty() && !format!("{report:?}").contains("hunter2"));
     }
@@ -33,7 +37,10 @@ async fn a_redirect_leaves_credentials_behind() {
     let (world, a, only_a) = setting().await;
     let b = Server::start(Protocol::Tls).await;
     let both = allow(&[&a.origin, &b.origin]).credential(&a.origin, "x-a", Secret::new("1"));
-    let both = both.unwrap().credential(&b.origin, "x-b", Secret::new("2")).unwrap();
+    let both = both
+        .unwrap()
+        .credential(&b.origin, "x-b", Secret::new("2"))
+        .unwrap();
     let request = json!({
         "url": a.url(&format!("/go/302?/go/307?{}", b.url("/"))),
         "headers": {"Authorization": "mine", "cookie": "a=b", "x-own": "kept"},
@@ -47,7 +54,10 @@ async fn a_redirect_leaves_credentials_behind() {
         assert_eq!(seen(&a.requests()[1]), [true, false, true, true, true]);
         assert_eq!(seen(&b.requests()[0]), [false, true, false, false, true]);
 
-        assert_eq!(brief(&client.send(&only_a, request.clone()).await), "host_not_allowed");
+        assert_eq!(
+            brief(&client.send(&only_a, request.clone()).await),
+            "host_not_allowed"
+        );
         assert_eq!((a.requests().len(), b.requests().len()), (2, 0));
     }
 }
@@ -93,7 +103,10 @@ async fn a_nested_call_has_its_callers_provider() {
         move |request: GatewayRequest| inner.call("fetch", request.args().as_str()).into_future();
     let outer = world.host.load(guest_path("reactor-wat")).await.unwrap();
     let relay = json!({"tool": "fetch", "args": {"url": server.url("/")}}).to_string();
-    let call = outer.call("t.relay", relay).grant(grant.allow_tools("*")).gateway(gateway);
+    let call = outer
+        .call("t.relay", relay)
+        .grant(grant.allow_tools("*"))
+        .gateway(gateway);
     call.caller(7_u32).credentials(of_tenant).await.text();
     assert_contains(
         &header(&server.requests()[0], "authorization").unwrap(),
@@ -105,7 +118,12 @@ async fn a_nested_call_has_its_callers_provider() {
 async fn no_request_goes_out_without_its_secret() {
     let (world, server, grant) = setting().await;
     let request = json!({"url": server.url("/")});
-    let with = |secret| grant.clone().credential(&server.origin, "x-key", secret).unwrap();
+    let with = |secret| {
+        grant
+            .clone()
+            .credential(&server.origin, "x-key", secret)
+            .unwrap()
+    };
     for client in Client::all(&world).await {
         let call = |secret| client.call(&with(secret), request.clone());
         for (call, why) in [
@@ -113,9 +131,18 @@ async fn no_request_goes_out_without_its_secret() {
                 call(Secret::template("a ${WITLING_TEST_UNSET}").unwrap()),
                 "WITLING_TEST_UNSET is not set",
             ),
-            (call(Secret::template("${file:/absent}").unwrap()), "/absent: No such file"),
-            (call(Secret::new("hunter2\r\nx-more: 1")), "x-key has a line break"),
-            (client.call(&grant, request.clone()).credentials(of_tenant), "the vault is sealed"),
+            (
+                call(Secret::template("${file:/absent}").unwrap()),
+                "/absent: No such file",
+            ),
+            (
+                call(Secret::new("hunter2\r\nx-more: 1")),
+                "x-key has a line break",
+            ),
+            (
+                client.call(&grant, request.clone()).credentials(of_tenant),
+                "the vault is sealed",
+            ),
         ] {
             let report = call.await;
             assert_eq!(brief(&report.value()), "credential_unavailable");
@@ -166,16 +193,28 @@ fn a_mistake_does_not_show_the_secret() {
     let start =
         "[packages.a]\nsource = 'a'\nallow_hosts = ['a.example']\n[[packages.a.credentials]]\n";
     for (rest, why) in [
-        ("origin = 'a.example'\nheaders = 'hunter2'", ":6: invalid type: string, expected a map"),
+        (
+            "origin = 'a.example'\nheaders = 'hunter2'",
+            ":6: invalid type: string, expected a map",
+        ),
         ("origin = 'a.example'\nheaders = { a = 'hunter2 }", ":6: "),
         ("origin = 'a.example'\nheaders = { a = hunter2 }", ":6: "),
-        ("origin = 'a.example'\nheaders = { a = '${hunter2' }", ":6: a `${` has no `}`"),
-        ("origin = 'a.example'\nheaders = { host = 'hunter2' }", "cannot set the header host"),
+        (
+            "origin = 'a.example'\nheaders = { a = '${hunter2' }",
+            ":6: a `${` has no `}`",
+        ),
+        (
+            "origin = 'a.example'\nheaders = { host = 'hunter2' }",
+            "cannot set the header host",
+        ),
         (
             "origin = 'b.example'\nheaders = { a = 'hunter2' }",
             ":5: https://b.example is not in allow_hosts",
         ),
-        ("origin = 'https://u:hunter2@a.example'\nheaders = {}", "user name or password"),
+        (
+            "origin = 'https://u:hunter2@a.example'\nheaders = {}",
+            "user name or password",
+        ),
     ] {
         cli.write("witling.toml", format!("{start}{rest}"));
         let run = cli.run(&["tools", "a", "--config=witling.toml"]);
@@ -185,12 +224,27 @@ fn a_mistake_does_not_show_the_secret() {
     let inline = "[packages.a]\nsource = 'a'\ncredentials = [{\norigin = 'b', headers = { a = 'hunter2' }\n}]";
     cli.write("witling.toml", inline);
     let run = cli.run(&["tools", "a", "--config=witling.toml"]);
-    assert!(run.code == Some(2) && !run.stderr.contains("hunter2"), "{run:?}");
+    assert!(
+        run.code == Some(2) && !run.stderr.contains("hunter2"),
+        "{run:?}"
+    );
 
-    let unsent = cli.run(&["call", "%reactor-wat", "t.echo", "--credential=a.example=a:b"]);
+    let unsent = cli.run(&[
+        "call",
+        "%reactor-wat",
+        "t.echo",
+        "--credential=a.example=a:b",
+    ]);
     assert_contains(&unsent.stderr, "https://a.example will never be sent");
-    for flag in ["hunter2", "a.example=Bearer hunter2", "a.example=Bearer hunter2:x"] {
+    for flag in [
+        "hunter2",
+        "a.example=Bearer hunter2",
+        "a.example=Bearer hunter2:x",
+    ] {
         let run = cli.run(&["call", "%reactor-wat", "t.echo", "--credential", flag]);
-        assert!(run.code == Some(2) && !run.stderr.contains("hunter2"), "{run:?}");
+        assert!(
+            run.code == Some(2) && !run.stderr.contains("hunter2"),
+            "{run:?}"
+        );
     }
 }

@@ -41,15 +41,24 @@ const HALF: &str = "HTTP/1.1 200 OK\r\ncontent-length: 1000000\r\n\r\nhalf";
 #[tokio::test]
 async fn a_stalled_request_ends_with_the_call_and_frees_its_socket_and_file() {
     let world = World::new();
-    world.session.write("/volume/tmp/a", &b"earlier"[..]).await.unwrap();
+    world
+        .session
+        .write("/volume/tmp/a", &b"earlier"[..])
+        .await
+        .unwrap();
     for (client, start) in Client::all(&world).await.iter().zip([HALF, "", HALF]) {
         let (url, grant, closed) = serve(move |socket| stall(start, socket)).await;
         let request = json!({"url": url, "output": {"type": "file", "path": "/volume/tmp/a"}});
-        let report = client.call(&grant.timeout(Duration::from_secs(1)), request).await;
+        let report = client
+            .call(&grant.timeout(Duration::from_secs(1)), request)
+            .await;
         report.crashed(CrashKind::Timeout, "1 s");
         closed.await.unwrap();
         assert_eq!(world.names("state/sessions/s/tmp"), ["a"]);
-        assert_eq!(world.session.read("/volume/tmp/a").await.unwrap(), b"earlier");
+        assert_eq!(
+            world.session.read("/volume/tmp/a").await.unwrap(),
+            b"earlier"
+        );
     }
 }
 
@@ -59,7 +68,9 @@ async fn a_requests_own_timeout_covers_stalls_and_drips() {
     for client in Client::all(&world).await {
         for start in ["", HALF] {
             let (url, grant, _) = serve(move |socket| stall(start, socket)).await;
-            let answer = client.send(&grant, json!({"url": url, "timeout_ms": 200})).await;
+            let answer = client
+                .send(&grant, json!({"url": url, "timeout_ms": 200}))
+                .await;
             assert!(answer["error"].to_string().contains("time"), "{answer}");
         }
     }
@@ -71,7 +82,9 @@ async fn a_requests_own_timeout_covers_stalls_and_drips() {
             }
         })
         .await;
-        let answer = client.send(&grant, json!({"url": url, "timeout_ms": 200})).await;
+        let answer = client
+            .send(&grant, json!({"url": url, "timeout_ms": 200}))
+            .await;
         assert_eq!(brief(&answer), "timeout");
     }
 }
@@ -123,7 +136,10 @@ async fn an_upload_ends_when_the_server_turns_it_down_unread() {
     world.session.write("/volume/tmp/a", large).await.unwrap();
     let request =
         json!({"url": url, "method": "PUT", "body": {"type": "file", "path": "/volume/tmp/a"}});
-    assert_eq!(brief(&Client::native(&world).await.send(&grant, request).await), "no");
+    assert_eq!(
+        brief(&Client::native(&world).await.send(&grant, request).await),
+        "no"
+    );
 }
 
 #[tokio::test]
@@ -131,7 +147,9 @@ async fn the_body_of_a_stopped_guest_does_not_look_whole() {
     let (world, (url, grant, body)) = (World::new(), serve(|socket| stall("", socket)).await);
     let request =
         json!({"url": url, "method": "POST", "body": {"text": "half"}, "unfinished": true});
-    let call = Client::raw(&world).await.call(&grant.timeout(Duration::from_secs(1)), request);
+    let call = Client::raw(&world)
+        .await
+        .call(&grant.timeout(Duration::from_secs(1)), request);
     call.await.crashed(CrashKind::Timeout, "1 s");
     assert_eq!(body.await.unwrap(), b"4\r\nhalf\r\n");
 }

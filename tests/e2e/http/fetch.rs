@@ -22,17 +22,25 @@ async fn ten_redirects_are_followed_and_eleven_are_not() {
     let (world, server, grant) = setting().await;
     for client in Client::fetching(&world).await {
         assert_eq!(client.get(&grant, &server.url("/hops/10")).await, "ok");
-        assert_eq!(client.get(&grant, &server.url("/hops/11")).await, "too_many_redirects");
+        assert_eq!(
+            client.get(&grant, &server.url("/hops/11")).await,
+            "too_many_redirects"
+        );
         assert_eq!(server.requests().len(), 22);
         let manual = json!({"url": server.url("/hops/1"), "follow_redirects": false});
         assert_eq!(client.send(&grant, manual).await["ok"]["status"], 302);
         assert_eq!(
-            client.get(&grant, &server.url("/go/302?file:///etc/passwd")).await,
+            client
+                .get(&grant, &server.url("/go/302?file:///etc/passwd"))
+                .await,
             "invalid_request"
         );
         server.requests();
     }
-    let raw = Client::raw(&world).await.send(&grant, json!({"url": server.url("/hops/1")})).await;
+    let raw = Client::raw(&world)
+        .await
+        .send(&grant, json!({"url": server.url("/hops/1")}))
+        .await;
     assert_eq!(raw["ok"]["status"], 302);
 }
 
@@ -40,7 +48,11 @@ async fn ten_redirects_are_followed_and_eleven_are_not() {
 async fn a_redirect_keeps_or_drops_the_method_and_body_as_the_standard_says() {
     let (world, server, grant) = setting().await;
     let contents = vec![7; 5 * MIB];
-    world.session.write("/volume/tmp/a", Cursor::new(contents.clone())).await.unwrap();
+    world
+        .session
+        .write("/volume/tmp/a", Cursor::new(contents.clone()))
+        .await
+        .unwrap();
     for client in Client::fetching(&world).await {
         for (status, method, becomes) in [
             (301, "POST", "GET"),
@@ -53,10 +65,14 @@ async fn a_redirect_keeps_or_drops_the_method_and_body_as_the_standard_says() {
             let url = server.url(&format!("/go/{status}?/"));
             let request = json!({"url": url, "method": method, "body": file("/volume/tmp/a")});
             assert_eq!(brief(&client.send(&grant, request).await), "ok");
-            let [first, second] = &server.requests()[..] else { panic!() };
+            let [first, second] = &server.requests()[..] else {
+                panic!()
+            };
             assert!(first.body() == &contents && second.method() == becomes);
-            let resent =
-                (second.body() == &contents, second.headers().contains_key("content-type"));
+            let resent = (
+                second.body() == &contents,
+                second.headers().contains_key("content-type"),
+            );
             assert_eq!(resent, (becomes != "GET", becomes != "GET"));
         }
     }
@@ -75,7 +91,12 @@ async fn bodies_have_their_types_and_headers_stay_headers() {
                 "né",
                 "text/plain; charset=utf-8",
             ),
-            (text.clone(), json!({"Content-Type": "text/csv"}), "né", "text/csv"),
+            (
+                text.clone(),
+                json!({"Content-Type": "text/csv"}),
+                "né",
+                "text/csv",
+            ),
             (
                 json!({"type": "json", "json": {"a": [1]}}),
                 json!({}),
@@ -88,9 +109,11 @@ async fn bodies_have_their_types_and_headers_stay_headers() {
             assert!(request.body() == sent && request.headers()["content-type"] == content_type);
             assert_contains(request.headers()["host"].to_str().unwrap(), "localhost");
         }
-        for headers in
-            [json!({"a": "1\r\nb: 2"}), json!({"a": "1\nb: 2"}), json!({"a: 1\r\nb": "2"})]
-        {
+        for headers in [
+            json!({"a": "1\r\nb: 2"}),
+            json!({"a": "1\nb: 2"}),
+            json!({"a: 1\r\nb": "2"}),
+        ] {
             assert_eq!(
                 brief(&client.send(&grant, post(text.clone(), headers)).await),
                 "invalid_request"
@@ -109,7 +132,10 @@ async fn bodies_have_their_types_and_headers_stay_headers() {
 async fn a_request_may_be_eight_mebibytes() {
     let (world, server, grant) = setting().await;
     let (client, url) = (Client::native(&world).await, server.url("/"));
-    for (len, expected) in [(8 * MIB - url.len(), "ok"), (8 * MIB - url.len() + 1, "too_large")] {
+    for (len, expected) in [
+        (8 * MIB - url.len(), "ok"),
+        (8 * MIB - url.len() + 1, "too_large"),
+    ] {
         let request = json!({"url": url, "method": "POST", "body": {"type": "zeros", "len": len}});
         assert_eq!(brief(&client.send(&grant, request).await), expected);
     }
@@ -123,7 +149,10 @@ async fn exactly_256_kibibytes_of_text_are_inline() {
     for client in Client::fetching(&world).await {
         assert_eq!(client.get(&grant, &server.url(&most)).await.len(), INLINE);
         assert_eq!(client.get(&grant, &server.url(&more)).await, "too_large");
-        assert_eq!(client.get(&grant, &server.url("/binary/3")).await, "not_text");
+        assert_eq!(
+            client.get(&grant, &server.url("/binary/3")).await,
+            "not_text"
+        );
     }
     let client = Client::native(&world).await;
     let auto = async |path| {
@@ -131,10 +160,20 @@ async fn exactly_256_kibibytes_of_text_are_inline() {
         client.send(&grant, request).await["ok"]["body"].take()
     };
     assert_eq!(auto(&most).await["type"], "inline");
-    for (path, contents) in [(&*more, vec![b'x'; INLINE + 1]), ("/binary/3", vec![0xff; 3])] {
+    for (path, contents) in [
+        (&*more, vec![b'x'; INLINE + 1]),
+        ("/binary/3", vec![0xff; 3]),
+    ] {
         let body = auto(path).await;
         assert_eq!(body["bytes"], contents.len());
-        assert!(world.session.read(body["path"].as_str().unwrap()).await.unwrap() == contents);
+        assert!(
+            world
+                .session
+                .read(body["path"].as_str().unwrap())
+                .await
+                .unwrap()
+                == contents
+        );
     }
     assert_eq!(world.names("state/sessions/s/tmp").len(), 2);
 }
@@ -146,14 +185,20 @@ async fn a_file_is_saved_whole_or_not_at_all() {
     let save = |from: &str, to| json!({"url": server.url(from), "output": file(to)});
     for client in Client::fetching(&world).await {
         let saved = client.send(&grant, save("/text/3000000", path)).await;
-        assert_eq!(saved["ok"]["body"], json!({"type": "file", "path": path, "bytes": 3_000_000}));
+        assert_eq!(
+            saved["ok"]["body"],
+            json!({"type": "file", "path": path, "bytes": 3_000_000})
+        );
 
         let small = grant.clone().write_budget(MIB as u64);
         assert_eq!(
             brief(&client.send(&small, save("/binary/2000000", path)).await),
             "write_budget"
         );
-        assert_eq!(brief(&client.send(&grant, save("/go/304?/", path)).await), "");
+        assert_eq!(
+            brief(&client.send(&grant, save("/go/304?/", path)).await),
+            ""
+        );
         assert!(world.session.read(path).await.unwrap() == vec![b'x'; 3_000_000]);
         assert_eq!(world.names("state/sessions/s/tmp"), ["a"]);
         server.requests();
@@ -166,9 +211,17 @@ async fn a_file_is_saved_whole_or_not_at_all() {
             "/volume/tmp/a",
             "/volume/tmp/a/b/c/d",
         ] {
-            assert_eq!(brief(&client.send(&grant, save("/", bad)).await), "bad_path", "{bad}");
+            assert_eq!(
+                brief(&client.send(&grant, save("/", bad)).await),
+                "bad_path",
+                "{bad}"
+            );
             let upload = json!({"url": server.url("/"), "method": "PUT", "body": file(bad)});
-            assert_eq!(brief(&client.send(&grant, upload).await), "bad_path", "{bad}");
+            assert_eq!(
+                brief(&client.send(&grant, upload).await),
+                "bad_path",
+                "{bad}"
+            );
         }
         assert!(server.requests().is_empty());
     }
@@ -179,13 +232,22 @@ async fn a_compressed_response_is_decoded_and_a_bomb_is_stopped() {
     let (world, server, grant) = setting().await;
     let gzip = |bytes: &[u8]| {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-        encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+        encoder
+            .write_all(bytes)
+            .and_then(|()| encoder.finish())
+            .unwrap()
     };
     let mut deflate = ZlibEncoder::new(Vec::new(), Compression::best());
-    let deflated = deflate.write_all(b"text").and_then(|()| deflate.finish()).unwrap();
+    let deflated = deflate
+        .write_all(b"text")
+        .and_then(|()| deflate.finish())
+        .unwrap();
     let bomb = gzip(&vec![b'x'; 10 * MIB]).repeat(500);
 
-    let (client, grant) = (Client::native(&world).await, grant.write_budget(32 * MIB as u64));
+    let (client, grant) = (
+        Client::native(&world).await,
+        grant.write_budget(32 * MIB as u64),
+    );
     for (coding, bytes, output, expected) in [
         ("gzip", gzip(b"text"), "inline", "text"),
         ("deflate", deflated, "inline", "text"),
@@ -195,7 +257,11 @@ async fn a_compressed_response_is_decoded_and_a_bomb_is_stopped() {
         ("gzip", bomb.clone(), "inline", "too_large"),
         ("gzip", bomb, "auto", "write_budget"),
     ] {
-        world.session.write("/volume/tmp/a", Cursor::new(bytes)).await.unwrap();
+        world
+            .session
+            .write("/volume/tmp/a", Cursor::new(bytes))
+            .await
+            .unwrap();
         let url = server.url(&format!("/coded/{coding}"));
         let request = json!({"url": url, "method": "POST", "body": file("/volume/tmp/a"), "output": {"type": output}});
         let answer = client.send(&grant, request).await;
@@ -228,20 +294,33 @@ async fn subako_http_answers_misuse_and_sparse_requests() {
             r"(call $print (i32.const 100000) (local.get $i)) (call $print `}}\n`)".into(),
         ];
         let items = format!(r#"{imports} (memory (export "memory") 200)"#);
-        let package = world.host.load(command(&items, &steps.concat())).await.unwrap();
+        let package = world
+            .host
+            .load(command(&items, &steps.concat()))
+            .await
+            .unwrap();
         assert_eq!(package.abi(), Abi::Subako);
         brief(&package.call("t", "{}").grant(grant.clone()).await.value())
     };
     let url = server.url("/binary/1");
     for (members, expected) in [
-        (r#""method":"POST","body":{"type":"text"},"headers":null"#, "not_text"),
-        (r#""method":"PUT","body":{"type":"json","json":{"b":1.10,"a":2}}"#, "not_text"),
+        (
+            r#""method":"POST","body":{"type":"text"},"headers":null"#,
+            "not_text",
+        ),
+        (
+            r#""method":"PUT","body":{"type":"json","json":{"b":1.10,"a":2}}"#,
+            "not_text",
+        ),
         (r#""method":"PROPFIND""#, "invalid_request"),
         (r#""timeout_ms":0"#, "invalid_request"),
         (r#""output":{"type":"file"}"#, "invalid_request"),
         (r#""verb":"GET""#, "invalid_request"),
     ] {
-        assert_eq!(run(&format!(r#"`{{"url":"{url}",{members}}}`"#)).await, expected);
+        assert_eq!(
+            run(&format!(r#"`{{"url":"{url}",{members}}}`"#)).await,
+            expected
+        );
     }
     assert_eq!(run("(i32.const 0) (i32.const 0x800001)").await, "too_large");
     assert_eq!(server.requests()[1].body(), r#"{"b":1.10,"a":2}"#);

@@ -28,9 +28,15 @@ async fn every_kind_of_guest_meets_the_same_grant() {
             assert_eq!(client.get(&grant, &url).await, "ok");
         }
         let requests = server.requests();
-        assert_eq!((requests.len(), server.connections(), other.connections()), (3, 1, 0));
+        assert_eq!(
+            (requests.len(), server.connections(), other.connections()),
+            (3, 1, 0)
+        );
         assert_eq!(requests[0].uri().path_and_query().unwrap(), "/a?b=c");
-        assert_eq!(requests[0].version() == http::Version::HTTP_2, protocol == Protocol::Http2);
+        assert_eq!(
+            requests[0].version() == http::Version::HTTP_2,
+            protocol == Protocol::Http2
+        );
     }
 }
 
@@ -49,18 +55,33 @@ async fn no_spelling_gets_round_a_rule() {
             "0x7f.0.0.1",
             "[::ffff:127.0.0.1]",
         ] {
-            assert_eq!(client.get(&any, &spelled(host)).await, "forbidden_destination", "{host}");
+            assert_eq!(
+                client.get(&any, &spelled(host)).await,
+                "forbidden_destination",
+                "{host}"
+            );
         }
-        assert_eq!(client.get(&named, &spelled("user@localhost")).await, "invalid_request");
+        assert_eq!(
+            client.get(&named, &spelled("user@localhost")).await,
+            "invalid_request"
+        );
     }
     assert_eq!(server.connections(), 0);
 
     for client in Client::all(&world).await {
         assert_eq!(client.get(&named, &spelled("LocalHost.")).await, "ok");
-        assert_eq!(client.get(&allow(&[&spelled("127.0.0.1")]), &spelled("0x7f.1")).await, "ok");
+        assert_eq!(
+            client
+                .get(&allow(&[&spelled("127.0.0.1")]), &spelled("0x7f.1"))
+                .await,
+            "ok"
+        );
     }
     assert_eq!(
-        Client::native(&world).await.get(&named, &spelled("ｌｏｃａｌｈｏｓｔ")).await,
+        Client::native(&world)
+            .await
+            .get(&named, &spelled("ｌｏｃａｌｈｏｓｔ"))
+            .await,
         "ok"
     );
     let host = server.requests().pop().unwrap().headers()["host"].clone();
@@ -95,8 +116,9 @@ async fn tunnels_and_echoes_are_refused() {
     let (world, server, grant) = setting().await;
     for client in [Client::native(&world).await, Client::raw(&world).await] {
         for method in ["CONNECT", "TRACE", "trace"] {
-            let answer =
-                client.send(&grant, json!({"url": server.url("/"), "method": method})).await;
+            let answer = client
+                .send(&grant, json!({"url": server.url("/"), "method": method}))
+                .await;
             assert_eq!(brief(&answer), "invalid_request");
         }
     }
@@ -115,14 +137,23 @@ async fn a_call_has_32_requests_in_flight_at_most() {
 async fn a_certificate_must_be_for_the_host() {
     let (world, server, _) = setting().await;
     let url = server.url("/").replace("localhost", "127.0.0.1");
-    let report = Client::native(&world).await.call(&allow(&[&url]), json!({"url": url})).await;
+    let report = Client::native(&world)
+        .await
+        .call(&allow(&[&url]), json!({"url": url}))
+        .await;
     assert_contains(report.text(), "its certificate is not trusted");
     assert!(server.requests().is_empty());
 }
 
 #[test]
 fn an_adapted_module_imports_only_standard_wasi_for_its_requests() {
-    let interfaces = |name| Source::path(guest_path(name)).inspect().unwrap().interfaces.join(" ");
+    let interfaces = |name| {
+        Source::path(guest_path(name))
+            .inspect()
+            .unwrap()
+            .interfaces
+            .join(" ")
+    };
     let with_http = interfaces("fixture-http-subako");
     assert_contains(&with_http, "wasi:http/outgoing-handler@0.2");
     assert!(!with_http.contains("fetch") && !with_http.contains("subako"));
@@ -132,7 +163,10 @@ fn an_adapted_module_imports_only_standard_wasi_for_its_requests() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_command_line_says_what_to_grant_and_traces_requests() {
     let (cli, server) = (Cli::new(), Server::start(Protocol::Tls).await);
-    cli.write("ca.pem", format!("\u{feff}{}", AUTHORITY.pem.replace('\n', "\r\n")));
+    cli.write(
+        "ca.pem",
+        format!("\u{feff}{}", AUTHORITY.pem.replace('\n', "\r\n")),
+    );
     let request = json!({"url": server.url("/text/5?key=1"), "method": "PUT", "body": {"type": "text", "text": "abc"}});
     let request = request.to_string();
     let call = |flags: &[&str]| {
@@ -144,12 +178,20 @@ async fn the_command_line_says_what_to_grant_and_traces_requests() {
     assert_contains(&call(&[]).stderr, &format!("`--allow-host {pattern}`"));
     assert_contains(&call(&["--allow-host", &any]).stderr, "`--allow-network ");
     assert_contains(&call(&["--allow-host", pattern]).stderr, "`--ca-cert FILE`");
-    let run =
-        call(&["--allow-host", &any, "--allow-network=127.0.0.1", "--ca-cert=ca.pem", "--trace"]);
+    let run = call(&[
+        "--allow-host",
+        &any,
+        "--allow-network=127.0.0.1",
+        "--ca-cert=ca.pem",
+        "--trace",
+    ]);
     assert_eq!(brief(&run.json(0)), "xxxxx");
     assert_contains(
         &run.stderr,
-        &format!("http: PUT {} -> 200, 3 bytes sent, 5 received (", server.origin),
+        &format!(
+            "http: PUT {} -> 200, 3 bytes sent, 5 received (",
+            server.origin
+        ),
     );
 
     call(&["--allow-host=a.example/v1"]).failed(2, "can match no request: it has a path");

@@ -30,7 +30,10 @@ impl Realm {
     /// Its module answers any call with the arguments, which it logs.
     pub(crate) fn echoing(entries: &[(&str, Value, Value)]) -> Self {
         let module = include_str!("../../fixtures/echo.wat");
-        Realm::new(&[("dist/handlers.wasm", module), (MANIFEST, &manifest(entries))])
+        Realm::new(&[
+            ("dist/handlers.wasm", module),
+            (MANIFEST, &manifest(entries)),
+        ])
     }
 
     fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
@@ -64,5 +67,11 @@ async fn call(package: &Package, handler: &str, args: &str) -> Report {
 }
 
 async fn names(package: &Package) -> Vec<&str> {
-    package.tools().await.unwrap().iter().map(|tool| &*tool.name).collect()
+    package
+        .tools()
+        .await
+        .unwrap()
+        .iter()
+        .map(|tool| &*tool.name)
+        .collect()
 }

@@ -29,7 +29,10 @@ async fn start() -> (Cli, Served) {
     said(
         &served
             .session("a")
-            .call("files__write", json!({"path": "/volume/tmp/x", "text": "private"}))
+            .call(
+                "files__write",
+                json!({"path": "/volume/tmp/x", "text": "private"}),
+            )
             .await,
     );
     (cli, served)
@@ -64,7 +67,11 @@ async fn a_limited_token_sees_nothing_of_other_sessions() {
     for line in PRIVATE {
         assert_eq!(team.status(line).await, 403, "{line}");
     }
-    let read = async |path| team.session("team-1").call("files__read", json!({"path": path})).await;
+    let read = async |path| {
+        team.session("team-1")
+            .call("files__read", json!({"path": path}))
+            .await
+    };
     for path in ["/volume/tmp/x", "/volume/tmp/../../a/tmp/x"] {
         assert!(!failed(&read(path).await, "").contains("private"));
     }
@@ -73,10 +80,17 @@ async fn a_limited_token_sees_nothing_of_other_sessions() {
         "team-1%2f..%2fa/volume/tmp/x",
         "team-1/volume/%2fetc/passwd",
     ] {
-        assert_eq!(team.status(&format!("GET /sessions/{path}")).await, 400, "{path}");
+        assert_eq!(
+            team.status(&format!("GET /sessions/{path}")).await,
+            400,
+            "{path}"
+        );
     }
     assert_eq!(names(&team.json("GET /sessions").await), ["team-1"]);
-    let (all, own) = (served.json("GET /calls").await, team.json("GET /calls").await);
+    let (all, own) = (
+        served.json("GET /calls").await,
+        team.json("GET /calls").await,
+    );
     assert_eq!(own.as_array().unwrap()[..], all.as_array().unwrap()[..2]);
     assert_eq!(own[0]["token"], "team");
     let other = format!("GET /calls/{}", all[2]["id"].as_str().unwrap());
@@ -98,12 +112,21 @@ async fn a_token_is_replaced_or_withdrawn_even_while_the_file_is_broken() {
     assert_eq!(status("limited").await, 200);
 
     cli.write("token", "rotated");
-    until("the new token", async || (status("rotated").await == 200).then_some(())).await;
+    until("the new token", async || {
+        (status("rotated").await == 200).then_some(())
+    })
+    .await;
     assert_eq!(status("limited").await, 401);
 
     std::fs::remove_file(cli.path("token")).unwrap();
-    until("its withdrawal", async || (status("rotated").await == 401).then_some(())).await;
-    assert_eq!((status(TOKEN).await.as_u16(), status("").await.as_u16()), (200, 401));
+    until("its withdrawal", async || {
+        (status("rotated").await == 401).then_some(())
+    })
+    .await;
+    assert_eq!(
+        (status(TOKEN).await.as_u16(), status("").await.as_u16()),
+        (200, 401)
+    );
 }
 
 #[tokio::test]
@@ -132,7 +155,10 @@ async fn a_token_that_cannot_be_used_is_withdrawn_and_holds_up_no_other_change()
     withdrawn("No such file").await;
 
     configure(&cli, &tokens("c"));
-    until("the new token", async || (status("c").await == 200).then_some(())).await;
+    until("the new token", async || {
+        (status("c").await == 200).then_some(())
+    })
+    .await;
     assert_eq!(status("b").await, 401);
 }
 
@@ -155,7 +181,8 @@ async fn a_token_is_required_off_loopback_and_once_there_was_one() {
     let cli = configured("serve.tokens = [{ token = '${UNSET_TOKEN}', name = 'ci' }]");
     cli.run(&["serve", "files", "--http", "0.0.0.0:0"])
         .failed(2, "off loopback, a token is required");
-    cli.run(&["serve", "files", "--http", "0", "--token", ""]).failed(2, "not empty");
+    cli.run(&["serve", "files", "--http", "0", "--token", ""])
+        .failed(2, "not empty");
     cli.run(&["serve", "--config", "witling.toml", "--http", "0"])
         .failed(2, "the token ci cannot be used");
 
@@ -180,7 +207,11 @@ async fn other_sites_are_kept_out() {
         ("origin", "https://app.example", 200),
         ("origin", &served.url, 200),
     ] {
-        let response = served.post(initialize("2025-06-18")).header(header, value).send().await;
+        let response = served
+            .post(initialize("2025-06-18"))
+            .header(header, value)
+            .send()
+            .await;
         assert_eq!(response.unwrap().status(), status, "{header}: {value}");
     }
     let huge = served.post(json!("x".repeat(4 << 20))).send().await;
@@ -194,12 +225,31 @@ async fn beyond_a_total_the_server_says_that_it_is_busy() {
         packages = { stunts.source = 'stunts.wat', files.source = 'files' }",
     );
     let served = Served::start(&cli).await;
-    failed(&served.call("stunts__bomb", json!({})).await, "busy: its calls hold all the memory");
+    failed(
+        &served.call("stunts__bomb", json!({})).await,
+        "busy: its calls hold all the memory",
+    );
 
-    assert_eq!(served.put("/sessions/a/volume/tmp/x", vec![0; 700 << 10]).await, 200);
-    assert_eq!(served.put("/sessions/b/volume/tmp/x", vec![0; 700 << 10]).await, 503);
+    assert_eq!(
+        served
+            .put("/sessions/a/volume/tmp/x", vec![0; 700 << 10])
+            .await,
+        200
+    );
+    assert_eq!(
+        served
+            .put("/sessions/b/volume/tmp/x", vec![0; 700 << 10])
+            .await,
+        503
+    );
     let write = json!({"path": "/volume/tmp/x", "text": "x".repeat(700 << 10)});
-    failed(&served.session("b").call("files__write", write.clone()).await, "");
+    failed(
+        &served
+            .session("b")
+            .call("files__write", write.clone())
+            .await,
+        "",
+    );
     failed(
         &served.session("c").call("stunts__go", json!({})).await,
         "busy: it has as many sessions as it may",
@@ -210,7 +260,10 @@ async fn beyond_a_total_the_server_says_that_it_is_busy() {
     let waiting =
         [1, 2].map(|id| tokio::spawn(answer(served.post(call(id, "stunts__wait", json!({}))))));
     served.until_running(2).await;
-    failed(&served.call("stunts__go", json!({})).await, "busy: too many calls are waiting");
+    failed(
+        &served.call("stunts__go", json!({})).await,
+        "busy: too many calls are waiting",
+    );
     waiting[0].abort();
     waiting[1].abort();
     served.until_running(0).await;
@@ -220,13 +273,34 @@ async fn beyond_a_total_the_server_says_that_it_is_busy() {
 #[test]
 fn mistakes_in_the_servers_tables_show_their_lines() {
     for (config, message) in [
-        ("[serve]\nconcurrency = 0", "witling.toml:2: this is from 1 to 4096"),
-        ("[serve]\nallowed_hosts = ['a.example:80']", ":2: this takes a host's whole name"),
-        ("[serve]\nallowed_origins = ['a.example']", ":2: this takes an origin"),
-        ("[[serve.tokens]]\ntoken = 'hunter2'\nsessions = ['a/b']", ":3: a session's name"),
-        ("[[serve.tokens]]\ntokn = 'hunter2'", ":2: unknown field `tokn`"),
-        ("[upstreams.a]\ncommand = 'a'\nurl = 'http://a'", ":1: an upstream has either"),
-        ("[upstreams.a]\nurl = 'ftp://hunter2'", ":2: this is not an http"),
+        (
+            "[serve]\nconcurrency = 0",
+            "witling.toml:2: this is from 1 to 4096",
+        ),
+        (
+            "[serve]\nallowed_hosts = ['a.example:80']",
+            ":2: this takes a host's whole name",
+        ),
+        (
+            "[serve]\nallowed_origins = ['a.example']",
+            ":2: this takes an origin",
+        ),
+        (
+            "[[serve.tokens]]\ntoken = 'hunter2'\nsessions = ['a/b']",
+            ":3: a session's name",
+        ),
+        (
+            "[[serve.tokens]]\ntokn = 'hunter2'",
+            ":2: unknown field `tokn`",
+        ),
+        (
+            "[upstreams.a]\ncommand = 'a'\nurl = 'http://a'",
+            ":1: an upstream has either",
+        ),
+        (
+            "[upstreams.a]\nurl = 'ftp://hunter2'",
+            ":2: this is not an http",
+        ),
         (
             "packages.a.source = 'files'\n[upstreams.a]\ncommand = 'a'",
             ":2: a package has this name too",

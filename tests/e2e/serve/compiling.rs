@@ -25,7 +25,10 @@ fn write_slow(cli: &Cli, name: &str, index: usize) {
 /// The next child that the server starts for the package in `file`.
 async fn compiler_of(served: &Served, file: &str) -> u64 {
     loop {
-        let line = served.log.take(json!({"message": "started a compiler"})).await;
+        let line = served
+            .log
+            .take(json!({"message": "started a compiler"}))
+            .await;
         if line["fields"]["source"] == file {
             return line["fields"]["pid"].as_u64().unwrap();
         }
@@ -36,7 +39,10 @@ async fn compiler_of(served: &Served, file: &str) -> u64 {
 async fn until_ended(pid: u64) {
     let status = Path::new("/proc").join(pid.to_string()).join("status");
     let is_running = || std::fs::read_to_string(&status).is_ok_and(|text| !text.contains("zombie"));
-    until("the compiler to end", async || (!is_running()).then_some(())).await;
+    until("the compiler to end", async || {
+        (!is_running()).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -46,16 +52,35 @@ async fn a_package_past_a_cap_is_refused_once_and_the_rest_serve() {
     cli.write("hungry.wasm", empty_loops(300_000, 1));
     cli.write("late.wat", "(module (oops))");
     let served = Served::start(&cli).await;
-    let refused = served.log.take(json!({"event": "load-failed", "package": "hungry"})).await;
-    assert_contains(refused["message"].as_str().unwrap(), "limit of 256 MiB of memory");
+    let refused = served
+        .log
+        .take(json!({"event": "load-failed", "package": "hungry"}))
+        .await;
+    assert_contains(
+        refused["message"].as_str().unwrap(),
+        "limit of 256 MiB of memory",
+    );
     assert_eq!(said(&served.call("stunts__go", json!({})).await), "first");
 
     // Any other failure is tried again, so its retries show that enough time has passed.
     compiler_of(&served, "hungry.wasm").await;
-    while served.log.try_take(&json!({"message": "started a compiler"})).is_some() {}
-    let retry = served.log.take(json!({"message": "started a compiler"})).await;
-    let another = served.log.take(json!({"message": "started a compiler"})).await;
-    assert_eq!([&retry["fields"]["source"], &another["fields"]["source"]], ["late.wat"; 2]);
+    while served
+        .log
+        .try_take(&json!({"message": "started a compiler"}))
+        .is_some()
+    {}
+    let retry = served
+        .log
+        .take(json!({"message": "started a compiler"}))
+        .await;
+    let another = served
+        .log
+        .take(json!({"message": "started a compiler"}))
+        .await;
+    assert_eq!(
+        [&retry["fields"]["source"], &another["fields"]["source"]],
+        ["late.wat"; 2]
+    );
 }
 
 #[tokio::test]
@@ -77,17 +102,26 @@ async fn a_compile_ends_when_it_is_superseded_or_removed_or_its_server_is_killed
     let third = compiler_of(&served, "slow.wasm").await;
     served.process.signal(Signal::KILL);
     until_ended(third).await;
-    assert_eq!(served.log.try_take(&json!({"package": "slow"})), None, "a compile ran to its end");
+    assert_eq!(
+        served.log.try_take(&json!({"package": "slow"})),
+        None,
+        "a compile ran to its end"
+    );
 }
 
 #[tokio::test]
 async fn slow_compiles_hold_up_no_other_package() {
     // These are more than the children that a host has at once.
-    let slow: String = (0..9).map(|n| format!("packages.slow{n}.source = '{n}.wasm'\n")).collect();
+    let slow: String = (0..9)
+        .map(|n| format!("packages.slow{n}.source = '{n}.wasm'\n"))
+        .collect();
     let cli = cold(&slow);
     (0..9).for_each(|n| write_slow(&cli, &format!("{n}.wasm"), n));
     let served = Served::with(&cli, &["--token", TOKEN]).await;
-    served.log.take(json!({"message": "started a compiler"})).await;
+    served
+        .log
+        .take(json!({"message": "started a compiler"}))
+        .await;
 
     configure(&cli, &format!("{slow}{STUNTS_ONLY}"));
     let first = served.log.take(json!({"event": "loaded"})).await;
@@ -97,11 +131,20 @@ async fn slow_compiles_hold_up_no_other_package() {
 
 #[tokio::test]
 async fn equal_modules_compile_once() {
-    let cli = cold(&String::from_iter((0..8).map(|n| format!("packages.p{n}.source = %command-c\n"))));
+    let cli = cold(&String::from_iter(
+        (0..8).map(|n| format!("packages.p{n}.source = %command-c\n")),
+    ));
     let served = Served::start(&cli).await;
     for n in 0..8 {
-        served.log.take(json!({"event": "loaded", "package": format!("p{n}")})).await;
+        served
+            .log
+            .take(json!({"event": "loaded", "package": format!("p{n}")}))
+            .await;
     }
-    let started = || served.log.try_take(&json!({"message": "started a compiler"}));
+    let started = || {
+        served
+            .log
+            .try_take(&json!({"message": "started a compiler"}))
+    };
     assert_eq!(std::iter::from_fn(started).count(), 1);
 }

@@ -8,7 +8,10 @@ const CONFIG: &str = "packages.t.source = %reactor-wat";
 const TOLD: &str = "the server cannot use its state directory; its log says why";
 
 async fn logged(served: &Served) -> String {
-    served.log.take(json!({"event": "state-failed"})).await["message"].as_str().unwrap().into()
+    served.log.take(json!({"event": "state-failed"})).await["message"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 fn only_child(dir: std::path::PathBuf) -> std::path::PathBuf {
@@ -52,7 +55,11 @@ async fn a_sessions_damaged_version_is_reported_without_its_path() {
     let call = async |served: &Served| served.session("s").call("t__t_echo", json!({})).await;
     said(&call(&Served::start(&cli).await).await);
 
-    fs::write(only_child(cli.path("state/packages")).join("module.wasm"), "(module").unwrap();
+    fs::write(
+        only_child(cli.path("state/packages")).join("module.wasm"),
+        "(module",
+    )
+    .unwrap();
     configure(&cli, "packages.t.source = 'stunts.wat'");
     let served = Served::start(&cli).await;
     assert!(failed(&call(&served).await, "is damaged").starts_with("t: the session's version"));

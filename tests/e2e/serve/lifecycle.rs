@@ -21,7 +21,10 @@ impl Piped {
         let (mut process, log) = spawn(cli, &[]);
         let out = Lines::follow(process.0.stdout.take().unwrap());
         let piped = Piped { process, log, out };
-        assert_eq!(piped.ask(initialize(version)).await["protocolVersion"], version);
+        assert_eq!(
+            piped.ask(initialize(version)).await["protocolVersion"],
+            version
+        );
         piped.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         piped
     }
@@ -46,7 +49,10 @@ async fn every_handshake_revision_is_served() {
     let served = Served::start(&cli).await;
     for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let mut piped = Piped::start(&cli, version).await;
-        assert_eq!(said(&piped.ask(call(1, "stunts__go", json!({}))).await), "first");
+        assert_eq!(
+            said(&piped.ask(call(1, "stunts__go", json!({}))).await),
+            "first"
+        );
         drop(piped.process.0.stdin.take());
         assert_eq!(piped.process.ended().await, Some(0));
 
@@ -54,8 +60,9 @@ async fn every_handshake_revision_is_served() {
             answer(served.post(initialize(version))).await.unwrap()["result"]["protocolVersion"],
             version
         );
-        let called =
-            served.post(call(1, "stunts__go", json!({}))).header("mcp-protocol-version", version);
+        let called = served
+            .post(call(1, "stunts__go", json!({})))
+            .header("mcp-protocol-version", version);
         assert_eq!(said(&answer(called).await.unwrap()["result"]), "first");
     }
 }
@@ -68,12 +75,18 @@ async fn the_handshake_waits_for_no_load_and_a_listing_only_so_long() {
     ));
     assert!(cli.command("mkfifo", &["pipe"]).status().unwrap().success());
     let piped = Piped::start(&cli, "2025-06-18").await;
-    piped.log.take(json!({"event": "loaded", "package": "stunts"})).await;
+    piped
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
     assert_eq!(
         names(&piped.ask(request(1, "tools/list", json!({}))).await["tools"]),
         ["stunts__call"]
     );
-    failed(&piped.ask(call(2, "slow__go", json!({}))).await, "slow is still loading");
+    failed(
+        &piped.ask(call(2, "slow__go", json!({}))).await,
+        "slow is still loading",
+    );
 }
 
 #[tokio::test]
@@ -84,7 +97,10 @@ async fn ten_large_modules_compile_behind_the_handshake() {
     let piped = Piped::start(&cli, "2025-06-18").await;
     assert_eq!(piped.log.try_take(&json!({"event": "loaded"})), None);
     for index in 0..10 {
-        piped.log.take(json!({"event": "loaded", "package": format!("p{index}")})).await;
+        piped
+            .log
+            .take(json!({"event": "loaded", "package": format!("p{index}")}))
+            .await;
     }
 }
 
@@ -93,16 +109,27 @@ async fn a_broken_package_is_reported_and_the_rest_serve() {
     let cli = configured(&format!("{CONFIG}\npackages.broken.source = 'broken.wat'"));
     cli.write("broken.wat", "(module (oops))");
     let served = Served::start(&cli).await;
-    served.log.take(json!({"event": "load-failed", "package": "broken"})).await;
+    served
+        .log
+        .take(json!({"event": "load-failed", "package": "broken"}))
+        .await;
     assert_eq!(served.tools().await, ["stunts__call"]);
-    failed(&served.call("broken__go", json!({})).await, "broken could not be loaded");
+    failed(
+        &served.call("broken__go", json!({})).await,
+        "broken could not be loaded",
+    );
     assert_contains(
-        served.json("GET /packages").await[0]["error"].as_str().unwrap(),
+        served.json("GET /packages").await[0]["error"]
+            .as_str()
+            .unwrap(),
         "broken.wat:1",
     );
 
     cli.write("broken.wat", STUNTS);
-    served.log.take(json!({"event": "loaded", "package": "broken"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "broken"}))
+        .await;
     assert_eq!(served.tools().await, ["broken__call", "stunts__call"]);
 }
 
@@ -119,9 +146,15 @@ async fn a_named_session_keeps_its_version_and_the_rest_follow() {
         said(&direct).to_owned()
     };
     assert_eq!(version(&served.session("old")).await, "first");
-    served.log.take(json!({"event": "loaded", "package": "stunts"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
     cli.write("stunts.wat", STUNTS.replace("first", "later"));
-    served.log.take(json!({"event": "loaded", "package": "stunts"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
     assert_eq!(version(&served).await, "later");
     assert_eq!(version(&served.session("new")).await, "later");
     assert_eq!(version(&served.session("old")).await, "first");
@@ -144,18 +177,30 @@ async fn a_change_that_needs_a_restart_is_logged() {
     let cli = configured("volume_quota_mib = 1\nca_certs = []");
     let served = Served::start(&cli).await;
     for (config, keys) in [
-        ("volume_quota_mib = 1\nserve.concurrency = 3", json!(["serve.concurrency"])),
-        ("ca_certs = ['a.pem']\nserve.max_queue = 3", json!(["ca_certs", "volume_quota_mib"])),
+        (
+            "volume_quota_mib = 1\nserve.concurrency = 3",
+            json!(["serve.concurrency"]),
+        ),
+        (
+            "ca_certs = ['a.pem']\nserve.max_queue = 3",
+            json!(["ca_certs", "volume_quota_mib"]),
+        ),
     ] {
         configure(&cli, config);
-        assert_eq!(served.log.take(json!({"event": "restart-needed"})).await["keys"], keys);
+        assert_eq!(
+            served.log.take(json!({"event": "restart-needed"})).await["keys"],
+            keys
+        );
     }
 }
 
 #[tokio::test]
 async fn clients_are_told_of_a_change_and_running_calls_go_on() {
     let cli = configured(CONFIG);
-    let (served, piped) = (Served::start(&cli).await, Piped::start(&cli, "2025-06-18").await);
+    let (served, piped) = (
+        Served::start(&cli).await,
+        Piped::start(&cli, "2025-06-18").await,
+    );
     piped.ask(request(1, "tools/list", json!({}))).await;
     let shaken = served.request("GET /mcp").header("mcp-session-id", "a");
     let meta = json!({
@@ -172,7 +217,10 @@ async fn clients_are_told_of_a_change_and_running_calls_go_on() {
         .post(listen)
         .header("mcp-protocol-version", "2026-07-28")
         .header("mcp-method", "subscriptions/listen");
-    let streams = [shaken.send().await.unwrap(), stateless.send().await.unwrap()];
+    let streams = [
+        shaken.send().await.unwrap(),
+        stateless.send().await.unwrap(),
+    ];
     let _waiting = tokio::spawn(answer(served.post(call(1, "stunts__wait", json!({})))));
     served.until_running(1).await;
 
@@ -187,7 +235,10 @@ async fn clients_are_told_of_a_change_and_running_calls_go_on() {
         }
     }
     assert_eq!(served.tools().await, ["other__call"]);
-    assert_contains(&served.text("GET /metrics").await, "witling_calls_in_flight 1\n");
+    assert_contains(
+        &served.text("GET /metrics").await,
+        "witling_calls_in_flight 1\n",
+    );
 }
 
 #[tokio::test]
@@ -220,7 +271,10 @@ async fn a_failed_load_keeps_its_calls_from_others_and_is_tried_again() {
     // A file where its assets would be unpacked.
     let digest = cli.run(&["inspect", "%subako-rust", "--json"]).json(0)["digest"].take();
     cli.run(&["call", "files", "list"]).ok();
-    let obstacle = format!("state/packages/{}", &digest.as_str().unwrap()["sha256:".len()..]);
+    let obstacle = format!(
+        "state/packages/{}",
+        &digest.as_str().unwrap()["sha256:".len()..]
+    );
     cli.write(&obstacle, "");
     let served = Served::start(&cli).await;
     let relay = async |tool| {
@@ -231,19 +285,30 @@ async fn a_failed_load_keeps_its_calls_from_others_and_is_tried_again() {
         failed(&relay(spelling).await, "notes is not available");
     }
     std::fs::remove_file(cli.path(&obstacle)).unwrap();
-    served.log.take(json!({"event": "loaded", "package": "notes"})).await;
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "notes"}))
+        .await;
     assert_contains(said(&relay("greet").await), "Hello, you!");
 }
 
 #[tokio::test]
 async fn half_a_surrogate_pair_is_answered_on_both_transports() {
     let cli = configured("packages.wat.source = %reactor-wat");
-    let request = call(1, "wat__call", json!({"function": "t.echo", "args": "TEXT"})).to_string();
+    let request = call(
+        1,
+        "wat__call",
+        json!({"function": "t.echo", "args": "TEXT"}),
+    )
+    .to_string();
     let request = request.replace("TEXT", r"\ud83d\ud83d\ude00\\ud83d\ude00");
     let expected = "\u{fffd}😀\\ud83d\u{fffd}";
     let piped = Piped::start(&cli, "2025-11-25").await;
     writeln!(piped.process.0.stdin.as_ref().unwrap(), "{request}").unwrap();
-    assert_eq!(said(&piped.out.take(json!({"id": 1})).await["result"]), expected);
+    assert_eq!(
+        said(&piped.out.take(json!({"id": 1})).await["result"]),
+        expected
+    );
     let posted = Served::start(&cli).await;
     assert_eq!(
         said(&answer(posted.post(json!({})).body(request)).await.unwrap()["result"]),
@@ -265,7 +330,10 @@ async fn a_half_sent_request_does_not_hold_up_the_end() {
 
 #[tokio::test]
 async fn cancelling_stops_the_guest() {
-    let (cli, cancelled) = (configured(CONFIG), json!({"event": "call", "status": "cancelled"}));
+    let (cli, cancelled) = (
+        configured(CONFIG),
+        json!({"event": "call", "status": "cancelled"}),
+    );
     let piped = Piped::start(&cli, "2025-06-18").await;
     piped.ask(call(1, "stunts__go", json!({}))).await;
     piped.send(call(2, "stunts__spin", json!({})));
@@ -280,20 +348,33 @@ async fn cancelling_stops_the_guest() {
     tokio::spawn(answer(spin().header("mcp-session-id", id)));
     let other = tokio::spawn(answer(spin().header("mcp-session-id", "another client")));
     served.until_running(2).await;
-    served.post(cancellation(7)).header("mcp-session-id", id).send().await.unwrap();
+    served
+        .post(cancellation(7))
+        .header("mcp-session-id", id)
+        .send()
+        .await
+        .unwrap();
     served.log.take(cancelled.clone()).await;
     served.until_running(1).await;
     // Hanging up is how a stateless client cancels.
     other.abort();
     served.log.take(cancelled).await;
-    assert_contains(&served.text("GET /metrics").await, "witling_memory_bytes 0\n");
+    assert_contains(
+        &served.text("GET /metrics").await,
+        "witling_memory_bytes 0\n",
+    );
 }
 
 #[tokio::test]
 async fn sigterm_lets_running_calls_finish() {
     let cli = configured("packages.stunts = { source = 'stunts.wat', timeout_secs = 3 }");
     let mut served = Served::start(&cli).await;
-    let _listening = served.request("GET /mcp").header("mcp-session-id", "a").send().await.unwrap();
+    let _listening = served
+        .request("GET /mcp")
+        .header("mcp-session-id", "a")
+        .send()
+        .await
+        .unwrap();
     let running = tokio::spawn(answer(served.post(call(1, "stunts__wait", json!({})))));
     served.until_running(1).await;
     served.process.signal(Signal::TERM);
@@ -304,17 +385,24 @@ async fn sigterm_lets_running_calls_finish() {
     piped.send(call(1, "stunts__wait", json!({})));
     piped.ask(call(2, "stunts__go", json!({}))).await;
     piped.process.signal(Signal::TERM);
-    failed(&piped.out.take(json!({"id": 1})).await["result"], "within its 3 s");
+    failed(
+        &piped.out.take(json!({"id": 1})).await["result"],
+        "within its 3 s",
+    );
     assert_eq!(piped.process.ended().await, Some(0));
 }
 
 #[tokio::test]
 async fn tmp_expires_by_itself() {
     let cli = configured("");
-    cli.pipe(&["volume", "put", "/volume/tmp/a", "-"], b"old").ok();
+    cli.pipe(&["volume", "put", "/volume/tmp/a", "-"], b"old")
+        .ok();
     age(&cli.path("state/sessions/default"), 25 * 60);
     let served = Served::start(&cli).await;
-    served.log.take(json!({"event": "expired", "session": "default"})).await;
+    served
+        .log
+        .take(json!({"event": "expired", "session": "default"}))
+        .await;
     assert!(!cli.path("state/sessions/default/tmp/a").exists());
 }
 
@@ -326,9 +414,18 @@ async fn a_raised_payload_reaches_clients_on_either_transport() {
     );
     let args = json!({"text": "x".repeat(20 << 20)});
     let served = Served::start(&cli).await;
-    assert_contains(said(&served.call("big__t_echo", args.clone()).await), "is saved at");
-    failed(&served.call("usual__t_echo", args.clone()).await, "limit of 1 MiB");
+    assert_contains(
+        said(&served.call("big__t_echo", args.clone()).await),
+        "is saved at",
+    );
+    failed(
+        &served.call("usual__t_echo", args.clone()).await,
+        "limit of 1 MiB",
+    );
 
     let piped = Piped::start(&cli, "2025-06-18").await;
-    assert_contains(said(&piped.ask(call(1, "big__t_echo", args)).await), "is saved at");
+    assert_contains(
+        said(&piped.ask(call(1, "big__t_echo", args)).await),
+        "is saved at",
+    );
 }

@@ -30,7 +30,14 @@ const STUNTS: &str = include_str!("../../fixtures/stunts.wat");
 /// Runs a shell command with the clients installed. `$0` is `tests/clients`.
 fn with_clients(cli: &Cli, script: &str) -> Command {
     let script = format!(r#". "$0/../toolchains.sh"; use_clients; exec {script}"#);
-    cli.command("bash", &["-ec", &script, repository().join("tests/clients").to_str().unwrap()])
+    cli.command(
+        "bash",
+        &[
+            "-ec",
+            &script,
+            repository().join("tests/clients").to_str().unwrap(),
+        ],
+    )
 }
 
 /// A folder with `witling.toml`, in which `%NAME` stands for the path of that guest.
@@ -43,10 +50,12 @@ fn configured(config: &str) -> Cli {
 
 fn configure(cli: &Cli, config: &str) {
     let expand = |word: &str| {
-        word.strip_prefix('%').map_or(word.into(), |name| format!("{:?}", guest_path(name)))
+        word.strip_prefix('%')
+            .map_or(word.into(), |name| format!("{:?}", guest_path(name)))
     };
-    let lines =
-        config.lines().map(|line| line.split(' ').map(expand).collect::<Vec<_>>().join(" "));
+    let lines = config
+        .lines()
+        .map(|line| line.split(' ').map(expand).collect::<Vec<_>>().join(" "));
     cli.write("witling.toml", lines.collect::<Vec<_>>().join("\n"));
 }
 
@@ -61,7 +70,10 @@ impl Lines {
         std::thread::spawn(move || {
             for line in BufReader::new(pipe).lines().map_while(Result::ok) {
                 eprintln!("{line:.300}");
-                kept.0.lock().unwrap().extend(serde_json::from_str(&line).ok());
+                kept.0
+                    .lock()
+                    .unwrap()
+                    .extend(serde_json::from_str(&line).ok());
             }
         });
         lines
@@ -71,7 +83,11 @@ impl Lines {
     fn try_take(&self, members: &Value) -> Option<Value> {
         let mut lines = self.0.lock().unwrap();
         let has = |line: &Value| {
-            members.as_object().unwrap().iter().all(|(key, value)| line[key] == *value)
+            members
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(key, value)| line[key] == *value)
         };
         lines.iter().position(has).map(|index| lines.remove(index))
     }
@@ -89,7 +105,9 @@ impl Process {
     }
 
     async fn ended(&mut self) -> Option<i32> {
-        until("the process to end", async || self.0.try_wait().unwrap()).await.code()
+        until("the process to end", async || self.0.try_wait().unwrap())
+            .await
+            .code()
     }
 }
 
@@ -101,9 +119,14 @@ impl Drop for Process {
 }
 
 fn spawn(cli: &Cli, args: &[&str]) -> (Process, Lines) {
-    let mut command =
-        cli.command(WITLING, &[&["serve", "--config", "witling.toml"], args].concat());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut command = cli.command(
+        WITLING,
+        &[&["serve", "--config", "witling.toml"], args].concat(),
+    );
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let log = Lines::follow(child.stderr.take().unwrap());
     (Process(child), log)
@@ -119,8 +142,10 @@ impl Served {
     /// One that wants [`TOKEN`], and whose packages have loaded.
     async fn start(cli: &Cli) -> Self {
         let served = Self::with(cli, &["--token", TOKEN]).await;
-        until("readiness", async || (served.status("GET /readyz").await == 200).then_some(()))
-            .await;
+        until("readiness", async || {
+            (served.status("GET /readyz").await == 200).then_some(())
+        })
+        .await;
         served
     }
 
@@ -128,12 +153,22 @@ impl Served {
         let (process, log) = spawn(cli, &[&["--http", "0"], args].concat());
         let listening = log.take(json!({"event": "listening"})).await;
         let client = Client::new(listening["url"].as_str().unwrap());
-        Served { process, log, client }
+        Served {
+            process,
+            log,
+            client,
+        }
     }
 
     async fn until_running(&self, calls: usize) {
         let line = format!("witling_calls_in_flight {calls}\n");
-        until(&line, async || self.text("GET /metrics").await.contains(&line).then_some(())).await;
+        until(&line, async || {
+            self.text("GET /metrics")
+                .await
+                .contains(&line)
+                .then_some(())
+        })
+        .await;
     }
 }
 
@@ -167,19 +202,31 @@ impl Client {
     }
 
     fn session(&self, name: &str) -> Self {
-        Client { endpoint: format!("/sessions/{name}/mcp"), ..self.clone() }
+        Client {
+            endpoint: format!("/sessions/{name}/mcp"),
+            ..self.clone()
+        }
     }
 
     fn token(&self, token: &'static str) -> Self {
-        Client { token, ..self.clone() }
+        Client {
+            token,
+            ..self.clone()
+        }
     }
 
     /// `line` is a method and a path.
     fn request(&self, line: &str) -> RequestBuilder {
         let (method, path) = line.split_once(' ').unwrap();
-        let request =
-            self.http.request(Method::try_from(method).unwrap(), format!("{}{path}", self.url));
-        if self.token.is_empty() { request } else { request.bearer_auth(self.token) }
+        let request = self.http.request(
+            Method::try_from(method).unwrap(),
+            format!("{}{path}", self.url),
+        );
+        if self.token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(self.token)
+        }
     }
 
     async fn status(&self, line: &str) -> StatusCode {
@@ -187,7 +234,13 @@ impl Client {
     }
 
     async fn text(&self, line: &str) -> String {
-        self.request(line).send().await.unwrap().text().await.unwrap()
+        self.request(line)
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
     }
 
     async fn json(&self, line: &str) -> Value {
@@ -195,7 +248,12 @@ impl Client {
     }
 
     async fn put(&self, path: &str, body: impl Into<reqwest::Body>) -> StatusCode {
-        self.request(&format!("PUT {path}")).body(body).send().await.unwrap().status()
+        self.request(&format!("PUT {path}"))
+            .body(body)
+            .send()
+            .await
+            .unwrap()
+            .status()
     }
 
     fn post(&self, message: Value) -> RequestBuilder {
@@ -210,8 +268,13 @@ impl Client {
     }
 
     async fn call(&self, name: &str, args: Value) -> Value {
-        let response = self.rpc("tools/call", json!({"name": name, "arguments": args})).await;
-        response.get("result").unwrap_or_else(|| panic!("{response}")).clone()
+        let response = self
+            .rpc("tools/call", json!({"name": name, "arguments": args}))
+            .await;
+        response
+            .get("result")
+            .unwrap_or_else(|| panic!("{response}"))
+            .clone()
     }
 
     async fn tools(&self) -> Vec<String> {
@@ -242,7 +305,9 @@ async fn answer(request: RequestBuilder) -> Option<Value> {
 
 fn names(items: &Value) -> Vec<String> {
     let items = items.as_array().unwrap_or_else(|| panic!("{items}")).iter();
-    items.map(|item| item["name"].as_str().unwrap().into()).collect()
+    items
+        .map(|item| item["name"].as_str().unwrap().into())
+        .collect()
 }
 
 /// The first block of a result that is no error.
@@ -264,7 +329,13 @@ fn failed<'a>(result: &'a Value, part: &str) -> &'a str {
 fn png() -> Vec<u8> {
     let is_bar =
         |x: u32, y: u32| x % 40 >= 8 && 120 - y < [30, 55, 45, 80, 70, 105][x as usize / 40];
-    let color = |x, y| image::Rgb(if is_bar(x, y) { [36_u8, 80, 184] } else { [255; 3] });
+    let color = |x, y| {
+        image::Rgb(if is_bar(x, y) {
+            [36_u8, 80, 184]
+        } else {
+            [255; 3]
+        })
+    };
     let mut bytes = std::io::Cursor::new(Vec::new());
     image::RgbImage::from_fn(240, 120, color)
         .write_to(&mut bytes, image::ImageFormat::Png)

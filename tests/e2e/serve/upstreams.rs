@@ -21,7 +21,10 @@ fn with_python(grant: &str) -> Cli {
 
 async fn relay(client: &Client, tool: &str, args: Value) -> Value {
     client
-        .call("wat__call", json!({"function": "t.relay", "args": {"tool": tool, "args": args}}))
+        .call(
+            "wat__call",
+            json!({"function": "t.relay", "args": {"tool": tool, "args": args}}),
+        )
         .await
 }
 
@@ -30,19 +33,40 @@ async fn a_server_on_stdio_is_called_cancelled_and_restarted() {
     let cli = with_python("['py__*']");
     let served = Served::start(&cli).await;
     assert_eq!(served.tools().await, ["hasty__call", "wat__call"]);
-    assert_eq!(said(&relay(&served, "add", json!({"a": 1, "b": 2})).await), r#"{"sum":3}"#);
+    assert_eq!(
+        said(&relay(&served, "add", json!({"a": 1, "b": 2})).await),
+        r#"{"sum":3}"#
+    );
     let seen = relay(&served.session("s"), "py__surroundings", json!({})).await;
-    assert_eq!(seen["structuredContent"], json!({"session": "s", "given": "yes", "ours": null}));
+    assert_eq!(
+        seen["structuredContent"],
+        json!({"session": "s", "given": "yes", "ours": null})
+    );
     failed(&relay(&served, "fail", json!({})).await, "no such order");
     failed(&relay(&served, "add", json!([1])).await, "take an object");
-    served.log.take(json!({"event": "upstream-failed", "upstream": "gone"})).await;
+    served
+        .log
+        .take(json!({"event": "upstream-failed", "upstream": "gone"}))
+        .await;
 
     served
-        .call("hasty__call", json!({"function": "t.relay", "args": {"tool": "wait", "args": {}}}))
+        .call(
+            "hasty__call",
+            json!({"function": "t.relay", "args": {"tool": "wait", "args": {}}}),
+        )
         .await;
-    until("the cancellation", async || cli.path("cancelled").exists().then_some(())).await;
-    failed(&relay(&served, "die", json!({})).await, "py could not be reached");
-    assert_eq!(said(&relay(&served, "add", json!({"a": 2, "b": 2})).await), r#"{"sum":4}"#);
+    until("the cancellation", async || {
+        cli.path("cancelled").exists().then_some(())
+    })
+    .await;
+    failed(
+        &relay(&served, "die", json!({})).await,
+        "py could not be reached",
+    );
+    assert_eq!(
+        said(&relay(&served, "add", json!({"a": 2, "b": 2})).await),
+        r#"{"sum":4}"#
+    );
 }
 
 #[test]
@@ -79,11 +103,18 @@ async fn a_server_over_http_gets_its_credential_and_a_callee_its_own_grant() {
         "not in this package's gateway grant",
     );
     said(
-        &relay(&served.session("s"), "write", json!({"path": "/volume/data/a", "text": "kept"}))
-            .await,
+        &relay(
+            &served.session("s"),
+            "write",
+            json!({"path": "/volume/data/a", "text": "kept"}),
+        )
+        .await,
     );
     assert_eq!(served.text("GET /sessions/s/volume/data/a").await, "kept");
-    let locked = served.log.take(json!({"event": "upstream-failed", "upstream": "locked"})).await;
+    let locked = served
+        .log
+        .take(json!({"event": "upstream-failed", "upstream": "locked"}))
+        .await;
     assert_eq!(locked["message"], "upstream locked: Auth required");
     assert!(!locked.to_string().contains("hunter2"), "{locked}");
 }
@@ -131,16 +162,29 @@ async fn a_server_over_http_gets_the_urls_password_and_cannot_send_without_limit
         upstreams.mock.url = 'http://me:p%40ss@{address}/mcp'"
     ));
     let served = Served::start(&cli).await;
-    assert_eq!(said(&relay(&served, "who", json!({})).await), "Basic bWU6cEBzcw==");
+    assert_eq!(
+        said(&relay(&served, "who", json!({})).await),
+        "Basic bWU6cEBzcw=="
+    );
     for tool in ["body", "event"] {
-        failed(&relay(&served, tool, json!({})).await, "mock could not be reached");
-        assert_eq!(said(&relay(&served, "who", json!({})).await), "Basic bWU6cEBzcw==");
+        failed(
+            &relay(&served, tool, json!({})).await,
+            "mock could not be reached",
+        );
+        assert_eq!(
+            said(&relay(&served, "who", json!({})).await),
+            "Basic bWU6cEBzcw=="
+        );
     }
 }
 
 #[tokio::test]
 async fn the_official_python_server_works_over_http_with_a_session_and_events() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let cli = configured(&format!(
         "packages.wat = {{ source = %reactor-wat , gateway = ['*'] }}
         upstreams.py.url = 'http://127.0.0.1:{port}/mcp'"
@@ -149,16 +193,26 @@ async fn the_official_python_server_works_over_http_with_a_session_and_events() 
         let script = format!(r#"python3 "$0/upstream.py" {port}"#);
         Process(with_clients(&cli, &script).spawn().unwrap())
     };
-    let is_listening = async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok();
+    let is_listening = async || {
+        tokio::net::TcpStream::connect(("127.0.0.1", port))
+            .await
+            .ok()
+    };
     let first = start();
     until("the Python server", is_listening).await;
     let served = Served::start(&cli).await;
-    assert_eq!(said(&relay(&served, "add", json!({"a": 1, "b": 2})).await), r#"{"sum":3}"#);
+    assert_eq!(
+        said(&relay(&served, "add", json!({"a": 1, "b": 2})).await),
+        r#"{"sum":3}"#
+    );
     failed(&relay(&served, "fail", json!({})).await, "no such order");
 
     // The new process does not know our session.
     drop(first);
     let _second = start();
     until("the Python server", is_listening).await;
-    assert_eq!(said(&relay(&served, "add", json!({"a": 2, "b": 2})).await), r#"{"sum":4}"#);
+    assert_eq!(
+        said(&relay(&served, "add", json!({"a": 2, "b": 2})).await),
+        r#"{"sum":4}"#
+    );
 }

@@ -59,7 +59,10 @@ impl Bare {
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
         dispatch::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        let state = State { wasi, ..State::default() };
+        let state = State {
+            wasi,
+            ..State::default()
+        };
         let mut store = Store::new(&ENGINE, state);
         let instance = linker.instantiate(&mut store, &Component::new(&ENGINE, component)?)?;
         Ok(Bare { store, instance })
@@ -73,18 +76,22 @@ impl Bare {
     ) -> wasmtime::Result<Result<String, String>> {
         let tools = Tools::new(&mut self.store, &self.instance)?;
         let dispatch = tools.witling_tool_dispatch();
-        Ok(match dispatch.call_call(&mut self.store, tool, &args.into())? {
-            Ok(answer) => Ok(answer.value),
-            Err(Failure::Error(message) | Failure::Refused(message)) => Err(message),
-            Err(Failure::Crash(crash)) => Err(crash.message),
-        })
+        Ok(
+            match dispatch.call_call(&mut self.store, tool, &args.into())? {
+                Ok(answer) => Ok(answer.value),
+                Err(Failure::Error(message) | Failure::Refused(message)) => Err(message),
+                Err(Failure::Crash(crash)) => Err(crash.message),
+            },
+        )
     }
 
     fn function(&mut self, interface: Option<&str>, name: &str) -> Func {
         let (store, instance) = (&mut self.store, self.instance);
         let parent =
             interface.map(|name| instance.get_export_index(&mut *store, None, name).unwrap());
-        let export = instance.get_export_index(&mut *store, parent.as_ref(), name).unwrap();
+        let export = instance
+            .get_export_index(&mut *store, parent.as_ref(), name)
+            .unwrap();
         instance.get_func(store, export).unwrap()
     }
 
@@ -100,7 +107,9 @@ impl Bare {
         params: &[Val],
     ) -> Val {
         let (function, mut results) = (self.function(interface, name), [Val::Bool(false)]);
-        function.call(&mut self.store, params, &mut results).unwrap();
+        function
+            .call(&mut self.store, params, &mut results)
+            .unwrap();
         results[0].clone()
     }
 

@@ -30,13 +30,21 @@ impl Cli {
     pub(crate) fn new() -> Self {
         let (dir, cache) = (TempDir::new().unwrap(), cache_dir());
         let state = dir.path().join("state");
-        Cli { dir, cache, state, diagnostics: "" }
+        Cli {
+            dir,
+            cache,
+            state,
+            diagnostics: "",
+        }
     }
 
     /// One that works on somebody else's state directory.
     pub(crate) fn sharing(state: &Path) -> Self {
         let state = state.into();
-        Cli { state, ..Cli::new() }
+        Cli {
+            state,
+            ..Cli::new()
+        }
     }
 
     /// One whose cache is the folder `cache`, which does not exist yet.
@@ -48,7 +56,10 @@ impl Cli {
 
     /// One whose processes have this `RUST_LOG`.
     pub(crate) fn showing(self, diagnostics: &'static str) -> Self {
-        Cli { diagnostics, ..self }
+        Cli {
+            diagnostics,
+            ..self
+        }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

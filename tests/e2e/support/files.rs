@@ -75,7 +75,8 @@ impl World {
 
     /// The script runner, as a module that writes at offsets through a bridge.
     pub(crate) async fn bridged(&self) -> Runner {
-        self.runner(Source::path(guest_path("fixture-files-cli")).abi(Abi::Cli)).await
+        self.runner(Source::path(guest_path("fixture-files-cli")).abi(Abi::Cli))
+            .await
     }
 
     pub(crate) async fn runner(&self, source: Source) -> Runner {
@@ -102,7 +103,9 @@ fn start(dir: &Path, quota: u64) -> Host {
 }
 
 fn count(dir: &Path) -> u64 {
-    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let size = |path: PathBuf| match path.is_dir() {
         true => count(&path),
         false => path.metadata().unwrap().len(),
@@ -125,7 +128,10 @@ pub(crate) struct Runner {
 
 impl Runner {
     pub(crate) fn granted(&self, grant: Grant) -> Self {
-        Runner { grant, ..self.clone() }
+        Runner {
+            grant,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn call(&self, script: &Value) -> Call {
@@ -163,7 +169,10 @@ impl Runner {
                 [.., arrow, expected] if arrow == "=>" => expected.clone(),
                 _ => json!("ok"),
             };
-            assert_eq!(results[index], expected, "step {index} as {abi}: {step:.200}");
+            assert_eq!(
+                results[index], expected,
+                "step {index} as {abi}: {step:.200}"
+            );
         }
     }
 }

@@ -34,7 +34,9 @@ pub(crate) fn state_dir() -> PathBuf {
 
 pub(crate) fn host() -> &'static Host {
     static HOST: LazyLock<Host> = LazyLock::new(|| {
-        let builder = Host::builder().cache_dir(cache_dir()).state_dir(state_dir());
+        let builder = Host::builder()
+            .cache_dir(cache_dir())
+            .state_dir(state_dir());
         builder.concurrency(32).build().unwrap()
     });
     &HOST
@@ -96,7 +98,10 @@ pub(crate) async fn until<T>(what: &str, mut ready: impl AsyncFnMut() -> Option<
         if let Some(found) = ready().await {
             return found;
         }
-        assert!(started.elapsed().as_secs() < PATIENCE_SECS, "gave up waiting for {what}");
+        assert!(
+            started.elapsed().as_secs() < PATIENCE_SECS,
+            "gave up waiting for {what}"
+        );
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }

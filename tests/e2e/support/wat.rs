@@ -73,7 +73,9 @@ pub(crate) fn reactor(items: &str, body: &str) -> Source {
 
 /// A command whose `_start` is `body`.
 pub(crate) fn command(items: &str, body: &str) -> Source {
-    with_prelude(&format!(r#"{items} (func $main (export "_start") (local $i i32) {body})"#))
+    with_prelude(&format!(
+        r#"{items} (func $main (export "_start") (local $i i32) {body})"#
+    ))
 }
 
 fn with_prelude(items: &str) -> Source {
@@ -91,8 +93,15 @@ pub(crate) fn module(items: &str) -> Source {
             code += piece;
             continue;
         }
-        let escapes = [(r"\0", "\0"), (r"\n", "\n"), (r"\r", "\r"), (r"\xff", "\x7f")];
-        let text = escapes.iter().fold(piece.to_owned(), |text, (a, b)| text.replace(a, b));
+        let escapes = [
+            (r"\0", "\0"),
+            (r"\n", "\n"),
+            (r"\r", "\r"),
+            (r"\xff", "\x7f"),
+        ];
+        let text = escapes
+            .iter()
+            .fold(piece.to_owned(), |text, (a, b)| text.replace(a, b));
         let bytes = text.bytes().map(|b| if b == 0x7f { 0xff } else { b });
         let hex: String = bytes.map(|byte| format!("\\{byte:02x}")).collect();
         _ = write!(data, r#"(data (i32.const {next}) "{hex}")"#);
@@ -129,12 +138,22 @@ pub(crate) fn empty_loops(count: usize, functions: usize) -> Vec<u8> {
         declarations.function(0);
         code.function(&body);
     }
-    let memory =
-        MemoryType { minimum: 1, maximum: None, memory64: false, shared: false, page_size_log2: None };
+    let memory = MemoryType {
+        minimum: 1,
+        maximum: None,
+        memory64: false,
+        shared: false,
+        page_size_log2: None,
+    };
     let mut exports = ExportSection::new();
-    exports.export("memory", ExportKind::Memory, 0).export("_start", ExportKind::Func, 0);
+    exports
+        .export("memory", ExportKind::Memory, 0)
+        .export("_start", ExportKind::Func, 0);
     let mut module = Module::new();
-    module.section(&types).section(&declarations).section(MemorySection::new().memory(memory));
+    module
+        .section(&types)
+        .section(&declarations)
+        .section(MemorySection::new().memory(memory));
     module.section(&exports).section(&code);
     module.finish()
 }

@@ -18,7 +18,10 @@ use crate::support::{Expect, assert_contains, guest_path, host, load, repository
 const INTERFACE: &str = "local:my-realm/t";
 
 async fn typed(entries: &[(&str, Value, Value)]) -> TypedComponent {
-    host().adapt_typed(Realm::echoing(entries).path()).await.unwrap()
+    host()
+        .adapt_typed(Realm::echoing(entries).path())
+        .await
+        .unwrap()
 }
 
 fn text(text: &str) -> Val {
@@ -57,7 +60,8 @@ async fn an_application_calls_a_reactor_and_a_subako_module_through_their_wit() 
     let application = wac_plug_all(&fs::read(guest_path("compose-checkout")).unwrap(), &plugs);
 
     let (volume, mut wasi) = (tempfile::tempdir().unwrap(), WasiCtx::builder());
-    wasi.preopened_dir(&volume, "/volume/tmp", FsPerms::ReadWrite).unwrap();
+    wasi.preopened_dir(&volume, "/volume/tmp", FsPerms::ReadWrite)
+        .unwrap();
     let mut bare = Bare::with_wasi(&application, wasi.build()).unwrap();
     let mut buy = |sku, quantity| {
         // Its WASI blocks.
@@ -71,7 +75,10 @@ async fn an_application_calls_a_reactor_and_a_subako_module_through_their_wit() 
 
     let hosted = load(Source::bytes("application", application)).await;
     assert_eq!(
-        hosted.call("buy", r#"{"sku": "tea", "quantity": 1}"#).await.value(),
+        hosted
+            .call("buy", r#"{"sku": "tea", "quantity": 1}"#)
+            .await
+            .value(),
         "650 cents, Currency::Eur"
     );
 }
@@ -84,13 +91,19 @@ fn the_command_reports_each_fallback_and_keeps_the_json_interface() {
         "witling: orders.quote: input/metadata stays JSON text, because it is a free-form object\n";
     assert_eq!((run.ok(), &*run.stderr), ("", note));
     let order = r#"{"lines": [], "delivery": {"type": "pickup"}}"#;
-    assert_eq!(cli.run(&["call", "shop.wasm", "orders.quote", order]).json(0)["totalCents"], 0);
+    assert_eq!(
+        cli.run(&["call", "shop.wasm", "orders.quote", order])
+            .json(0)["totalCents"],
+        0
+    );
     assert_contains(
         cli.run(&["wit", "%realm-shop"]).ok(),
         "quote: func(input: order) -> result<price, failure>;",
     );
-    cli.run(&["wit", "%reactor-wat"]).failed(2, "it lists no tools");
-    cli.run(&["wit", "%fixture-plain"]).failed(2, "WIT types of its own");
+    cli.run(&["wit", "%reactor-wat"])
+        .failed(2, "it lists no tools");
+    cli.run(&["wit", "%fixture-plain"])
+        .failed(2, "WIT types of its own");
 }
 
 #[tokio::test]
@@ -107,20 +120,32 @@ async fn what_wit_cannot_say_falls_back_alone() {
     });
     let doubling = (0..40).map(|n| {
         let next = json!({"$ref": format!("#/$defs/{}", n + 1)});
-        (n.to_string(), json!({"type": "object", "properties": {"a": next, "b": next}}))
+        (
+            n.to_string(),
+            json!({"type": "object", "properties": {"a": next, "b": next}}),
+        )
     });
     let mut bomb = json!({"$ref": "#/$defs/0", "$defs": Value::Object(doubling.collect())});
     bomb["$defs"]["40"] = json!({"type": "string"});
-    let typed =
-        typed(&[("tree", tree, json!(null)), ("wide", bomb, json!({"type": "null"}))]).await;
-    assert_contains(&typed.wit, "children: list<json>,\n    either: json,\n    id: s64,");
+    let typed = typed(&[
+        ("tree", tree, json!(null)),
+        ("wide", bomb, json!({"type": "null"})),
+    ])
+    .await;
+    assert_contains(
+        &typed.wit,
+        "children: list<json>,\n    either: json,\n    id: s64,",
+    );
     let reasons = [
         "input/children/* stays JSON text, because it is recursive",
         "input/either stays JSON text, because it is a union with no tag",
         "input/remote stays JSON text, because it has no schema",
         "output stays JSON text, because its schema gives no type",
     ];
-    assert_eq!(typed.fallbacks[..4], reasons.map(|reason| format!("t.tree: {reason}")));
+    assert_eq!(
+        typed.fallbacks[..4],
+        reasons.map(|reason| format!("t.tree: {reason}"))
+    );
     assert_contains(&typed.fallbacks.join("\n"), "its type is too large");
 }
 
@@ -137,7 +162,10 @@ async fn a_value_that_does_not_fit_is_a_failure_with_its_path() {
     let mut bare = Bare::new(&typed.component).unwrap();
     let mut check = |json| bare.call_function(Some(INTERFACE), "check", &[text(json)]);
     let record = Val::Record(vec![("n".into(), Val::U8(100))]);
-    assert_eq!(check(r#"[{"n": 1e2, "more": 1}]"#), ok(Some(Val::List(vec![record]))));
+    assert_eq!(
+        check(r#"[{"n": 1e2, "more": 1}]"#),
+        ok(Some(Val::List(vec![record])))
+    );
     for (json, expected) in [
         (
             r#"[{"n": 1}, {"n": 256}]"#,

@@ -46,13 +46,17 @@ fn names(rng: &mut Rng, count: std::ops::Range<usize>) -> Vec<&'static str> {
 
 fn fields(rng: &mut Rng, count: std::ops::Range<usize>, depth: u32) -> Fields {
     let names = names(rng, count).into_iter();
-    names.map(|name| (name, (Shape::new(rng, depth), rng.bool()))).collect()
+    names
+        .map(|name| (name, (Shape::new(rng, depth), rng.bool())))
+        .collect()
 }
 
 impl Shape {
     fn new(rng: &mut Rng, depth: u32) -> Self {
         let inner = |rng: &mut Rng| Shape::new(rng, depth - 1);
-        let integers = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"];
+        let integers = [
+            "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64",
+        ];
         match rng.u32(..if depth == 0 { 7 } else { 17 }) {
             0 => Shape::Bool,
             1 => Shape::Integer(rng.choice(integers).unwrap()),
@@ -80,7 +84,9 @@ impl Shape {
             _ => {
                 let cases = names(rng, 2..5).into_iter().enumerate();
                 Shape::Keyed(
-                    cases.map(|(index, name)| (name, (index != 1).then(|| inner(rng)))).collect(),
+                    cases
+                        .map(|(index, name)| (name, (index != 1).then(|| inner(rng))))
+                        .collect(),
                 )
             }
         }
@@ -88,10 +94,17 @@ impl Shape {
 
     fn schema(&self, defs: &mut Map<String, Value>) -> Value {
         let object = |fields: &Fields, defs: &mut _| {
-            let required =
-                Vec::from_iter(fields.iter().filter(|(_, field)| !field.1).map(|(key, _)| key));
-            let properties =
-                BTreeMap::from_iter(fields.iter().map(|(key, field)| (key, field.0.schema(defs))));
+            let required = Vec::from_iter(
+                fields
+                    .iter()
+                    .filter(|(_, field)| !field.1)
+                    .map(|(key, _)| key),
+            );
+            let properties = BTreeMap::from_iter(
+                fields
+                    .iter()
+                    .map(|(key, field)| (key, field.0.schema(defs))),
+            );
             json!({"type": "object", "properties": properties, "required": required})
         };
         match self {
@@ -178,8 +191,10 @@ impl Shape {
                 )
             }
             Shape::Nullable(inner) => {
-                let (json, value) =
-                    rng.bool().then(|| inner.sample(rng, &type_.unwrap_option().ty())).unzip();
+                let (json, value) = rng
+                    .bool()
+                    .then(|| inner.sample(rng, &type_.unwrap_option().ty()))
+                    .unzip();
                 (json.into(), Val::Option(value.map(Box::new)))
             }
             Shape::List(item) => {
@@ -190,11 +205,20 @@ impl Shape {
             }
             Shape::Map(shape) => {
                 let mut keys = names(rng, 0..3);
-                let type_ = type_.unwrap_list().ty().unwrap_tuple().types().nth(1).unwrap();
+                let type_ = type_
+                    .unwrap_list()
+                    .ty()
+                    .unwrap_tuple()
+                    .types()
+                    .nth(1)
+                    .unwrap();
                 keys.sort();
                 let entry = |key: &str| {
                     let (json, value) = shape.sample(rng, &type_);
-                    ((key.to_owned(), json), Val::Tuple(vec![Val::String(key.into()), value]))
+                    (
+                        (key.to_owned(), json),
+                        Val::Tuple(vec![Val::String(key.into()), value]),
+                    )
                 };
                 let (json, values): (Map<_, _>, _) = keys.into_iter().map(entry).unzip();
                 (json.into(), Val::List(values))
@@ -210,8 +234,9 @@ impl Shape {
             Shape::Tagged(cases) => {
                 let index = rng.usize(..cases.len());
                 let (name, payload) = variant(index);
-                let (json, value) =
-                    payload.map(|type_| record(&cases[index].1, rng, &type_)).unzip();
+                let (json, value) = payload
+                    .map(|type_| record(&cases[index].1, rng, &type_))
+                    .unzip();
                 let mut json = json.unwrap_or_default();
                 json[TAG] = cases[index].0.into();
                 (json, Val::Variant(name, value.map(Box::new)))
@@ -219,8 +244,10 @@ impl Shape {
             Shape::Keyed(cases) => {
                 let index = rng.usize(..cases.len());
                 let ((name, payload), (key, shape)) = (variant(index), &cases[index]);
-                let (json, value) =
-                    shape.as_ref().map(|shape| shape.sample(rng, &payload.unwrap())).unzip();
+                let (json, value) = shape
+                    .as_ref()
+                    .map(|shape| shape.sample(rng, &payload.unwrap()))
+                    .unzip();
                 (
                     json.map_or(json!(key), |json| json!({*key: json})),
                     Val::Variant(name, value.map(Box::new)),
@@ -234,8 +261,10 @@ fn record(fields: &Fields, rng: &mut Rng, type_: &Type) -> (Value, Val) {
     let (mut object, mut values) = (Map::new(), Vec::new());
     for ((key, (shape, is_optional)), field) in fields.iter().zip(type_.unwrap_record().fields()) {
         let (json, value) = if *is_optional {
-            let (json, value) =
-                rng.bool().then(|| shape.sample(rng, &field.ty.unwrap_option().ty())).unzip();
+            let (json, value) = rng
+                .bool()
+                .then(|| shape.sample(rng, &field.ty.unwrap_option().ty()))
+                .unzip();
             (json, Val::Option(value.map(Box::new)))
         } else {
             let (json, value) = shape.sample(rng, &field.ty);
@@ -253,7 +282,11 @@ async fn the_typed_call_and_the_json_call_agree() {
         let rng = &mut Rng::with_seed(seed);
         // A few fields are passed flat, and over 16 in memory.
         let shapes = Vec::from_iter((0..60).map(|n| {
-            let fields = if n % 6 == 0 { fields(rng, 17..28, 2) } else { fields(rng, 1..4, 3) };
+            let fields = if n % 6 == 0 {
+                fields(rng, 17..28, 2)
+            } else {
+                fields(rng, 1..4, 3)
+            };
             (format!("f{n}"), Shape::Record(fields))
         }));
         let entries = shapes.iter().map(|(name, shape)| {
@@ -266,7 +299,10 @@ async fn the_typed_call_and_the_json_call_agree() {
         let package = load(realm.path()).await;
         let typed = host().adapt_typed(realm.path()).await.unwrap();
         assert!(
-            typed.fallbacks.iter().all(|line| line.ends_with("free-form object")),
+            typed
+                .fallbacks
+                .iter()
+                .all(|line| line.ends_with("free-form object")),
             "{:#?}",
             typed.fallbacks
         );
@@ -278,7 +314,13 @@ async fn the_typed_call_and_the_json_call_agree() {
             let received: Value = serde_json::from_str(&bare.logs()[0]).unwrap();
             assert_eq!(received, json, "seed {seed}, {name}");
             assert_eq!(result, ok(Some(value)), "seed {seed}, {name}");
-            assert_eq!(package.call(format!("t.{name}"), json.to_string()).await.value(), received);
+            assert_eq!(
+                package
+                    .call(format!("t.{name}"), json.to_string())
+                    .await
+                    .value(),
+                received
+            );
         }
     }
 }

@@ -4,7 +4,11 @@
 //! API, so this fails to compile if the server comes to use anything else.
 
 mod serve;
-#[expect(dead_code, unused_imports, reason = "the server needs only some of the helpers")]
+#[expect(
+    dead_code,
+    unused_imports,
+    reason = "the server needs only some of the helpers"
+)]
 mod util;
 
 pub use serve::Server;

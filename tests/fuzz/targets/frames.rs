@@ -1,7 +1,6 @@
 //! A command's stdout means the same however its writes are split.
 #![no_main]
 
-
 use witling_protocol::DEFAULT_PAYLOAD;
 use witling_protocol::frames::{Conversation, Event};
 
@@ -25,5 +24,8 @@ libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
         byte => std::slice::from_ref(byte),
     });
     let stdout: Vec<u8> = pieces.copied().collect();
-    assert_eq!(converse([&*stdout].into_iter()), converse(stdout.chunks(usize::from(input.0) + 1)));
+    assert_eq!(
+        converse([&*stdout].into_iter()),
+        converse(stdout.chunks(usize::from(input.0) + 1))
+    );
 });

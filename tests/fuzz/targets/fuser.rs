@@ -18,7 +18,11 @@ const REACTOR: &str = r#"(module (memory (export "memory") 1)
 
 libfuzzer_sys::fuzz_target!(|input: (bool, bool, &[u8])| {
     let (is_reactor, is_reusable, bytes) = input;
-    let adapter = Adapter::new().mode(if is_reusable { Mode::Reusable } else { Mode::OneCall });
+    let adapter = Adapter::new().mode(if is_reusable {
+        Mode::Reusable
+    } else {
+        Mode::OneCall
+    });
     _ = adapter.adapt(&[b"\0asm\x01\0\0\0", bytes].concat());
 
     let config = wasm_smith::Config {
@@ -36,7 +40,9 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, &[u8])| {
     };
     match adapter.adapt(&module.to_bytes()) {
         Ok(component) => {
-            Validator::new_with_features(WasmFeatures::all()).validate_all(&component).unwrap();
+            Validator::new_with_features(WasmFeatures::all())
+                .validate_all(&component)
+                .unwrap();
         }
         Err(Error::TooLarge(_)) => {}
         Err(error) => panic!("{error}"),

@@ -1,7 +1,6 @@
 //! An origin means the same once printed, and a pattern with no `*` allows only itself.
 #![no_main]
 
-
 use witling_protocol::origin::{HostPattern, Origin};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -13,6 +12,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(pattern) = pattern
         && !granted.contains('*')
     {
-        assert_eq!(pattern.matches(&origin), Origin::parse(granted) == Ok(origin));
+        assert_eq!(
+            pattern.matches(&origin),
+            Origin::parse(granted) == Ok(origin)
+        );
     }
 });

@@ -13,7 +13,9 @@ const WORDS: &str = "object array string integer number boolean null uint8 # #/$
 fn word(u: &mut Unstructured<'_>, words: &str) -> Result<String> {
     match u.ratio(1, 8)? {
         true => u.arbitrary(),
-        false => Ok(u.choose(&Vec::from_iter(words.split_whitespace()))?.to_string()),
+        false => Ok(u
+            .choose(&Vec::from_iter(words.split_whitespace()))?
+            .to_string()),
     }
 }
 
@@ -23,7 +25,9 @@ fn value(u: &mut Unstructured<'_>, depth: u32) -> Result<Value> {
         0 | 1 => word(u, WORDS)?.into(),
         2 => json!(u.arbitrary::<Option<bool>>()?),
         3 => len.into(),
-        4 => (0..len).map(|_| value(u, depth - 1)).collect::<Result<_>>()?,
+        4 => (0..len)
+            .map(|_| value(u, depth - 1))
+            .collect::<Result<_>>()?,
         _ => (0..len)
             .map(|_| Ok((word(u, KEYWORDS)?, value(u, depth - 1)?)))
             .collect::<Result<Map<_, _>>>()?
@@ -34,7 +38,10 @@ fn value(u: &mut Unstructured<'_>, depth: u32) -> Result<Value> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let u = &mut Unstructured::new(bytes);
     let mut tool = || Ok((word(u, "a.b a.B b json")?, value(u, 7)?.to_string()));
-    let tools: Vec<_> = (0..3).map(|_| tool()).collect::<Result<_>>().unwrap_or_default();
+    let tools: Vec<_> = (0..3)
+        .map(|_| tool())
+        .collect::<Result<_>>()
+        .unwrap_or_default();
     let signatures = tools.iter().map(|(name, schema)| Signature {
         name,
         description: name,
@@ -42,5 +49,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         output: Some(schema),
     });
     let package = tools.first().map_or("", |tool| &tool.0);
-    Bindings::new(package, &Vec::from_iter(signatures)).unwrap().wit().unwrap();
+    Bindings::new(package, &Vec::from_iter(signatures))
+        .unwrap()
+        .wit()
+        .unwrap();
 });

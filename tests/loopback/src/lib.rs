@@ -26,16 +26,24 @@ pub struct Authority {
 pub static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| {
     let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(rcgen::DnType::CommonName, "test authority");
+    params
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, "test authority");
     let pem = params.self_signed(&key).unwrap().pem();
     let leaf = CertificateParams::new(["localhost".into()]);
     let leaf_key = KeyPair::generate().unwrap();
-    let leaf = leaf.unwrap().signed_by(&leaf_key, &Issuer::new(params, key)).unwrap();
+    let leaf = leaf
+        .unwrap()
+        .signed_by(&leaf_key, &Issuer::new(params, key))
+        .unwrap();
     let config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_no_client_auth()
-        .with_single_cert(vec![leaf.der().clone()], leaf_key.serialize_der().try_into().unwrap())
+        .with_single_cert(
+            vec![leaf.der().clone()],
+            leaf_key.serialize_der().try_into().unwrap(),
+        )
         .unwrap();
     Authority { pem, config }
 });
@@ -81,12 +89,27 @@ struct Log {
 impl Server {
     pub async fn start(protocol: Protocol) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let scheme = if protocol == Protocol::Plain { "http" } else { "https" };
-        let origin = format!("{scheme}://localhost:{}", listener.local_addr().unwrap().port());
+        let scheme = if protocol == Protocol::Plain {
+            "http"
+        } else {
+            "https"
+        };
+        let origin = format!(
+            "{scheme}://localhost:{}",
+            listener.local_addr().unwrap().port()
+        );
         let mut config = AUTHORITY.config.clone();
-        config.alpn_protocols.extend((protocol == Protocol::Http2).then(|| b"h2".to_vec()));
-        let (tls, log) = (TlsAcceptor::from(Arc::new(config)), Arc::new(Log::default()));
-        let server = Server { origin, log: log.clone() };
+        config
+            .alpn_protocols
+            .extend((protocol == Protocol::Http2).then(|| b"h2".to_vec()));
+        let (tls, log) = (
+            TlsAcceptor::from(Arc::new(config)),
+            Arc::new(Log::default()),
+        );
+        let server = Server {
+            origin,
+            log: log.clone(),
+        };
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 log.connections.fetch_add(1, Relaxed);
@@ -127,7 +150,10 @@ async fn answer(
 ) -> hyper::Result<Response<BoxBody<Bytes, Infallible>>> {
     let (head, body) = request.into_parts();
     let (uri, body) = (head.uri.clone(), body.collect().await?.to_bytes());
-    log.requests.lock().unwrap().push(Request::from_parts(head, body.clone()));
+    log.requests
+        .lock()
+        .unwrap()
+        .push(Request::from_parts(head, body.clone()));
 
     let (route, operand) = uri.path()[1..].split_once('/').unwrap_or_default();
     let (number, response) = (operand.parse().unwrap_or(0), Response::builder());
@@ -138,12 +164,22 @@ async fn answer(
             let piece =
                 move |at: usize| Ok(Frame::data(block.slice(..block.len().min(number - at))));
             let pieces = futures_util::stream::iter((0..number).step_by(64 << 10).map(piece));
-            response.header("content-length", number).body(StreamBody::new(pieces).boxed())
+            response
+                .header("content-length", number)
+                .body(StreamBody::new(pieces).boxed())
         }
         "hops" if number > 0 => response.status(302).header("location", number - 1).body(ok),
-        "go" => response.status(number as u16).header("location", uri.query().unwrap()).body(ok),
-        "coded" => response.header("content-encoding", operand).body(Full::new(body).boxed()),
-        _ => response.header("x-many", "1").header("x-many", "2").body(ok),
+        "go" => response
+            .status(number as u16)
+            .header("location", uri.query().unwrap())
+            .body(ok),
+        "coded" => response
+            .header("content-encoding", operand)
+            .body(Full::new(body).boxed()),
+        _ => response
+            .header("x-many", "1")
+            .header("x-many", "2")
+            .body(ok),
     };
     Ok(response.unwrap())
 }

@@ -8,7 +8,9 @@ use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tar::{Archive, EntryType, Header};
 
-use super::{Builder, Files, MANIFEST, MAX_SIZE, MAX_PATH_BYTES, admit, invalid, not_a_file, too_large};
+use super::{
+    Builder, Files, MANIFEST, MAX_PATH_BYTES, MAX_SIZE, admit, invalid, not_a_file, too_large,
+};
 
 /// Room for the headers of 10,000 assets, their folders, and the files in which
 /// macOS keeps their attributes.

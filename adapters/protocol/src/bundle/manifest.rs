@@ -20,7 +20,9 @@ pub struct Manifest {
 
 impl Manifest {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, String> {
-        MAX_SIZE.check("it is", bytes.len()).map_err(|error| error.to_string())?;
+        MAX_SIZE
+            .check("it is", bytes.len())
+            .map_err(|error| error.to_string())?;
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let manifest: Manifest = serde_json::from_str(&text).map_err(|error| error.to_string())?;
         if manifest.abi != 1 {
@@ -34,7 +36,9 @@ impl Manifest {
 /// Checks a package's name, as a bundle or a realm gives it.
 pub fn check_name(name: &str) -> Result<(), String> {
     if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
-        return Err(format!("`name` must be 1 to {MAX_NAME_BYTES} bytes, with no control characters"));
+        return Err(format!(
+            "`name` must be 1 to {MAX_NAME_BYTES} bytes, with no control characters"
+        ));
     }
     Ok(())
 }

@@ -70,7 +70,10 @@ impl Bundle {
 /// The digest of a bundle or a realm. Sessions store this, so it can never change.
 pub fn sha256(files: &Files) -> String {
     let mut hash = Sha256::new();
-    for field in files.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]) {
+    for field in files
+        .iter()
+        .flat_map(|(path, bytes)| [path.as_bytes(), bytes])
+    {
         hash.update((field.len() as u64).to_le_bytes());
         hash.update(field);
     }
@@ -106,7 +109,9 @@ impl Builder {
         }
         self.files.insert(path, bytes);
 
-        let own = [MANIFEST, MODULE].into_iter().filter(|own| self.files.contains_key(*own));
+        let own = [MANIFEST, MODULE]
+            .into_iter()
+            .filter(|own| self.files.contains_key(*own));
         if self.files.len() - own.count() > MAX_ASSETS || self.dirs.len() > MAX_ASSETS + 1 {
             let limit = Count(MAX_ASSETS);
             return Err(invalid(format!(
@@ -122,7 +127,11 @@ impl Builder {
         if let Some(path) = files.keys().find(|path| dirs.contains(*path)) {
             return Err(invalid(format!("{path} is both a file and a folder")));
         }
-        let required = |name| files.get(name).ok_or_else(|| invalid(format!("{name} is missing")));
+        let required = |name| {
+            files
+                .get(name)
+                .ok_or_else(|| invalid(format!("{name} is missing")))
+        };
         let manifest = Manifest::parse(required(MANIFEST)?);
         let manifest = manifest.map_err(|cause| invalid(format!("{MANIFEST}: {cause}")))?;
         required(MODULE).map_err(|error| invalid(format!("{error}; build it first")))?;
@@ -158,7 +167,9 @@ pub fn too_large() -> io::Error {
 
 /// The error for an entry that is neither a file nor a folder.
 pub fn not_a_file(path: &str) -> io::Error {
-    invalid(format!("{path} is a link or a device; a bundle holds only files"))
+    invalid(format!(
+        "{path} is a link or a device; a bundle holds only files"
+    ))
 }
 
 fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {

@@ -171,7 +171,10 @@ impl Client {
             }
             Method::List => {
                 self.listed.extend(results::tools(&result)?);
-                match result.json("nextCursor").filter(|cursor| *cursor != r#""""#) {
+                match result
+                    .json("nextCursor")
+                    .filter(|cursor| *cursor != r#""""#)
+                {
                     Some(cursor) => self.send(Method::List, &[r#""cursor":"#, cursor, ","]),
                     None => self.reply = Some(Reply::Tools(std::mem::take(&mut self.listed))),
                 }
@@ -208,14 +211,21 @@ mod tests {
         let requests = [json!({}), page("a", json!("p\n2")), page("b", Value::Null)];
         let requests = requests.map(|result| answer(&mut client, result));
 
-        let methods = requests.each_ref().map(|request| request["method"].as_str().unwrap());
+        let methods = requests
+            .each_ref()
+            .map(|request| request["method"].as_str().unwrap());
         assert_eq!(methods, ["server/discover", "tools/list", "tools/list"]);
-        let cursors = requests.each_ref().map(|request| request["params"].get("cursor"));
+        let cursors = requests
+            .each_ref()
+            .map(|request| request["params"].get("cursor"));
         assert_eq!(cursors, [None, None, Some(&json!("p\n2"))]);
         for request in &requests {
             let meta = &request["params"]["_meta"];
             assert_eq!(meta["io.modelcontextprotocol/protocolVersion"], REVISION);
-            assert_eq!(meta["io.modelcontextprotocol/clientCapabilities"], json!({}));
+            assert_eq!(
+                meta["io.modelcontextprotocol/clientCapabilities"],
+                json!({})
+            );
         }
         assert!(matches!(client.finish(), Ok(Reply::Tools(tools)) if tools.len() == 2));
         assert_eq!(client.stdin.unread(), b"");

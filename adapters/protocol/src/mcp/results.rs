@@ -111,7 +111,10 @@ fn block(block: &Object<'_>) -> Block {
             }
             None => left_out(&member("uri"), "it is not on the volume"),
         },
-        kind => left_out(&format!("a block of type \"{kind}\""), "it is not text or an image"),
+        kind => left_out(
+            &format!("a block of type \"{kind}\""),
+            "it is not text or an image",
+        ),
     }
 }
 
@@ -156,7 +159,14 @@ mod tests {
     #[test]
     fn a_tool_keeps_the_members_that_we_do_not_know() {
         let tool = tool(Object::parse(r#"{"name":"a","title":"A","outputSchema":null}"#).unwrap());
-        let Tool { output_schema, extra, .. } = tool.unwrap();
-        assert_eq!((output_schema, extra.as_deref()), (None, Some(r#"{"title":"A"}"#)));
+        let Tool {
+            output_schema,
+            extra,
+            ..
+        } = tool.unwrap();
+        assert_eq!(
+            (output_schema, extra.as_deref()),
+            (None, Some(r#"{"title":"A"}"#))
+        );
     }
 }

@@ -12,9 +12,9 @@ use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{BlockType, Encode, Function, ValType};
 use wasmparser::{ConstExpr, DataKind, Operator};
 
+use super::Result;
 use super::data::Segment;
 use super::layout::Layout;
-use super::Result;
 use super::sections::Sections;
 use crate::module::Module;
 
@@ -63,7 +63,12 @@ impl<'a> Reset<'a> {
         if has_tables && guest.tables.iter().any(|table| table.ty.table64) {
             return Ok(None);
         }
-        Ok(Some(Reset { guest, segments, layout, has_tables }))
+        Ok(Some(Reset {
+            guest,
+            segments,
+            layout,
+            has_tables,
+        }))
     }
 
     fn position(&self, space: Space) -> u32 {
@@ -178,7 +183,10 @@ impl<'a> Reset<'a> {
 
     fn evaluate(&self, function: &mut Function, expr: &ConstExpr<'_>) -> Result {
         let mut code = Vec::new();
-        self.layout.guest().const_expr(expr.clone())?.encode(&mut code);
+        self.layout
+            .guest()
+            .const_expr(expr.clone())?
+            .encode(&mut code);
         // An expression closes with an `end` of its own.
         code.pop();
         function.raw(code);
@@ -186,11 +194,14 @@ impl<'a> Reset<'a> {
     }
 
     fn active_segments(&self) -> impl Iterator<Item = (u32, &ConstExpr<'a>, &[u8])> {
-        self.segments.iter().filter_map(|segment| match &segment.kind {
-            DataKind::Passive => None,
-            DataKind::Active { memory_index, offset_expr } => {
-                Some((*memory_index, offset_expr, &*segment.bytes))
-            }
-        })
+        self.segments
+            .iter()
+            .filter_map(|segment| match &segment.kind {
+                DataKind::Passive => None,
+                DataKind::Active {
+                    memory_index,
+                    offset_expr,
+                } => Some((*memory_index, offset_expr, &*segment.bytes)),
+            })
     }
 }

@@ -19,7 +19,9 @@ impl<'a> Reset<'a> {
             sections.code.function(&self.grow(Space::Table(index)));
         }
         for (.., element) in self.active_elements() {
-            sections.elements.passive(indices.element_items(element.items.clone())?);
+            sections
+                .elements
+                .passive(indices.element_items(element.items.clone())?);
         }
         Ok(())
     }
@@ -30,8 +32,10 @@ impl<'a> Reset<'a> {
             match &table.init {
                 TableInit::Expr(value) => self.evaluate(function, value)?,
                 TableInit::RefNull => {
-                    let heap_type =
-                        self.layout.guest().heap_type(table.ty.element_type.heap_type())?;
+                    let heap_type = self
+                        .layout
+                        .guest()
+                        .heap_type(table.ty.element_type.heap_type())?;
                     function.instructions().ref_null(heap_type);
                 }
             }
@@ -49,17 +53,23 @@ impl<'a> Reset<'a> {
             };
             self.evaluate(function, offset)?;
             let sink = &mut function.instructions();
-            sink.i32_const(0).i32_const(len as i32).table_init(table, copy);
+            sink.i32_const(0)
+                .i32_const(len as i32)
+                .table_init(table, copy);
         }
         Ok(())
     }
 
     fn active_elements(&self) -> impl Iterator<Item = (u32, &ConstExpr<'a>, &Element<'a>)> {
-        self.guest.elements.iter().filter_map(|element| match &element.kind {
-            ElementKind::Active { table_index, offset_expr } => {
-                Some((table_index.unwrap_or(0), offset_expr, element))
-            }
-            _ => None,
-        })
+        self.guest
+            .elements
+            .iter()
+            .filter_map(|element| match &element.kind {
+                ElementKind::Active {
+                    table_index,
+                    offset_expr,
+                } => Some((table_index.unwrap_or(0), offset_expr, element)),
+                _ => None,
+            })
     }
 }

@@ -15,7 +15,10 @@ pub fn tools() -> Result<Vec<Tool>, Failure> {
 /// What the host is told of the guest's response.
 pub fn answer(response: Envelope) -> Result<Answer, Failure> {
     match response {
-        Envelope::Result(value) => Ok(Answer { value, content: Vec::new() }),
+        Envelope::Result(value) => Ok(Answer {
+            value,
+            content: Vec::new(),
+        }),
         Envelope::Error(message) => Err(Failure::Error(message)),
     }
 }

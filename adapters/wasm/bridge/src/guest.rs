@@ -60,8 +60,14 @@ impl From<TooLarge> for Halt {
 impl From<Halt> for Failure {
     fn from(halt: Halt) -> Self {
         let (kind, message) = match halt {
-            Halt::Exit(0) => (CrashKind::Protocol, "the module exited without answering".into()),
-            Halt::Exit(code) => (CrashKind::Exit, format!("the module exited with code {code}")),
+            Halt::Exit(0) => (
+                CrashKind::Protocol,
+                "the module exited without answering".into(),
+            ),
+            Halt::Exit(code) => (
+                CrashKind::Exit,
+                format!("the module exited with code {code}"),
+            ),
             Halt::Crash(kind, message) => (kind, message),
         };
         Failure::Crash(Crash { kind, message })
@@ -75,7 +81,9 @@ thread_local! {
 
 /// The limit on arguments, answers, gateway requests and the gateway's replies.
 pub fn payload_limit() -> Size {
-    PAYLOAD_LIMIT.get().unwrap_or_else(|| Size::new(adapted_payload()))
+    PAYLOAD_LIMIT
+        .get()
+        .unwrap_or_else(|| Size::new(adapted_payload()))
 }
 
 pub fn set_payload_limit(limit: Size) {
@@ -160,7 +168,11 @@ impl Span {
     #[cfg(feature = "reactor")]
     pub fn signed(ptr: u32, len: u32) -> Result<Self, Fault> {
         if (ptr | len).cast_signed() < 0 {
-            return Err(Fault { ptr, len, memory: 0 });
+            return Err(Fault {
+                ptr,
+                len,
+                memory: 0,
+            });
         }
         Self::new(ptr, len)
     }

@@ -8,7 +8,10 @@ use std::{ptr, slice};
 const PAGE: usize = 64 << 10;
 
 #[global_allocator]
-static ARENA: Arena = Arena { start: AtomicUsize::new(0), top: AtomicUsize::new(0) };
+static ARENA: Arena = Arena {
+    start: AtomicUsize::new(0),
+    top: AtomicUsize::new(0),
+};
 
 /// It starts where the initial memory ends, which is after the plans.
 struct Arena {
@@ -88,13 +91,20 @@ impl Address {
         let bytes = &number.to_le_bytes()[..size];
         // SAFETY: see the type. Nothing refers to a result while it is written.
         unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), ptr::with_exposed_provenance_mut(self.0), size)
+            ptr::copy_nonoverlapping(
+                bytes.as_ptr(),
+                ptr::with_exposed_provenance_mut(self.0),
+                size,
+            )
         }
     }
 
     /// The start and the length of a list, which are `stride` apart.
     pub fn read_list(self, stride: usize) -> (Address, usize) {
-        (Address(self.read(4) as usize), self.plus(stride).read(4) as usize)
+        (
+            Address(self.read(4) as usize),
+            self.plus(stride).read(4) as usize,
+        )
     }
 
     pub fn write_list(self, start: Address, len: usize) {

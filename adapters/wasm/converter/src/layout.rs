@@ -34,7 +34,10 @@ pub struct Types<'a> {
 
 impl<'a> Types<'a> {
     pub fn new(all: &'a [Type]) -> Self {
-        let mut types = Types { all, layouts: Vec::with_capacity(all.len()) };
+        let mut types = Types {
+            all,
+            layouts: Vec::with_capacity(all.len()),
+        };
         for type_ in all {
             let layouts = [Form::Memory, Form::Flat].map(|form| types.measure(type_, form));
             types.layouts.push(layouts);
@@ -81,21 +84,29 @@ impl<'a> Types<'a> {
         let tagged = |cases| {
             let align = align(scalar(tag_size(cases)).align);
             let payload = layouts().map(|part| part.size).max().unwrap_or(0);
-            Layout { size: (align + payload).next_multiple_of(align), align }
+            Layout {
+                size: (align + payload).next_multiple_of(align),
+                align,
+            }
         };
         match type_ {
             Type::Bool => scalar(1),
             Type::Integer { bytes, .. } | Type::Float { bytes } => scalar(*bytes),
-            Type::String | Type::Json | Type::List(_) | Type::Map(_) => {
-                Layout { size: 2 * form.stride(), align: form.stride() }
-            }
+            Type::String | Type::Json | Type::List(_) | Type::Map(_) => Layout {
+                size: 2 * form.stride(),
+                align: form.stride(),
+            },
             Type::Nullable(_) | Type::Optional(_) => tagged(2),
             Type::Enum(values) => tagged(values.len()),
             Type::Union { cases, .. } => tagged(cases.len()),
             Type::Tuple(_) | Type::Record(_) => {
-                let end = layouts()
-                    .fold(0_usize, |end, part| end.next_multiple_of(part.align) + part.size);
-                Layout { size: end.next_multiple_of(align(1)), align: align(1) }
+                let end = layouts().fold(0_usize, |end, part| {
+                    end.next_multiple_of(part.align) + part.size
+                });
+                Layout {
+                    size: end.next_multiple_of(align(1)),
+                    align: align(1),
+                }
             }
         }
     }

@@ -13,9 +13,9 @@ use std::slice;
 
 use arena::Address;
 use layout::{Form, Types};
-use witling_protocol::plan::Plan;
 use witling::tool::dispatch;
 use witling::tool::types::Failure;
+use witling_protocol::plan::Plan;
 
 wit_bindgen::generate!({
     path: ["../../wit", "../../internal.wit"],
@@ -46,7 +46,9 @@ unsafe extern "C" fn invoke(plan: *const u8, len: usize, input: Address, is_flat
     let plan: Plan = serde_json::from_slice(plan).expect("the adapter wrote it");
     let types = Types::new(&plan.types);
 
-    let (size, align) = plan.output.map_or((0, 1), |output| types.size_and_align(output));
+    let (size, align) = plan
+        .output
+        .map_or((0, 1), |output| types.size_and_align(output));
     // A `result` whose `failure` has a case and a string.
     let offset = align.max(4);
     let result = Address::allocate(offset + size.max(12), offset);
@@ -82,8 +84,12 @@ fn call(
     let Some(type_) = plan.output else {
         return Ok(());
     };
-    lower::value(types, type_, &answer.value, output)
-        .map_err(|misfit| (CRASH, format!("the answer does not fit its schema: value{misfit}")))
+    lower::value(types, type_, &answer.value, output).map_err(|misfit| {
+        (
+            CRASH,
+            format!("the answer does not fit its schema: value{misfit}"),
+        )
+    })
 }
 
 /// Where a value is wrong, and how.
@@ -94,7 +100,10 @@ struct Misfit {
 
 impl Misfit {
     fn new(problem: impl Into<String>) -> Self {
-        Misfit { path: String::new(), problem: problem.into() }
+        Misfit {
+            path: String::new(),
+            problem: problem.into(),
+        }
     }
 
     /// Puts a step before its JSON Pointer.

@@ -14,7 +14,10 @@ type Place = (Address, Form);
 type Result<T = ()> = std::result::Result<T, Misfit>;
 
 pub fn json(types: &Types<'_>, id: Id, place: Place) -> Result<String> {
-    let mut writer = Writer { types, text: String::new() };
+    let mut writer = Writer {
+        types,
+        text: String::new(),
+    };
     writer.value(id, place)?;
     Ok(writer.text)
 }
@@ -30,8 +33,14 @@ impl Writer<'_> {
         let payload = (at.plus(types.payload(id, form)), form);
         match &types.all[id] {
             Type::Bool => self.scalar(at.read(1) != 0),
-            Type::Integer { bytes, signed: false } => self.scalar(at.read(*bytes)),
-            Type::Integer { bytes, signed: true } => {
+            Type::Integer {
+                bytes,
+                signed: false,
+            } => self.scalar(at.read(*bytes)),
+            Type::Integer {
+                bytes,
+                signed: true,
+            } => {
                 let unused = 64 - 8 * bytes;
                 self.scalar((at.read(*bytes) << unused).cast_signed() >> unused);
             }
@@ -40,19 +49,24 @@ impl Writer<'_> {
             Type::String => self.scalar(at.read_text(form.stride())),
             Type::Json => {
                 let json = serde_json::from_str::<&RawValue>(at.read_text(form.stride()));
-                self.text +=
-                    json.map_err(|error| Misfit::new(format!("this is not JSON: {error}")))?.get();
+                self.text += json
+                    .map_err(|error| Misfit::new(format!("this is not JSON: {error}")))?
+                    .get();
             }
             Type::Enum(values) => self.text += &values[at.read(tag_size(values.len())) as usize],
             Type::Nullable(_) | Type::Optional(_) if at.read(1) == 0 => self.text += "null",
             Type::Nullable(inner) | Type::Optional(inner) => self.value(*inner, payload)?,
-            Type::List(item) => {
-                self.array(self.items(*item, place).map(|at| (*item, (at, Form::Memory))))?
-            }
+            Type::List(item) => self.array(
+                self.items(*item, place)
+                    .map(|at| (*item, (at, Form::Memory))),
+            )?,
             Type::Tuple(items) => {
                 let offsets = types.offsets(items.iter().copied(), form);
                 self.array(
-                    items.iter().zip(offsets).map(|(id, offset)| (*id, (at.plus(offset), form))),
+                    items
+                        .iter()
+                        .zip(offsets)
+                        .map(|(id, offset)| (*id, (at.plus(offset), form))),
                 )?;
             }
             Type::Map(entry) => self.object(|writer| {
@@ -91,7 +105,8 @@ impl Writer<'_> {
         self.text += "[";
         for (index, (id, place)) in items.enumerate() {
             self.text += if index == 0 { "" } else { "," };
-            self.value(id, place).map_err(|misfit| misfit.under(index))?;
+            self.value(id, place)
+                .map_err(|misfit| misfit.under(index))?;
         }
         self.text += "]";
         Ok(())
@@ -109,8 +124,9 @@ impl Writer<'_> {
         let Type::Record(fields) = &types.all[record] else {
             unreachable!("only a record has fields");
         };
-        for ((key, id), offset) in
-            fields.iter().zip(types.offsets(fields.iter().map(|field| field.1), form))
+        for ((key, id), offset) in fields
+            .iter()
+            .zip(types.offsets(fields.iter().map(|field| field.1), form))
         {
             let is_absent =
                 matches!(types.all[*id], Type::Optional(_)) && at.plus(offset).read(1) == 0;
@@ -142,6 +158,8 @@ impl Writer<'_> {
     }
 
     fn scalar(&mut self, value: impl Serialize) {
-        _ = self.text.write_str(&serde_json::to_string(&value).expect("a scalar serialises"));
+        _ = self
+            .text
+            .write_str(&serde_json::to_string(&value).expect("a scalar serialises"));
     }
 }

@@ -41,8 +41,10 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
         }
         Type::List(item) => {
             let items: Vec<&RawValue> = parse(json, "an array")?;
-            for (index, (json, at)) in
-                items.iter().zip(list(types, *item, items.len(), at)).enumerate()
+            for (index, (json, at)) in items
+                .iter()
+                .zip(list(types, *item, items.len(), at))
+                .enumerate()
             {
                 value(types, *item, json.get(), at).map_err(|misfit| misfit.under(index))?;
             }
@@ -67,8 +69,9 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
         }
         Type::Record(fields) => {
             let object: Object<'_> = parse(json, "an object")?;
-            for ((key, id), offset) in
-                fields.iter().zip(types.offsets(fields.iter().map(|field| field.1), Form::Memory))
+            for ((key, id), offset) in fields
+                .iter()
+                .zip(types.offsets(fields.iter().map(|field| field.1), Form::Memory))
             {
                 let lowered = match (object.get(key), &types.all[*id]) {
                     (Some(json), _) => value(types, *id, json.get(), at.plus(offset)),
@@ -86,11 +89,13 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
             at.write(tag_size(cases.len()), case as u64);
             if let (name, Some(id)) = &cases[case] {
                 let lowered = value(types, *id, inner, payload);
-                lowered.map_err(
-                    |misfit| {
-                        if tag.is_some() { misfit } else { misfit.under(name) }
-                    },
-                )?;
+                lowered.map_err(|misfit| {
+                    if tag.is_some() {
+                        misfit
+                    } else {
+                        misfit.under(name)
+                    }
+                })?;
             }
         }
     }
@@ -103,7 +108,11 @@ fn case<'a>(
     cases: &[(String, Option<Id>)],
     json: &'a str,
 ) -> Result<(usize, &'a str)> {
-    let names = || one_of(&Vec::from_iter(cases.iter().map(|(name, _)| format!("{name:?}"))));
+    let names = || {
+        one_of(&Vec::from_iter(
+            cases.iter().map(|(name, _)| format!("{name:?}")),
+        ))
+    };
     let find = |json: &str| {
         let name: Option<String> = serde_json::from_str(json).ok();
         cases.iter().position(|case| Some(&case.0) == name.as_ref())
@@ -111,15 +120,23 @@ fn case<'a>(
     if let Some(tag) = tag {
         let object: Object<'_> = parse(json, "an object")?;
         let name = object.get(tag).map_or("nothing", |name| name.get());
-        return Ok((find(name).ok_or_else(|| expected(&names(), name).under(tag))?, json));
+        return Ok((
+            find(name).ok_or_else(|| expected(&names(), name).under(tag))?,
+            json,
+        ));
     }
     let bare = find(json).filter(|case| cases[*case].1.is_none());
     let keyed = || {
         let object: Object<'_> = serde_json::from_str(json).ok()?;
-        let mut cases = cases.iter().enumerate().filter(|(_, case)| case.1.is_some());
+        let mut cases = cases
+            .iter()
+            .enumerate()
+            .filter(|(_, case)| case.1.is_some());
         cases.find_map(|(index, (name, _))| Some((index, object.get(name).copied()?.get())))
     };
-    bare.map(|case| (case, json)).or_else(keyed).ok_or_else(|| expected(&names(), json))
+    bare.map(|case| (case, json))
+        .or_else(keyed)
+        .ok_or_else(|| expected(&names(), json))
 }
 
 /// Makes room for a list, and gives the place of each item.
@@ -137,10 +154,19 @@ fn list(
 
 fn integer(json: &str, bits: usize, signed: bool) -> Result<u64> {
     // To JSON Schema, 1.0 and 1e3 are integers too.
-    let whole = || json.parse::<f64>().ok().filter(|n| n.fract() == 0.0).map(|n| n as i128);
+    let whole = || {
+        json.parse::<f64>()
+            .ok()
+            .filter(|n| n.fract() == 0.0)
+            .map(|n| n as i128)
+    };
     let least = if signed { -1_i128 << (bits - 1) } else { 0 };
     let range = least..=least + (1 << bits) - 1;
-    let number = json.parse().ok().or_else(whole).filter(|number| range.contains(number));
+    let number = json
+        .parse()
+        .ok()
+        .or_else(whole)
+        .filter(|number| range.contains(number));
     let what = || format!("an integer from {} to {}", range.start(), range.end());
     Ok(number.ok_or_else(|| expected(&what(), json))? as u64)
 }

@@ -11,7 +11,11 @@ static ALLOCATOR: Unfailing = Unfailing;
 struct Unfailing;
 
 fn granted(block: *mut u8) -> *mut u8 {
-    if block.is_null() { process::abort() } else { block }
+    if block.is_null() {
+        process::abort()
+    } else {
+        block
+    }
 }
 
 // SAFETY: each method is dlmalloc's own, under the same contract.

@@ -29,7 +29,9 @@ pub fn build(
         Stop::Unsettled => format!("{entry}: {}", runtime::UNSETTLED),
     })?;
     if handlers.is_empty() {
-        return Err(format!("{entry} has no handlers; export a function, or call defineHandler"));
+        return Err(format!(
+            "{entry} has no handlers; export a function, or call defineHandler"
+        ));
     }
 
     let qualify = |name: &String| match name.contains('.') {
@@ -39,34 +41,61 @@ pub fn build(
     let tools = tools.unwrap_or_else(|| handlers.iter().map(qualify).collect());
     let routes = tools.iter().filter_map(|tool| {
         let names = [&**tool, tool.rsplit('.').next()?];
-        let handler = names.into_iter().find(|name| handlers.iter().any(|handler| handler == name));
+        let handler = names
+            .into_iter()
+            .find(|name| handlers.iter().any(|handler| handler == name));
         Some((&**tool, handler?))
     });
-    let program = Program { routes: routes.collect(), ..program.clone() };
+    let program = Program {
+        routes: routes.collect(),
+        ..program.clone()
+    };
     Ok(Built {
         program: encode(&program),
-        tools: program.routes.iter().map(|(tool, _)| tool.to_string()).collect(),
+        tools: program
+            .routes
+            .iter()
+            .map(|(tool, _)| tool.to_string())
+            .collect(),
         schedules: schedules.into_iter().map(|List(pair)| pair).collect(),
     })
 }
 
 fn unit(file: &'static File) -> Unit<'static> {
-    let positions = file.code.as_ref().map_or(&[][..], |(_, positions)| positions);
+    let positions = file
+        .code
+        .as_ref()
+        .map_or(&[][..], |(_, positions)| positions);
     let positions = encode(&positions).leak();
-    let bytecode = file.code.as_ref().map_err(String::clone).and_then(|(text, _)| {
-        let prefix = if file.path.ends_with(".json") { "export default " } else { "" };
-        compile(&file.path, &format!("{prefix}{text}"), positions)
-    });
+    let bytecode = file
+        .code
+        .as_ref()
+        .map_err(String::clone)
+        .and_then(|(text, _)| {
+            let prefix = if file.path.ends_with(".json") {
+                "export default "
+            } else {
+                ""
+            };
+            compile(&file.path, &format!("{prefix}{text}"), positions)
+        });
     Unit {
         path: &file.path,
         bytecode: bytecode.map_err(|error| &*error.leak()),
-        imports: file.imports.iter().map(|(from, to)| (&**from, &**to)).collect(),
+        imports: file
+            .imports
+            .iter()
+            .map(|(from, to)| (&**from, &**to))
+            .collect(),
         positions,
     }
 }
 
 fn compile(path: &str, text: &str, positions: &[u8]) -> Result<&'static [u8], String> {
-    let options = WriteOptions { strip_source: true, ..WriteOptions::default() };
+    let options = WriteOptions {
+        strip_source: true,
+        ..WriteOptions::default()
+    };
     runtime::context(Nothing).with(|ctx| {
         let bytecode =
             Module::declare(ctx.clone(), path, text).and_then(|module| module.write(options));

@@ -51,7 +51,10 @@ impl dispatch::Guest for Engine {
         let handler = program.handler(&tool).ok_or_else(unknown)?;
         let crash = |kind, message| Failure::Crash(Crash { kind, message });
         match runtime::run(program, "call", (handler, args)) {
-            Ok(value) => Ok(Answer { value, content: Vec::new() }),
+            Ok(value) => Ok(Answer {
+                value,
+                content: Vec::new(),
+            }),
             Err(Stop::Threw(thrown)) => {
                 log(Level::Error, &format!("Uncaught {thrown}"));
                 Err(Failure::Error(thrown.message))

@@ -30,7 +30,11 @@ impl Program<'_> {
     /// In a composition, the name comes as the gateway spells it.
     pub fn handler(&self, tool: &str) -> Option<&str> {
         let exact = self.routes.iter().find(|(name, _)| *name == tool);
-        let respelled = || self.routes.iter().find(|(name, _)| name.replace('.', "_") == tool);
+        let respelled = || {
+            self.routes
+                .iter()
+                .find(|(name, _)| name.replace('.', "_") == tool)
+        };
         Some(exact.or_else(respelled)?.1)
     }
 
@@ -73,7 +77,11 @@ impl Loader for &'static Program<'static> {
     ) -> Result<Module<'js>> {
         let program: &'static Program<'static> = self;
         let unit = program.unit(path).expect("it was resolved to this");
-        load(ctx, unit.bytecode.map_err(|error| Exception::throw_message(ctx, error))?)
+        load(
+            ctx,
+            unit.bytecode
+                .map_err(|error| Exception::throw_message(ctx, error))?,
+        )
     }
 }
 

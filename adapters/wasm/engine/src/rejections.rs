@@ -25,5 +25,7 @@ pub fn track<'js>(ctx: Ctx<'js>, promise: Value<'js>, reason: Value<'js>, is_han
 /// The reasons. This must be called before the runtime is dropped.
 pub fn take<'js>(ctx: &Ctx<'js>) -> Vec<Value<'js>> {
     let unhandled = UNHANDLED.take().into_iter();
-    unhandled.flat_map(|[_, reason]| reason.restore(ctx)).collect()
+    unhandled
+        .flat_map(|[_, reason]| reason.restore(ctx))
+        .collect()
 }

@@ -37,15 +37,19 @@ pub fn run<T: for<'js> FromJs<'js>>(
     args: impl for<'js> IntoArgs<'js>,
 ) -> std::result::Result<T, Stop> {
     let context = context(program);
-    context.runtime().set_host_promise_rejection_tracker(Some(Box::new(rejections::track)));
+    context
+        .runtime()
+        .set_host_promise_rejection_tracker(Some(Box::new(rejections::track)));
     context.with(|ctx| {
         let run = || {
             let (prelude, evaluated) = program::load(&ctx, program.prelude)?.eval()?;
             evaluated.finish::<()>()?;
             let start: Function = prelude.get("start")?;
             let functions: Object = start.call((natives(&ctx, program)?,))?;
-            let result =
-                functions.get::<_, Function>(function)?.call::<_, Promise>(args)?.finish()?;
+            let result = functions
+                .get::<_, Function>(function)?
+                .call::<_, Promise>(args)?
+                .finish()?;
             // What the handler started and did not wait for still runs, as it would elsewhere.
             // Waiting for a promise that never settles runs every job.
             match Promise::new(&ctx)?.0.finish() {
@@ -60,7 +64,10 @@ pub fn run<T: for<'js> FromJs<'js>>(
         });
         // After a failure, the failure is among these.
         for reason in rejections::take(&ctx).iter().filter(|_| result.is_ok()) {
-            log(Level::Error, &format!("Unhandled rejection: {}", Thrown::new(reason, positions)));
+            log(
+                Level::Error,
+                &format!("Unhandled rejection: {}", Thrown::new(reason, positions)),
+            );
         }
         // Describing those ran the realm's code again.
         rejections::take(&ctx);

@@ -18,14 +18,25 @@ impl Thrown {
         positions: impl Fn(&str) -> Option<&'a [u8]>,
     ) -> Self {
         if !error.is_exception() {
-            return Thrown { name: String::new(), message: error.to_string(), frames: Vec::new() };
+            return Thrown {
+                name: String::new(),
+                message: error.to_string(),
+                frames: Vec::new(),
+            };
         }
         Self::new(&ctx.catch(), positions)
     }
 
     pub fn new<'a>(value: &Value<'_>, positions: impl Fn(&str) -> Option<&'a [u8]>) -> Self {
-        let member =
-            |name| text(&value.as_object()?.get::<_, Value>(name).ok().filter(Value::is_string)?);
+        let member = |name| {
+            text(
+                &value
+                    .as_object()?
+                    .get::<_, Value>(name)
+                    .ok()
+                    .filter(Value::is_string)?,
+            )
+        };
         Thrown {
             name: member("name").unwrap_or_default(),
             message: member("message")
@@ -55,15 +66,23 @@ impl Thrown {
 impl fmt::Display for Thrown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
-        self.frames.iter().try_for_each(|frame| write!(f, "\n{frame}"))
+        self.frames
+            .iter()
+            .try_for_each(|frame| write!(f, "\n{frame}"))
     }
 }
 
 fn text(value: &Value<'_>) -> Option<String> {
     let json = || value.ctx().json_stringify(value).ok()??.to_string().ok();
-    let json = (value.is_object() && !value.is_error()).then(json).flatten();
+    let json = (value.is_object() && !value.is_error())
+        .then(json)
+        .flatten();
     // Half a surrogate pair has no form in UTF-8.
-    let coerce = || value.ctx().eval::<Function, _>("(value) => String(value).toWellFormed()");
+    let coerce = || {
+        value
+            .ctx()
+            .eval::<Function, _>("(value) => String(value).toWellFormed()")
+    };
     json.or_else(|| coerce().ok()?.call((value,)).ok())
 }
 
@@ -91,7 +110,10 @@ fn original(positions: &[u8], at: (u32, u32)) -> (u32, u32) {
     let (tokens, _) = positions.as_chunks::<4>();
     // A place in a line's indentation belongs to that line's first token.
     let mut on_line = tokens.iter().filter(|token| token[0] + 1 == at.0);
-    let token = on_line.clone().rfind(|token| token[1] < at.1).or_else(|| on_line.next());
+    let token = on_line
+        .clone()
+        .rfind(|token| token[1] < at.1)
+        .or_else(|| on_line.next());
     let token = token.or_else(|| tokens.iter().rfind(|token| token[0] < at.0));
     token.map_or(at, |token| (token[2] + 1, token[3] + 1))
 }

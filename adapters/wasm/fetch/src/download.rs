@@ -29,7 +29,9 @@ impl Destination {
     }
 
     pub fn receive(self, answer: &mut Answer<'_>, url: &Url) -> Result<ResponseBody> {
-        let coding = answer.header("content-encoding").map(str::to_ascii_lowercase);
+        let coding = answer
+            .header("content-encoding")
+            .map(str::to_ascii_lowercase);
         let mut raw = Raw::new(answer);
         // An empty body is not a compressed one, whatever its header says.
         let is_empty = raw.fill_buf().map_err(unwrap)?.is_empty();
@@ -58,7 +60,10 @@ impl Destination {
                 } else {
                     (ErrorKind::NotText, "not UTF-8 text".into())
                 };
-                return Err(error(kind, format!("the response is {why}; save it to a file")));
+                return Err(error(
+                    kind,
+                    format!("the response is {why}; save it to a file"),
+                ));
             }
         };
         while !block.is_empty() {
@@ -72,7 +77,9 @@ impl Destination {
 /// Refills `block` with one byte more than can be inline, or with all that is left.
 fn next_block(body: &mut impl Read, mut block: Vec<u8>) -> Result<Vec<u8>> {
     block.clear();
-    let read = body.take(MAX_INLINE.bytes() as u64 + 1).read_to_end(&mut block);
+    let read = body
+        .take(MAX_INLINE.bytes() as u64 + 1)
+        .read_to_end(&mut block);
     read.map(|_| block).map_err(unwrap)
 }
 
@@ -82,14 +89,23 @@ fn new_path(url: &Url) -> String {
     let is_plain = |text: &&str| {
         (1..=8).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
     };
-    let extension = extension.filter(is_plain).map(|extension| format!(".{extension}"));
-    format!("/volume/tmp/download-{}{}", random_name(), extension.unwrap_or_default())
+    let extension = extension
+        .filter(is_plain)
+        .map(|extension| format!(".{extension}"));
+    format!(
+        "/volume/tmp/download-{}{}",
+        random_name(),
+        extension.unwrap_or_default()
+    )
 }
 
 /// Gets back the error that `Raw` wrapped. Any other is the decoder's.
 fn unwrap(cause: io::Error) -> Error {
     cause.downcast().unwrap_or_else(|cause| {
-        error(ErrorKind::Connection, format!("the response cannot be decompressed: {cause}"))
+        error(
+            ErrorKind::Connection,
+            format!("the response cannot be decompressed: {cause}"),
+        )
     })
 }
 

@@ -20,7 +20,9 @@ pub fn random_name() -> String {
 fn locate(path: &str) -> Result<(Descriptor, String)> {
     let mounts = preopens::get_directories().into_iter();
     let found = mounts.filter_map(|(dir, mount)| {
-        let rest = path.strip_prefix(mount.trim_end_matches('/'))?.strip_prefix('/')?;
+        let rest = path
+            .strip_prefix(mount.trim_end_matches('/'))?
+            .strip_prefix('/')?;
         Some((dir, rest.to_owned()))
     });
     let innermost = found.min_by_key(|(_, rest)| rest.len());
@@ -68,7 +70,9 @@ impl Source {
             Ok((bytes, _)) if bytes.is_empty() && len > 0 => {
                 Err(bad_path(&self.path, "it shrank while it was being sent"))
             }
-            read => read.map(|(bytes, _)| bytes).map_err(|code| failure(&self.path, code)),
+            read => read
+                .map(|(bytes, _)| bytes)
+                .map_err(|code| failure(&self.path, code)),
         }
     }
 }
@@ -103,7 +107,10 @@ impl Target {
             dir,
             partial,
             rest,
-            saved: Saved { path: path.into(), bytes: 0 },
+            saved: Saved {
+                path: path.into(),
+                bytes: 0,
+            },
         })
     }
 

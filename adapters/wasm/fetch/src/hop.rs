@@ -26,8 +26,12 @@ impl Deadline {
         if timeout_ms == Some(0) {
             return Err(error(ErrorKind::InvalidRequest, "the timeout is 0 ms"));
         }
-        let timer =
-            |ms: u64| (monotonic_clock::subscribe_duration(ms.saturating_mul(1_000_000)), ms);
+        let timer = |ms: u64| {
+            (
+                monotonic_clock::subscribe_duration(ms.saturating_mul(1_000_000)),
+                ms,
+            )
+        };
         Ok(Deadline(timeout_ms.map(timer)))
     }
 
@@ -99,7 +103,10 @@ pub fn send<'a>(request: &Request, deadline: &'a Deadline) -> Result<Answer<'a>>
     let response = response.map_err(failed)?;
 
     let text = |(name, value): (String, Vec<u8>)| {
-        (name.to_ascii_lowercase(), String::from_utf8_lossy(&value).into())
+        (
+            name.to_ascii_lowercase(),
+            String::from_utf8_lossy(&value).into(),
+        )
     };
     let headers = response.headers().entries().into_iter().map(text).collect();
     let body = response.consume().expect("it is consumed only here");
@@ -126,7 +133,11 @@ fn head(request: &Request) -> Result<OutgoingRequest> {
     let invalid = |what: &str| error(ErrorKind::InvalidRequest, format!("{what} is not valid"));
     let fields = Fields::new();
     let expects_body = matches!(&*request.method, "POST" | "PUT" | "PATCH");
-    let len = request.body.as_ref().map(Body::len).or(expects_body.then_some(0));
+    let len = request
+        .body
+        .as_ref()
+        .map(Body::len)
+        .or(expects_body.then_some(0));
     let len = len.map(|len| ("content-length".into(), len.to_string()));
     for (name, value) in request.headers.iter().chain(&len) {
         let added = fields.append(name, value.as_bytes());
@@ -144,8 +155,14 @@ fn head(request: &Request) -> Result<OutgoingRequest> {
         "OPTIONS" => Method::Options,
         other => Method::Other(other.into()),
     };
-    outgoing.set_method(&method).map_err(|()| invalid("the method"))?;
-    let scheme = if url.scheme() == "http" { Scheme::Http } else { Scheme::Https };
+    outgoing
+        .set_method(&method)
+        .map_err(|()| invalid("the method"))?;
+    let scheme = if url.scheme() == "http" {
+        Scheme::Http
+    } else {
+        Scheme::Https
+    };
     let authority = Position::BeforeHost..Position::AfterPort;
     let path = Position::BeforePath..Position::AfterQuery;
     outgoing
@@ -209,9 +226,10 @@ fn explain(code: ErrorCode, url: &Url) -> Error {
         }
     }
     let (kind, why) = match &code {
-        ErrorCode::HttpRequestDenied => {
-            (HostNotAllowed, "it is not among this package's allowed hosts")
-        }
+        ErrorCode::HttpRequestDenied => (
+            HostNotAllowed,
+            "it is not among this package's allowed hosts",
+        ),
         ErrorCode::DestinationIpProhibited => {
             (ForbiddenDestination, "its address is private or reserved")
         }
@@ -228,5 +246,8 @@ fn explain(code: ErrorCode, url: &Url) -> Error {
         ErrorCode::HttpProtocolError => (Connection, "its answer is not valid HTTP"),
         other => (Connection, &*format!("{other:?}")),
     };
-    error(kind, format!("{}: {why}", url.origin().ascii_serialization()))
+    error(
+        kind,
+        format!("{}: {why}", url.origin().ascii_serialization()),
+    )
 }

@@ -24,8 +24,12 @@ const OURS: [&str; 11] = [
     "upgrade",
 ];
 
-const OF_THE_BODY: [&str; 4] =
-    ["content-encoding", "content-language", "content-location", "content-type"];
+const OF_THE_BODY: [&str; 4] = [
+    "content-encoding",
+    "content-language",
+    "content-location",
+    "content-type",
+];
 
 const OF_THE_ORIGIN: [&str; 2] = ["authorization", "cookie"];
 
@@ -54,7 +58,10 @@ impl Body {
 impl Request {
     pub fn new(given: fetch::Request) -> Result<Self> {
         let (body, content_type) = given.body.map(body).transpose()?.unzip();
-        let head = given.headers.iter().map(|(name, value)| name.len() + value.len());
+        let head = given
+            .headers
+            .iter()
+            .map(|(name, value)| name.len() + value.len());
         let inline = match &body {
             Some(Body::Bytes(bytes)) => bytes.len(),
             _ => 0,

@@ -33,12 +33,18 @@ impl Guest for Stripper {
         check(&parsed.diagnostics)?;
         let mut program = parsed.program;
 
-        let analysed = SemanticBuilder::new_compiler().with_enum_eval(true).build(&program);
+        let analysed = SemanticBuilder::new_compiler()
+            .with_enum_eval(true)
+            .build(&program);
         check(&analysed.diagnostics)?;
         let scoping = analysed.semantic.into_scoping();
         let transformer =
             Transformer::new(&allocator, Path::new(&path), &TransformOptions::default());
-        check(&transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
+        check(
+            &transformer
+                .build_with_scoping(scoping, &mut program)
+                .diagnostics,
+        )?;
 
         let options = CodegenOptions {
             source_map_path: Some(path.as_str().into()),
@@ -47,7 +53,12 @@ impl Guest for Stripper {
         let generated = Codegen::new().with_options(options).build(&program);
         let tokens = generated.map.iter().flat_map(|map| map.get_tokens());
         let positions = tokens.flat_map(|at| {
-            [at.get_dst_line(), at.get_dst_col(), at.get_src_line(), at.get_src_col()]
+            [
+                at.get_dst_line(),
+                at.get_dst_col(),
+                at.get_src_line(),
+                at.get_src_col(),
+            ]
         });
         let positions = positions.collect();
         Ok((generated.code, positions))
@@ -55,12 +66,19 @@ impl Guest for Stripper {
 }
 
 fn first_error(path: &str, text: &str, found: &Diagnostics) -> Option<Failure> {
-    let error = found.iter().find(|found| found.severity == Severity::Error)?;
+    let error = found
+        .iter()
+        .find(|found| found.severity == Severity::Error)?;
     // Of "declared here" and "declared again here", the later is the mistake.
-    let primary = error.labels.iter().max_by_key(|label| (label.primary(), label.offset()));
+    let primary = error
+        .labels
+        .iter()
+        .max_by_key(|label| (label.primary(), label.offset()));
     let before =
         &text[..text.floor_char_boundary(primary.map_or(0, |label| label.offset() as usize))];
     let line = before.split('\n').count();
     let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-    Some(Failure::Error(format!("{path}:{line}:{column}: SyntaxError: {error}")))
+    Some(Failure::Error(format!(
+        "{path}:{line}:{column}: SyntaxError: {error}"
+    )))
 }

@@ -11,7 +11,10 @@ export!(Router);
 
 impl exports::witling::tool::dispatch::Guest for Router {
     fn call(tool: String, args: String) -> Result<Answer, Failure> {
-        match left_catalog::tools()?.iter().any(|listed| listed.name == tool) {
+        match left_catalog::tools()?
+            .iter()
+            .any(|listed| listed.name == tool)
+        {
             true => left::call(&tool, &args),
             false => right::call(&tool, &args),
         }

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 fn quote(order: &Value) -> Result<Value, String> {
-    let mut cents = order["delivery"]["distanceKm"].as_u64().map_or(0, |km| 50 * km);
+    let mut cents = order["delivery"]["distanceKm"]
+        .as_u64()
+        .map_or(0, |km| 50 * km);
     for line in order["lines"].as_array().into_iter().flatten() {
         let price = match line["sku"].as_str() {
             Some("tea") => 450,

@@ -121,12 +121,21 @@ impl PackageArgs {
     }
 
     pub(crate) fn config(&self) -> crate::Result<Config> {
-        Ok(self.config.as_ref().map(Config::load).transpose()?.unwrap_or_default())
+        Ok(self
+            .config
+            .as_ref()
+            .map(Config::load)
+            .transpose()?
+            .unwrap_or_default())
     }
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
         let source = source(&self.package, config)?.limits(self.limits.limits());
-        let source = if self.preinit { source.preinit(true) } else { source };
+        let source = if self.preinit {
+            source.preinit(true)
+        } else {
+            source
+        };
         Ok(match self.abi {
             Some(abi) => source.abi(abi),
             None => source,
@@ -150,19 +159,27 @@ pub(crate) fn source(argument: &Path, config: &Config) -> crate::Result<Source> 
     if let Err(error) = argument.metadata() {
         let names: Vec<_> = config.packages().map(|(name, _)| name).collect();
         return Err(Failure::from(if !names.is_empty() {
-            format!("{path} is neither a file nor one of the packages {}", names.join(", "))
+            format!(
+                "{path} is neither a file nor one of the packages {}",
+                names.join(", ")
+            )
         } else if Path::new("witling.toml").exists() {
             format!("{path}: no such file; for a name in witling.toml, add --config witling.toml")
         } else {
             format!("{path}: {error}")
         }));
     }
-    if argument.extension().is_some_and(|extension| extension == "toml") {
+    if argument
+        .extension()
+        .is_some_and(|extension| extension == "toml")
+    {
         return Err(format!("{path} is not a package; write --config {path}").into());
     }
     if argument.ends_with("module.wasm") && argument.with_file_name("subako-package.json").exists()
     {
-        output::note(&format!("witling: {path} is part of a bundle; to run that, name its folder"));
+        output::note(&format!(
+            "witling: {path} is part of a bundle; to run that, name its folder"
+        ));
     }
     Ok(Source::path(argument))
 }

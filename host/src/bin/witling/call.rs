@@ -21,17 +21,28 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     let config = args.package.config()?;
     let limits = &args.package.limits;
     let configured = args::configured(args.package.path(), &config);
-    let grant = configured.map(|package| package.grant.clone()).unwrap_or_default();
+    let grant = configured
+        .map(|package| package.grant.clone())
+        .unwrap_or_default();
     let json = input::arguments(args.args, limits.apply_to_grant(grant).limits().payload())?;
-    let host = load::host(limits.apply_to_host(args.host.apply(config.configure(load::builder()))))?;
-    let session = if args.ephemeral { host.ephemeral_session() } else { host.session(&args.session)? };
+    let host =
+        load::host(limits.apply_to_host(args.host.apply(config.configure(load::builder()))))?;
+    let session = if args.ephemeral {
+        host.ephemeral_session()
+    } else {
+        host.session(&args.session)?
+    };
     let package = load::package(&host, args.package.source(&config)?).await?;
 
     // Naming something on the command line is what grants it.
     let mut patterns: Vec<_> = replies.tools().into_iter().map(|tool| tool.name).collect();
     let mut offered = Vec::new();
     for argument in &args.with {
-        let package = load::package(&host, args::source(argument, &config)?.limits(limits.limits())).await?;
+        let package = load::package(
+            &host,
+            args::source(argument, &config)?.limits(limits.limits()),
+        )
+        .await?;
         patterns.push(grants::all_tools_of(package.name()));
         offered.push((package, args::configured(argument, &config)));
     }
@@ -39,7 +50,9 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         let grant = configured.map(|package| package.grant.clone());
         let grant = patterns
             .iter()
-            .fold(grant.unwrap_or_default(), |grant, pattern| grant.allow_tools(pattern));
+            .fold(grant.unwrap_or_default(), |grant, pattern| {
+                grant.allow_tools(pattern)
+            });
         args.grants.apply(limits.apply_to_grant(grant))
     };
 

@@ -20,7 +20,9 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
     output.value(tools, || {
         if tools.is_empty() {
             let name = package.name();
-            output::note(&format!("{name} lists no tools, and can be called by any name"));
+            output::note(&format!(
+                "{name} lists no tools, and can be called by any name"
+            ));
         }
         let names: Vec<_> = tools.iter().map(|tool| escape(&tool.name)).collect();
         let width = names.iter().map(|name| name.chars().count()).max();
@@ -72,8 +74,9 @@ pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
     output.value(&value, || {
         let modules = package.adapted_from.iter();
         let modules = modules.map(|module| format!("{} {}", module.abi, module.digest));
-        let mut needs: Vec<_> =
-            needs(&package).map(|(need, how)| format!("{need}: {how}")).collect();
+        let mut needs: Vec<_> = needs(&package)
+            .map(|(need, how)| format!("{need}: {how}"))
+            .collect();
         if needs.is_empty() {
             needs.push("nothing granted".into());
         }
@@ -85,7 +88,10 @@ pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
             ("name", vec![package.name.clone()]),
             ("abi", vec![package.abi.to_string()]),
             ("digest", vec![package.digest.clone()]),
-            ("assets", Vec::from_iter((package.assets > 0).then(|| package.assets.to_string()))),
+            (
+                "assets",
+                Vec::from_iter((package.assets > 0).then(|| package.assets.to_string())),
+            ),
             ("adapted", modules.collect()),
             ("imports", package.imports.clone()),
             ("exports", package.exports.clone()),
@@ -104,9 +110,23 @@ pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
 /// What the package can use only if it is granted, and how to grant that.
 fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static str)> {
     let needs = [
-        (package.uses_gateway, "gateway", "it can call tools; offer them with --with or --reply"),
-        (package.uses_network, "network", "it can make requests; allow them with --allow-host"),
-        (package.uses_files, "files", "it has /volume/tmp; give it more with --data or --skill"),
+        (
+            package.uses_gateway,
+            "gateway",
+            "it can call tools; offer them with --with or --reply",
+        ),
+        (
+            package.uses_network,
+            "network",
+            "it can make requests; allow them with --allow-host",
+        ),
+        (
+            package.uses_files,
+            "files",
+            "it has /volume/tmp; give it more with --data or --skill",
+        ),
     ];
-    needs.into_iter().filter_map(|(used, need, how)| used.then_some((need, how)))
+    needs
+        .into_iter()
+        .filter_map(|(used, need, how)| used.then_some((need, how)))
 }

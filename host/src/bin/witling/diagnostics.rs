@@ -24,35 +24,58 @@ struct Diagnostic<'a> {
 
 /// Prints each diagnostic as a line of text on stderr.
 pub(crate) fn to_stderr() {
-    install(|Diagnostic { level, target, message, fields }| {
-        let fields: String = fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
-        output::note(&format!("{level} {target}: {message}{fields}"));
-    });
+    install(
+        |Diagnostic {
+             level,
+             target,
+             message,
+             fields,
+         }| {
+            let fields: String = fields
+                .iter()
+                .map(|(name, value)| format!(" {name}={value}"))
+                .collect();
+            output::note(&format!("{level} {target}: {message}{fields}"));
+        },
+    );
 }
 
 /// Makes each diagnostic an event of the server's log, so that every line there is still JSON.
 pub(crate) fn to_log(write: impl Fn(&str) + Send + Sync + 'static) {
-    install(move |Diagnostic { level, target, message, fields }| {
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let line = json!({
-            "timeMs": time.as_millis(),
-            "event": "diagnostic",
-            "level": level.to_ascii_lowercase(),
-            "target": target,
-            "message": message,
-            "fields": fields,
-        });
-        write(&line.to_string());
-    });
+    install(
+        move |Diagnostic {
+                  level,
+                  target,
+                  message,
+                  fields,
+              }| {
+            let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+            let line = json!({
+                "timeMs": time.as_millis(),
+                "event": "diagnostic",
+                "level": level.to_ascii_lowercase(),
+                "target": target,
+                "message": message,
+                "fields": fields,
+            });
+            write(&line.to_string());
+        },
+    );
 }
 
 /// Without `RUST_LOG` nothing is installed, and diagnostics cost next to nothing.
 fn install(show: impl Fn(Diagnostic<'_>) + Send + Sync + 'static) {
-    let Some(directives) = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty()) else {
+    let Some(directives) = std::env::var("RUST_LOG")
+        .ok()
+        .filter(|text| !text.is_empty())
+    else {
         return;
     };
     match EnvFilter::try_new(directives) {
-        Ok(filter) => tracing_subscriber::registry().with(filter).with(Show(show)).init(),
+        Ok(filter) => tracing_subscriber::registry()
+            .with(filter)
+            .with(Show(show))
+            .init(),
         Err(error) => show(Diagnostic {
             level: "WARN",
             target: "witling".into(),
@@ -79,7 +102,11 @@ where
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut fields = Fields::default();
-        for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
+        for span in context
+            .event_scope(event)
+            .into_iter()
+            .flat_map(|scope| scope.from_root())
+        {
             if let Some(Fields(outer)) = span.extensions().get() {
                 fields.0.extend(outer.clone());
             }
@@ -90,7 +117,12 @@ where
         // An event from the `log` crate carries its real target in a field.
         let target = take("log.target").unwrap_or_else(|| event.metadata().target().into());
         fields.0.retain(|name, _| !name.starts_with("log."));
-        (self.0)(Diagnostic { level: event.metadata().level().as_str(), target, message, fields: fields.0 });
+        (self.0)(Diagnostic {
+            level: event.metadata().level().as_str(),
+            target,
+            message,
+            fields: fields.0,
+        });
     }
 }
 

@@ -54,7 +54,12 @@ pub(crate) async fn adapt(args: &AdaptArgs, output: Output) -> Result {
 }
 
 pub(crate) fn pack(args: &PackArgs, output: Output) -> Result {
-    write(&Source::path(&args.dir).pack()?, &args.output, &args.dir, output)
+    write(
+        &Source::path(&args.dir).pack()?,
+        &args.output,
+        &args.dir,
+        output,
+    )
 }
 
 fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
@@ -77,7 +82,13 @@ fn place_in(package: &Path, file: &Path) -> Option<&'static str> {
     if is_same(file, package) || PARTS.iter().any(|part| is_same(file, &package.join(part))) {
         return Some("the package itself");
     }
-    let parent = std::path::absolute(file).ok()?.with_file_name("").canonicalize().ok()?;
-    let is_asset = parent.ancestors().any(|dir| is_same(dir, &package.join("assets")));
+    let parent = std::path::absolute(file)
+        .ok()?
+        .with_file_name("")
+        .canonicalize()
+        .ok()?;
+    let is_asset = parent
+        .ancestors()
+        .any(|dir| is_same(dir, &package.join("assets")));
     is_asset.then_some("among the package's assets")
 }

@@ -20,9 +20,9 @@ pub(crate) fn arguments(argument: String, payload: u64) -> Result<String, String
     match argument.strip_prefix('@') {
         Some(path) => text(path, File::open(path), most, &rule),
         None if argument == "-" => text("stdin", Ok(io::stdin()), most, &rule),
-        None if argument.ends_with(".json") => {
-            Err(format!("to read the arguments from a file, write @{argument}"))
-        }
+        None if argument.ends_with(".json") => Err(format!(
+            "to read the arguments from a file, write @{argument}"
+        )),
         None => Ok(argument),
     }
 }

@@ -25,14 +25,21 @@ pub(crate) fn host(builder: HostBuilder) -> Result<Host, Error> {
 pub(crate) fn builder() -> HostBuilder {
     // On Linux this names the running program, even after an upgrade has replaced its file.
     let running = Path::new("/proc/self/exe");
-    let program = if running.exists() { Ok(running.into()) } else { env::current_exe() };
+    let program = if running.exists() {
+        Ok(running.into())
+    } else {
+        env::current_exe()
+    };
     Host::builder().compile_in_child(program.unwrap_or_else(|_| "witling".into()))
 }
 
 /// For a command that makes no call.
 pub(crate) fn host_and_source(args: &PackageArgs) -> crate::Result<(Host, Source)> {
     let config = args.config()?;
-    let host = host(args.limits.apply_to_host(config.configure_compiler(builder())))?;
+    let host = host(
+        args.limits
+            .apply_to_host(config.configure_compiler(builder())),
+    )?;
     Ok((host, args.source(&config)?))
 }
 

@@ -33,7 +33,10 @@ impl Log {
                 thread::sleep(PAUSE);
             }
         };
-        Log { lines, thread: Some(thread::spawn(write)) }
+        Log {
+            lines,
+            thread: Some(thread::spawn(write)),
+        }
     }
 
     pub(crate) fn writer(&self) -> impl Fn(&str) + use<> {

@@ -45,7 +45,9 @@ impl From<&str> for Failure {
 
 impl From<witling::Error> for Failure {
     fn from(error: witling::Error) -> Self {
-        if let witling::Error::Listing { package, outcome, .. } = &error
+        if let witling::Error::Listing {
+            package, outcome, ..
+        } = &error
             && let Outcome::Crash(crash) = &**outcome
         {
             let mut crash = crash.clone();

@@ -85,16 +85,20 @@ impl Language {
         };
         files.extend(match self {
             Language::Realm => return files,
-            Language::Rust => {
-                [("sdk/wit/tool.wit", witling::WIT), (".gitignore", "/module.wasm\n/target\n")]
-            }
+            Language::Rust => [
+                ("sdk/wit/tool.wit", witling::WIT),
+                (".gitignore", "/module.wasm\n/target\n"),
+            ],
             Language::Python => [
                 ("wit/tool.wit", witling::WIT),
                 (".gitignore", "/module.wasm\n/.tools\n__pycache__\n"),
             ],
             Language::Js => [
                 ("wit/deps/witling/tool.wit", witling::WIT),
-                (".gitignore", "/module.wasm\n/node_modules\n/wit/deps/wasi-*\n"),
+                (
+                    ".gitignore",
+                    "/module.wasm\n/node_modules\n/wit/deps/wasi-*\n",
+                ),
             ],
             Language::Go => [
                 ("go.mod", "module local/PACKAGE_NAME\n\ngo 1.24\n"),
@@ -146,5 +150,10 @@ fn create(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.with_file_name(""))?;
     let mode = if text.starts_with("#!") { 0o777 } else { 0o666 };
     let mut options = OpenOptions::new();
-    options.write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
+    options
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?
+        .write_all(text.as_bytes())
 }

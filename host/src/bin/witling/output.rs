@@ -107,7 +107,10 @@ fn print_json(value: &(impl Serialize + ?Sized)) -> std::result::Result<(), Stri
 
 fn print(text: &str) -> std::result::Result<(), String> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         // A reader such as `head` may leave when it has seen enough.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot write to stdout: {error}"))

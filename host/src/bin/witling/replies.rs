@@ -45,10 +45,16 @@ impl TryFrom<Entry> for Reply {
             (None, Some(message)) => Outcome::Error(message),
             _ => {
                 let tool = entry.tool;
-                return Err(format!("the reply for {tool} needs either `result` or `error`"));
+                return Err(format!(
+                    "the reply for {tool} needs either `result` or `error`"
+                ));
             }
         };
-        Ok(Reply { tool: spelling(&entry.tool), args: entry.args, outcome })
+        Ok(Reply {
+            tool: spelling(&entry.tool),
+            args: entry.args,
+            outcome,
+        })
     }
 }
 
@@ -62,7 +68,11 @@ impl Replies {
                 .filter(|(tool, _)| !tool.is_empty())
                 .ok_or_else(|| format!("--reply {flag}: expected TOOL=JSON"))?;
             let value = Json::new(json).map_err(|error| format!("--reply {tool}: {error}"))?;
-            replies.push(Reply { tool: spelling(tool), args: None, outcome: value.into() });
+            replies.push(Reply {
+                tool: spelling(tool),
+                args: None,
+                outcome: value.into(),
+            });
         }
         for path in files {
             let entries: Vec<Reply> = serde_json::from_str(&input::replies(path)?)
@@ -80,7 +90,8 @@ impl Replies {
     }
 
     pub(crate) fn find(&self, package: Option<&str>, tool: &str, args: &Json) -> Option<Outcome> {
-        let qualified = package.map(|package| spelling(&ToolTarget::in_package(package, tool).to_string()));
+        let qualified =
+            package.map(|package| spelling(&ToolTarget::in_package(package, tool).to_string()));
         let names = [Some(spelling(tool)), qualified];
         let named = |reply: &&Reply| names.iter().flatten().any(|name| *name == reply.tool);
         let mut replies = self.0.iter().filter(named);

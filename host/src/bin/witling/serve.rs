@@ -72,8 +72,14 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
         for argument in arguments {
             let source = args::source(argument, &config)?;
             let name = source.find_name();
-            let source = args::configured(argument, &config).is_none().then_some(source);
-            named.push(Named { name, source, served });
+            let source = args::configured(argument, &config)
+                .is_none()
+                .then_some(source);
+            named.push(Named {
+                name,
+                source,
+                served,
+            });
         }
     }
     let listener = args.http.as_deref().map(listen).transpose()?;
@@ -94,7 +100,9 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
 
 impl ServeArgs {
     fn read_config(&self) -> std::result::Result<Config, Error> {
-        self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::load)
+        self.config
+            .as_ref()
+            .map_or_else(|| Ok(Config::default()), Config::load)
     }
 
     /// The file as it is now, with what the command line adds.
@@ -114,7 +122,9 @@ impl ServeArgs {
                     continue;
                 }
             }
-            let mut grant = self.grants.apply(self.limits.apply_to_grant(package.grant.clone()))?;
+            let mut grant = self
+                .grants
+                .apply(self.limits.apply_to_grant(package.grant.clone()))?;
             for offered in named.iter().filter(|named| !named.served) {
                 grant = grant.allow_tools(&grants::all_tools_of(&offered.name));
             }

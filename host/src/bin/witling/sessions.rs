@@ -89,10 +89,15 @@ pub(crate) async fn volume(args: VolumeArgs, output: Output) -> Result {
                 _ if file.is_dir() => return Err(format!("{} is a folder", file.display()).into()),
                 _ => {
                     let unreadable = |error| format!("{}: {error}", file.display());
-                    session.write(&path, File::open(&file).map_err(unreadable)?).await?
+                    session
+                        .write(&path, File::open(&file).map_err(unreadable)?)
+                        .await?
                 }
             };
-            output.value(&json!({"status": "ok", "path": path, "bytes": bytes}), String::new)
+            output.value(
+                &json!({"status": "ok", "path": path, "bytes": bytes}),
+                String::new,
+            )
         }
         VolumeCommand::Rm { path } => {
             session.remove(&path).await?;
@@ -149,7 +154,9 @@ pub(crate) async fn session(command: SessionCommand, output: Output) -> Result {
             let cleared = host.clear_expired().await?;
             let names: Vec<_> = cleared.iter().filter_map(Session::name).collect();
             output.value(&json!({"status": "ok", "cleared": names}), || {
-                let lines = names.iter().map(|name| format!("cleared /volume/tmp of {name}\n"));
+                let lines = names
+                    .iter()
+                    .map(|name| format!("cleared /volume/tmp of {name}\n"));
                 lines.collect()
             })
         }

@@ -9,12 +9,32 @@ const TRACE_WIDTH: usize = 400;
 
 pub(crate) fn print(event: &Event<'_>) {
     let (kind, depth, text, elapsed) = match *event {
-        Event::Gateway { depth, tool, args, outcome, elapsed, .. } => {
+        Event::Gateway {
+            depth,
+            tool,
+            args,
+            outcome,
+            elapsed,
+            ..
+        } => {
             let (args, outcome) = (shorten(args), shorten(&outcome.to_string()));
-            ("gateway", depth, format!("{tool} {args} -> {outcome}"), elapsed)
+            (
+                "gateway",
+                depth,
+                format!("{tool} {args} -> {outcome}"),
+                elapsed,
+            )
         }
         Event::Request {
-            depth, method, origin, status, error, sent, received, elapsed, ..
+            depth,
+            method,
+            origin,
+            status,
+            error,
+            sent,
+            received,
+            elapsed,
+            ..
         } => {
             let answer =
                 status.map(|status| format!("{status}, {sent} bytes sent, {received} received"));
@@ -28,7 +48,10 @@ pub(crate) fn print(event: &Event<'_>) {
         }
         _ => return,
     };
-    output::note(&format!("{kind}: {}{text} ({elapsed:.1?})", "  ".repeat(depth)));
+    output::note(&format!(
+        "{kind}: {}{text} ({elapsed:.1?})",
+        "  ".repeat(depth)
+    ));
 }
 
 fn shorten(text: &str) -> String {

@@ -25,7 +25,10 @@ pub(super) enum Recipe<'a> {
     /// A package's own module or component.
     Module(&'a Module),
     /// A component that is embedded in the host, with its name and what makes it.
-    Embedded(&'static str, fn() -> Result<Vec<u8>, witling_adapters::Error>),
+    Embedded(
+        &'static str,
+        fn() -> Result<Vec<u8>, witling_adapters::Error>,
+    ),
 }
 
 /// A module or a component in binary, with everything else that decides its machine code.
@@ -67,7 +70,11 @@ struct Built {
 
 impl From<Vec<u8>> for Built {
     fn from(code: Vec<u8>) -> Self {
-        Built { code, warnings: Vec::new(), is_provisional: false }
+        Built {
+            code,
+            warnings: Vec::new(),
+            is_provisional: false,
+        }
     }
 }
 
@@ -81,7 +88,12 @@ pub(super) struct Compiler {
 
 impl Compiler {
     pub(super) fn new(runtime: Arc<Runtime>, cache: Option<Cache>, workers: Workers) -> Self {
-        Compiler { runtime, cache: cache.map(Arc::new), workers, shared: Mutex::default() }
+        Compiler {
+            runtime,
+            cache: cache.map(Arc::new),
+            workers,
+            shared: Mutex::default(),
+        }
     }
 
     pub(super) async fn compile(&self, recipe: Recipe<'_>) -> Result<Compiled, Failure> {
@@ -95,7 +107,11 @@ impl Compiler {
             made
         };
         let (component, warnings) = shared.get_or_init(make).await.clone()?;
-        Ok(Compiled { component, warnings, _shared: shared })
+        Ok(Compiled {
+            component,
+            warnings,
+            _shared: shared,
+        })
     }
 
     fn join(&self, key: &str) -> Arc<Shared> {
@@ -131,8 +147,11 @@ impl Compiler {
             }
         }
 
-        let Built { code, mut warnings, is_provisional } =
-            self.build(recipe, self.workers.task()).await?;
+        let Built {
+            code,
+            mut warnings,
+            is_provisional,
+        } = self.build(recipe, self.workers.task()).await?;
         tracing::debug!(bytes = code.len(), "compiled the component");
         if is_provisional {
             self.forget(key);
@@ -159,7 +178,9 @@ impl Compiler {
         match *recipe {
             Recipe::Embedded(_, make) => {
                 let component = unblock(make).await?;
-                task.run(Job::Compile(None), component.into()).await.map(Built::from)
+                task.run(Job::Compile(None), component.into())
+                    .await
+                    .map(Built::from)
             }
             Recipe::Module(module) if preinit::applies_to(module) => {
                 preinit::build(&self.runtime, module, task).await
@@ -174,7 +195,13 @@ impl Recipe<'_> {
     fn key(&self) -> String {
         match self {
             Recipe::Embedded(name, _) => (*name).into(),
-            Recipe::Module(Module { sha256, abi, name, preinit, .. }) => {
+            Recipe::Module(Module {
+                sha256,
+                abi,
+                name,
+                preinit,
+                ..
+            }) => {
                 format!("{sha256} {abi} {preinit:?} {name:?}")
             }
         }
@@ -184,7 +211,8 @@ impl Recipe<'_> {
 /// Compiles a module with no snapshot.
 async fn build_plain(module: &Module, task: &mut Task<'_>) -> Result<Vec<u8>, Failure> {
     let adapter = module.adapter(Mode::Hosted { snapshot: false });
-    task.run(Job::Compile(Some(adapter)), module.wasm.clone()).await
+    task.run(Job::Compile(Some(adapter)), module.wasm.clone())
+        .await
 }
 
 /// Loads machine code, which must come from a worker or from the cache. This blocks.

@@ -42,18 +42,32 @@ pub(super) async fn build(
     let without_snapshot = |code, NoSnapshot { why, is_transient }| {
         tracing::debug!(is_transient, "took no snapshot: {why:.300}");
         let warning = is_asked.then(|| format!("is not pre-initialised: {why:.300}"));
-        Built { code, warnings: Vec::from_iter(warning), is_provisional: is_transient }
+        Built {
+            code,
+            warnings: Vec::from_iter(warning),
+            is_provisional: is_transient,
+        }
     };
 
     let adapter = module.adapter(Mode::Hosted { snapshot: true });
     let component = Bytes::from(task.run(Job::Adapt(adapter), module.wasm.clone()).await?);
     let original = component.clone();
-    let instrument = move || Wizer::new().instrument_component(&original).map(|(_, wasm)| wasm);
+    let instrument = move || {
+        Wizer::new()
+            .instrument_component(&original)
+            .map(|(_, wasm)| wasm)
+    };
     let instrumented = match unblock(instrument).await {
         Ok(instrumented) => instrumented,
         Err(error) => {
-            let refusal = NoSnapshot { why: format!("{error:#}"), is_transient: false };
-            return Ok(without_snapshot(build_plain(module, &mut task).await?, refusal));
+            let refusal = NoSnapshot {
+                why: format!("{error:#}"),
+                is_transient: false,
+            };
+            return Ok(without_snapshot(
+                build_plain(module, &mut task).await?,
+                refusal,
+            ));
         }
     };
     let code = task.run(Job::Compile(None), instrumented.into()).await?;
@@ -98,6 +112,9 @@ fn take_snapshot(
     };
     tracing::debug!("running the start-up");
     Ok(Handle::current().block_on(async {
-        Instance::for_loading(runtime, &program, limits).await.snapshot(&context, cpu_time).await
+        Instance::for_loading(runtime, &program, limits)
+            .await
+            .snapshot(&context, cpu_time)
+            .await
     }))
 }

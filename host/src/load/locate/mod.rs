@@ -36,5 +36,8 @@ pub(super) fn locate(source: &Source, storage: Option<&Storage>) -> Result<Locat
             return Err(source.refuse("only a host can read a version that a session has pinned"));
         }
     };
-    Ok(Located { input, _stored: None })
+    Ok(Located {
+        input,
+        _stored: None,
+    })
 }

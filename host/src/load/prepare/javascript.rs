@@ -79,15 +79,25 @@ pub(super) async fn prepare(
     files: Vec<SourceFile>,
 ) -> Result<Script, Error> {
     if let Some(abi) = source.abi.filter(|abi| *abi != Abi::Script) {
-        return Err(source.refuse(format!("its handlers are source, and cannot run as a {abi}")));
+        return Err(source.refuse(format!(
+            "its handlers are source, and cannot run as a {abi}"
+        )));
     }
-    let entry = compiler.cache.clone().map(|cache| (cache.key(&[sha256]) + ".script", cache));
+    let entry = compiler
+        .cache
+        .clone()
+        .map(|cache| (cache.key(&[sha256]) + ".script", cache));
     if let Some((key, cache)) = entry.clone()
         && let Some(script) = unblock(move || Script::decode(&cache.get(&key)?)).await
     {
         return Ok(script);
     }
-    let build = Build { compiler, engines, source, limits: source.limits };
+    let build = Build {
+        compiler,
+        engines,
+        source,
+        limits: source.limits,
+    };
     let script = build.run(realm, files).await?;
     Ok(unblock(move || {
         // Compiling the engine warns of a cache that cannot be written.
@@ -106,7 +116,10 @@ impl Script {
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (line, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')?);
-        Some(Script { bytecode: rest[1..].into(), ..serde_json::from_slice(line).ok()? })
+        Some(Script {
+            bytecode: rest[1..].into(),
+            ..serde_json::from_slice(line).ok()?
+        })
     }
 }
 
@@ -127,18 +140,31 @@ impl<'a> Build<'a> {
             files.push(self.strip(source).await?);
         }
         let tools = realm.manifest.as_ref().map(|manifest| {
-            manifest.tools.iter().map(|tool| tool.name.clone()).collect::<Vec<_>>()
+            manifest
+                .tools
+                .iter()
+                .map(|tool| tool.name.clone())
+                .collect::<Vec<_>>()
         });
         let builder = ("witling:internal/builder", "build");
         let quickjs = self.helper(&self.engines.quickjs, QUICKJS, builder).await?;
-        let built = self.call(quickjs, (files, realm.name.replace('-', "_"), tools)).await;
-        let Built { program, tools, schedules } =
-            built.map_err(|outcome| self.failed(&entry, outcome))?;
+        let built = self
+            .call(quickjs, (files, realm.name.replace('-', "_"), tools))
+            .await;
+        let Built {
+            program,
+            tools,
+            schedules,
+        } = built.map_err(|outcome| self.failed(&entry, outcome))?;
 
         if tools.is_empty() {
-            return Err(self.source.refuse(format!("no entry of {MANIFEST} has a handler in {entry}")));
+            return Err(self
+                .source
+                .refuse(format!("no entry of {MANIFEST} has a handler in {entry}")));
         }
-        let names = tools.iter().chain(schedules.iter().flat_map(|(name, cron)| [name, cron]));
+        let names = tools
+            .iter()
+            .chain(schedules.iter().flat_map(|(name, cron)| [name, cron]));
         let longest = names.map(String::len).max().unwrap_or(0);
         if tools.len().max(schedules.len()) > MAX_LISTED || longest > Limits::TOOL_NAME_BYTES {
             return Err(self.source.refuse(format!(
@@ -147,14 +173,25 @@ impl<'a> Build<'a> {
                 Limits::TOOL_NAME_BYTES
             )));
         }
-        let schedules = schedules.into_iter().map(|(name, cron)| Schedule { name, cron }).collect();
-        Ok(Script { bytecode: program.into(), tools, schedules })
+        let schedules = schedules
+            .into_iter()
+            .map(|(name, cron)| Schedule { name, cron })
+            .collect();
+        Ok(Script {
+            bytecode: program.into(),
+            tools,
+            schedules,
+        })
     }
 
     /// Replaces TypeScript with JavaScript. A syntax error is left for the engine to report,
     /// because it matters only if the file is really imported.
     async fn strip(&mut self, file: SourceFile) -> Result<File, Error> {
-        let SourceFile { path, text, imports } = file;
+        let SourceFile {
+            path,
+            text,
+            imports,
+        } = file;
         let code = match text {
             Ok(text) if path.ends_with("ts") => {
                 let strip = ("witling:internal/stripper", "strip");
@@ -167,7 +204,11 @@ impl<'a> Build<'a> {
             }
             text => text.map(|text| (text, Vec::new())),
         };
-        Ok(File { path, code, imports })
+        Ok(File {
+            path,
+            code,
+            imports,
+        })
     }
 
     async fn helper(
@@ -192,7 +233,8 @@ impl<'a> Build<'a> {
         P: ComponentNamedList + Lower + Send + Sync,
         Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
     {
-        let instance = Instance::for_loading(&self.compiler.runtime, &helper.program, self.limits).await;
+        let instance =
+            Instance::for_loading(&self.compiler.runtime, &helper.program, self.limits).await;
         let started = Instant::now();
         let result = instance.run(helper.function, params).await;
         self.limits.timeout = self.limits.timeout.saturating_sub(started.elapsed());

@@ -43,7 +43,12 @@ pub(super) async fn prepare(
     source: Source,
     contents: Contents,
 ) -> Result<Prepared, Error> {
-    let Contents { name, mut sha256, layout, payload } = contents;
+    let Contents {
+        name,
+        mut sha256,
+        layout,
+        payload,
+    } = contents;
     let code = match payload {
         Payload::Wasm(bytes) => {
             let module = wasm::prepare(&compiler.workers, &source, &name, &layout, bytes, &sha256);
@@ -55,10 +60,18 @@ pub(super) async fn prepare(
         }
         Payload::JavaScript(files) => {
             let realm = layout.realm().expect("only a realm has JavaScript");
-            Code::Script(javascript::prepare(compiler, engines, &source, realm, &sha256, files).await?)
+            Code::Script(
+                javascript::prepare(compiler, engines, &source, realm, &sha256, files).await?,
+            )
         }
     };
-    Ok(Prepared { source, name, sha256, layout, code })
+    Ok(Prepared {
+        source,
+        name,
+        sha256,
+        layout,
+        code,
+    })
 }
 
 impl Prepared {
@@ -117,7 +130,10 @@ impl Prepared {
             (None, Some(script)) => Some(script.tools.iter().map(unlisted).collect()),
             (Some(manifest), Some(script)) => {
                 let handled: HashSet<_> = script.tools.iter().collect();
-                let tools = manifest.tools.iter().filter(|tool| handled.contains(&tool.name));
+                let tools = manifest
+                    .tools
+                    .iter()
+                    .filter(|tool| handled.contains(&tool.name));
                 Some(tools.cloned().collect())
             }
         }
@@ -129,23 +145,34 @@ impl Prepared {
             return Vec::new();
         };
         let handled: HashSet<_> = script.tools.iter().collect();
-        let unhandled = manifest.tools.iter().filter(|tool| !handled.contains(&tool.name));
+        let unhandled = manifest
+            .tools
+            .iter()
+            .filter(|tool| !handled.contains(&tool.name));
         let warning = |Tool { name, .. }: &Tool| {
-            format!("{name} is not offered as a tool: it is in {}, but has no handler", realm::MANIFEST)
+            format!(
+                "{name} is not offered as a tool: it is in {}, but has no handler",
+                realm::MANIFEST
+            )
         };
         unhandled.map(warning).collect()
     }
 
     /// The manifest's schedules, and those of the source that the manifest does not repeat.
     pub(super) fn schedules(&self) -> Vec<Schedule> {
-        let listed = self.manifest().map_or(&[][..], |manifest| &manifest.schedules);
+        let listed = self
+            .manifest()
+            .map_or(&[][..], |manifest| &manifest.schedules);
         let mut seen = HashSet::<(&str, &String)>::new();
         for Schedule { name, cron } in listed {
             // The source may leave out the namespace.
             let short_name = name.rsplit('.').next().unwrap_or(name);
             seen.extend([(&**name, cron), (short_name, cron)]);
         }
-        let defined = self.script().into_iter().flat_map(|script| &script.schedules);
+        let defined = self
+            .script()
+            .into_iter()
+            .flat_map(|script| &script.schedules);
         let defined = defined.filter(|schedule| seen.insert((&schedule.name, &schedule.cron)));
         listed.iter().chain(defined).cloned().collect()
     }
@@ -156,10 +183,13 @@ impl Prepared {
         let files = match &self.layout {
             Layout::Bare => vec![(bundle::MODULE, self.wasm())],
             Layout::Bundle(bundle::Bundle { files, .. })
-            | Layout::Realm(realm::Realm { files, .. }) => {
-                files.iter().map(|(path, bytes)| (&**path, &**bytes)).collect()
-            }
+            | Layout::Realm(realm::Realm { files, .. }) => files
+                .iter()
+                .map(|(path, bytes)| (&**path, &**bytes))
+                .collect(),
         };
-        storage.store(&self.sha256, &files).map_err(|cause| storage.error(cause))
+        storage
+            .store(&self.sha256, &files)
+            .map_err(|cause| storage.error(cause))
     }
 }

@@ -22,13 +22,26 @@ pub(super) async fn prepare(
     let mut known_sha256 = matches!(layout, Layout::Bare).then(|| sha256.to_owned());
     let mut wasm = bytes.clone();
     if unblock(move || is_text(&bytes)).await {
-        let assembled = workers.task().run(Job::Assemble { path: source.to_string() }, wasm).await;
-        wasm = assembled.map_err(|failure| failure.into_error(source))?.into();
+        let assembled = workers
+            .task()
+            .run(
+                Job::Assemble {
+                    path: source.to_string(),
+                },
+                wasm,
+            )
+            .await;
+        wasm = assembled
+            .map_err(|failure| failure.into_error(source))?
+            .into();
         known_sha256 = None;
     }
     let binary = wasm.clone();
     let (outline, sha256) = unblock(move || {
-        (Outline::read(&binary), known_sha256.unwrap_or_else(|| read::sha256(&binary)))
+        (
+            Outline::read(&binary),
+            known_sha256.unwrap_or_else(|| read::sha256(&binary)),
+        )
     })
     .await;
     identify(source, name, layout, wasm, sha256, outline)

@@ -102,7 +102,9 @@ fn read_folder(source: &Source, dir: &Path) -> Result<Contents, Error> {
             payload,
         })
     } else if dir.join(format::MANIFEST).exists() {
-        bundle::read_folder(dir).map(from_bundle).map_err(|error| source.error(error))
+        bundle::read_folder(dir)
+            .map(from_bundle)
+            .map_err(|error| source.error(error))
     } else {
         Err(source.refuse("subako-package.json is missing, and so is a realm's realm.yml"))
     }
@@ -110,17 +112,26 @@ fn read_folder(source: &Source, dir: &Path) -> Result<Contents, Error> {
 
 fn read_file(source: &Source, path: &Path) -> Result<Contents, Error> {
     let file = File::open(path).map_err(Error::io(path))?;
-    if path.extension().is_some_and(|end| end == "js" || end == "ts") {
+    if path
+        .extension()
+        .is_some_and(|end| end == "js" || end == "ts")
+    {
         let remedy = "source runs as part of a realm; name the folder that has realm.yml";
         return Err(source.refuse(remedy));
     }
     let bytes = read_limited(file, MAX_MODULE_BYTES).map_err(Error::io(path))?;
-    read_bytes(source, bytes.into(), &path.file_stem().unwrap_or_default().to_string_lossy())
+    read_bytes(
+        source,
+        bytes.into(),
+        &path.file_stem().unwrap_or_default().to_string_lossy(),
+    )
 }
 
 fn read_bytes(source: &Source, bytes: Bytes, stem: &str) -> Result<Contents, Error> {
     if Bundle::is_archive(&bytes) {
-        return Bundle::from_archive(&bytes).map(from_bundle).map_err(|error| source.error(error));
+        return Bundle::from_archive(&bytes)
+            .map(from_bundle)
+            .map_err(|error| source.error(error));
     }
     if bytes.starts_with(b"PK\x03\x04") || bytes.get(257..262) == Some(b"ustar") {
         let remedy = "a bundle must be a folder or a .tar.gz; `witling pack` makes one";

@@ -44,7 +44,10 @@ struct Request<J> {
 }
 
 fn build() -> (String, String) {
-    (engine::FINGERPRINT.into(), witling_adapters::FINGERPRINT.into())
+    (
+        engine::FINGERPRINT.into(),
+        witling_adapters::FINGERPRINT.into(),
+    )
 }
 
 /// Does `job` in a new child. Dropping the future kills the child.
@@ -54,8 +57,13 @@ pub(super) async fn run(
     job: &Job,
     input: &[u8],
 ) -> Result<Vec<u8>, Failure> {
-    let request =
-        Request { build: build(), pooled, memory: settings.memory, input_len: input.len(), job };
+    let request = Request {
+        build: build(),
+        pooled,
+        memory: settings.memory,
+        input_len: input.len(),
+        job,
+    };
     let ended = exchange(settings, &request, input).await;
     let ended = ended
         .map_err(|error| Failure::Worker(format!("{}: {error}", settings.program.display())))?;
@@ -66,7 +74,11 @@ pub(super) async fn run(
         // Rust aborts when an allocation fails, and this line is the only sign of the cause.
         _ if ended.stderr.contains("memory allocation of") => Err(Failure::Memory(settings.memory)),
         _ => {
-            let said = format!("it gave no answer ({}) {}", ended.status, ended.stderr.trim());
+            let said = format!(
+                "it gave no answer ({}) {}",
+                ended.status,
+                ended.stderr.trim()
+            );
             Err(Failure::Worker(said.trim_end().into()))
         }
     }
@@ -111,11 +123,17 @@ async fn exchange(
     let receive = async {
         stdout.read_until(b'\n', &mut verdict).await?;
         // The output was in the child's memory, so a child of ours cannot send more than this.
-        (&mut stdout).take(settings.memory).read_to_end(&mut output).await
+        (&mut stdout)
+            .take(settings.memory)
+            .read_to_end(&mut output)
+            .await
     };
     let mut complaint = Vec::new();
     let listen = async {
-        (&mut stderr).take(MAX_STDERR).read_to_end(&mut complaint).await?;
+        (&mut stderr)
+            .take(MAX_STDERR)
+            .read_to_end(&mut complaint)
+            .await?;
         tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
     };
     // Sending fails if the child ends early, and then what the child said explains why.
@@ -123,7 +141,12 @@ async fn exchange(
     received?;
     listened?;
     let status = child.wait().await?;
-    Ok(Ended { status, verdict, output, stderr: String::from_utf8_lossy(&complaint).into() })
+    Ok(Ended {
+        status,
+        verdict,
+        output,
+        stderr: String::from_utf8_lossy(&complaint).into(),
+    })
 }
 
 /// Whether a host started this process to do a job.
@@ -152,7 +175,9 @@ fn serve_request() -> io::Result<()> {
     io::stdin().lock().read_until(b'\n', &mut line)?;
     let request: Request<Job> = serde_json::from_slice(&line)?;
     if request.build != build() {
-        return Err(io::Error::other("it is another build of witling; restart the host"));
+        return Err(io::Error::other(
+            "it is another build of witling; restart the host",
+        ));
     }
     limit(Resource::Data, request.memory)?;
     // Reaching the cap aborts the process, which must not leave gigabytes on the disk.
@@ -165,7 +190,9 @@ fn serve_request() -> io::Result<()> {
         process::exit(1);
     })?;
 
-    let result = request.job.run(&input, || engine::start_for_compiling(request.pooled));
+    let result = request
+        .job
+        .run(&input, || engine::start_for_compiling(request.pooled));
     let mut stdout = io::stdout().lock();
     serde_json::to_writer(&mut stdout, &result.as_ref().map(drop))?;
     stdout.write_all(b"\n")?;
@@ -175,6 +202,16 @@ fn serve_request() -> io::Result<()> {
 
 /// Lowers one of this process's limits to `value`, unless it is lower already.
 fn limit(resource: Resource, value: u64) -> io::Result<()> {
-    let value = Some(getrlimit(resource).current.map_or(value, |current| current.min(value)));
-    Ok(setrlimit(resource, Rlimit { current: value, maximum: value })?)
+    let value = Some(
+        getrlimit(resource)
+            .current
+            .map_or(value, |current| current.min(value)),
+    );
+    Ok(setrlimit(
+        resource,
+        Rlimit {
+            current: value,
+            maximum: value,
+        },
+    )?)
 }

@@ -71,14 +71,20 @@ impl Job {
 pub(crate) fn assemble(path: &str, input: &[u8]) -> Result<Vec<u8>, Failure> {
     let invalid = |error: &dyn ToString| Failure::Invalid(error.to_string());
     let (text, ..) = encoding_rs::UTF_8.decode(input);
-    MAX_TEXT_SIZE.check("the text is", text.len()).map_err(|error| invalid(&error))?;
-    wat::Parser::new().parse_str(Some(Path::new(path)), text).map_err(|error| invalid(&error))
+    MAX_TEXT_SIZE
+        .check("the text is", text.len())
+        .map_err(|error| invalid(&error))?;
+    wat::Parser::new()
+        .parse_str(Some(Path::new(path)), text)
+        .map_err(|error| invalid(&error))
 }
 
 /// Each compile has threads of its own. In rayon's global pool, the functions of one slow module
 /// would keep every other module waiting.
 fn compile(engine: &Engine, component: &[u8]) -> Result<Vec<u8>, Failure> {
-    let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "witling-compile".into()).build();
+    let threads = rayon::ThreadPoolBuilder::new()
+        .thread_name(|_| "witling-compile".into())
+        .build();
     let threads = threads.map_err(|error| Failure::Worker(error.to_string()))?;
     Ok(threads.install(|| engine.precompile_component(component))?)
 }
@@ -96,9 +102,10 @@ impl Failure {
     /// The error for a load of `source` that needed the job.
     pub(crate) fn into_error(self, source: &Source) -> Error {
         match self {
-            Failure::Memory(_) | Failure::Timeout(_) => {
-                Error::CompileLimit { package: source.to_string(), message: self.to_string() }
-            }
+            Failure::Memory(_) | Failure::Timeout(_) => Error::CompileLimit {
+                package: source.to_string(),
+                message: self.to_string(),
+            },
             Failure::Adapt(error) => source.error(error),
             other => source.error(other),
         }

@@ -63,21 +63,30 @@ impl Workers {
                 quick: Semaphore::new(CHILDREN_PER_LANE),
                 slow: Semaphore::new(CHILDREN_PER_LANE),
             },
-            None => {
-                Workers::Threads { engine: engine.clone(), permits: Arc::new(Semaphore::new(THREADS)) }
-            }
+            None => Workers::Threads {
+                engine: engine.clone(),
+                permits: Arc::new(Semaphore::new(THREADS)),
+            },
         }
     }
 
     pub(super) fn task(&self) -> Task<'_> {
-        Task { workers: self, spent: Duration::ZERO }
+        Task {
+            workers: self,
+            spent: Duration::ZERO,
+        }
     }
 }
 
 impl Task<'_> {
     pub(super) async fn run(&mut self, job: Job, input: Bytes) -> Result<Vec<u8>, Failure> {
         let (settings, pooled, quick, slow) = match self.workers {
-            Workers::Children { settings, pooled, quick, slow } => (settings, *pooled, quick, slow),
+            Workers::Children {
+                settings,
+                pooled,
+                quick,
+                slow,
+            } => (settings, *pooled, quick, slow),
             Workers::Threads { engine, permits } => {
                 let engine = engine.clone();
                 let permit = permits.clone().acquire_owned().await;
@@ -93,7 +102,10 @@ impl Task<'_> {
         let attempt = || async {
             let started = Instant::now();
             let result = timeout(time_left, child::run(settings, pooled, &job, &input)).await;
-            (result.unwrap_or(Err(Failure::Timeout(settings.timeout))), started.elapsed())
+            (
+                result.unwrap_or(Err(Failure::Timeout(settings.timeout))),
+                started.elapsed(),
+            )
         };
         let (result, spent) = in_lanes(quick, slow, attempt).await;
         self.spent += spent;

@@ -33,7 +33,9 @@ use failure::Failure;
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a program needs to start. Our other variables may hold secrets.
-const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
+const INHERITED: [&str; 8] = [
+    "HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER",
+];
 
 type Client = RunningService<RoleClient, ()>;
 
@@ -119,7 +121,10 @@ impl Connection {
                 Outcome::Error(error.message.into())
             }
             Err(failure) => {
-                context.logs.push(Level::Warn, format!("upstream {name}: {}", failure.summary()));
+                context.logs.push(
+                    Level::Warn,
+                    format!("upstream {name}: {}", failure.summary()),
+                );
                 Outcome::Error(format!("{name} could not be reached"))
             }
         }
@@ -148,10 +153,23 @@ impl Connection {
 
     async fn start(&self, lifecycle: ClientLifecycleMode) -> Result<Client, Failure> {
         let started = match &self.upstream().address {
-            Address::Command { program, args, env, dir } => {
+            Address::Command {
+                program,
+                args,
+                env,
+                dir,
+            } => {
                 let mut command = Command::new(program);
-                command.args(args).current_dir(dir).env_clear().kill_on_drop(true);
-                command.envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+                command
+                    .args(args)
+                    .current_dir(dir)
+                    .env_clear()
+                    .kill_on_drop(true);
+                command.envs(
+                    INHERITED
+                        .iter()
+                        .filter_map(|name| Some((name, env::var_os(name)?))),
+                );
                 for (name, value) in env {
                     command.env(name, value.reveal().await?);
                 }
@@ -168,7 +186,8 @@ impl Connection {
                     revealed.insert(name.clone(), value);
                 }
                 let client = self.0.host.runtime().clients.for_operator().await;
-                ().serve_with_lifecycle(transport::new(client, url, revealed), lifecycle).await
+                ().serve_with_lifecycle(transport::new(client, url, revealed), lifecycle)
+                    .await
             }
         };
         started.map_err(|error| Failure::Handshake(Box::new(error)))
@@ -177,7 +196,9 @@ impl Connection {
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Connection").field(&self.upstream().name()).finish()
+        f.debug_tuple("Connection")
+            .field(&self.upstream().name())
+            .finish()
     }
 }
 
@@ -186,7 +207,9 @@ async fn send(
     params: CallToolRequestParams,
 ) -> Result<CallToolResult, ServiceError> {
     let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
-    let handle = peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+    let handle = peer
+        .send_cancellable_request(request, PeerRequestOptions::no_options())
+        .await?;
     let mut pending = Pending(Some((peer, handle.id.clone())));
     let response = handle.await_response().await;
     pending.0 = None;
@@ -209,4 +232,3 @@ impl Drop for Pending {
         }
     }
 }
-

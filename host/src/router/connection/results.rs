@@ -8,14 +8,20 @@ use crate::context::CallContext;
 use crate::run::images::{Block, Decoder};
 use crate::types::{Answer, Json, Outcome};
 
-pub(super) async fn outcome(result: CallToolResult, images: &Decoder, context: &CallContext) -> Outcome {
+pub(super) async fn outcome(
+    result: CallToolResult,
+    images: &Decoder,
+    context: &CallContext,
+) -> Outcome {
     let mut texts = Vec::new();
     let mut blocks = Vec::new();
     for block in result.content {
         match block {
             ContentBlock::Text(block) => texts.push(block.text),
             ContentBlock::Image(image) => {
-                blocks.push(Block::Image(BASE64_STANDARD.decode(image.data).unwrap_or_default()));
+                blocks.push(Block::Image(
+                    BASE64_STANDARD.decode(image.data).unwrap_or_default(),
+                ));
             }
             other => texts.push(serde_json::to_string(&other).unwrap_or_default()),
         }

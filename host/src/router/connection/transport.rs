@@ -20,7 +20,8 @@ use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::common::http_header::{
-    EVENT_STREAM_MIME_TYPE as EVENTS, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID, JSON_MIME_TYPE as JSON,
+    EVENT_STREAM_MIME_TYPE as EVENTS, HEADER_LAST_EVENT_ID, HEADER_SESSION_ID,
+    JSON_MIME_TYPE as JSON,
 };
 use rmcp::transport::streamable_http_client::{
     AuthRequiredError, HttpStatusError, StreamableHttpClient, StreamableHttpClientTransportConfig,
@@ -42,11 +43,18 @@ type Result<T> = std::result::Result<T, StreamableHttpError<io::Error>>;
 pub(super) struct Http(Client);
 
 /// A transport that sends `headers` with every request to `url`.
-pub(super) fn new(client: Client, url: &Url, mut headers: Headers) -> StreamableHttpClientTransport<Http> {
+pub(super) fn new(
+    client: Client,
+    url: &Url,
+    mut headers: Headers,
+) -> StreamableHttpClientTransport<Http> {
     let mut url = url.clone();
     if !url.username().is_empty() || url.password().is_some() {
         let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let basic = format!("Basic {}", BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&pair))));
+        let basic = format!(
+            "Basic {}",
+            BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&pair)))
+        );
         let mut value = HeaderValue::try_from(basic).expect("base64 is valid in a header");
         value.set_sensitive(true);
         headers.entry(AUTHORIZATION).or_insert(value);
@@ -73,15 +81,28 @@ impl Http {
         if let Some(session) = &session {
             request = request.header(HEADER_SESSION_ID, &**session);
         }
-        let body = Full::from(body).map_err(|never| match never {}).boxed_unsync();
+        let body = Full::from(body)
+            .map_err(|never| match never {})
+            .boxed_unsync();
         let request = request.body(body).map_err(|error| failed(&error))?;
-        let response = self.0.request(request).await.map_err(|error| failed(&error))?;
-        match (response.status(), header(&response, WWW_AUTHENTICATE.as_str())) {
-            (StatusCode::UNAUTHORIZED, Some(challenge)) => {
-                Err(StreamableHttpError::AuthRequired(AuthRequiredError::new(challenge.into())))
+        let response = self
+            .0
+            .request(request)
+            .await
+            .map_err(|error| failed(&error))?;
+        match (
+            response.status(),
+            header(&response, WWW_AUTHENTICATE.as_str()),
+        ) {
+            (StatusCode::UNAUTHORIZED, Some(challenge)) => Err(StreamableHttpError::AuthRequired(
+                AuthRequiredError::new(challenge.into()),
+            )),
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
+                Err(refused(response.status()))
             }
-            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Err(refused(response.status())),
-            (StatusCode::NOT_FOUND, _) if session.is_some() => Err(StreamableHttpError::SessionExpired),
+            (StatusCode::NOT_FOUND, _) if session.is_some() => {
+                Err(StreamableHttpError::SessionExpired)
+            }
             _ => Ok(response),
         }
     }
@@ -100,7 +121,9 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse> {
         let request = Request::post(&*uri).header(CONTENT_TYPE, JSON);
-        let response = self.send(request, session, headers, serde_json::to_vec(&message)?).await?;
+        let response = self
+            .send(request, session, headers, serde_json::to_vec(&message)?)
+            .await?;
         let status = response.status();
         let session = header(&response, HEADER_SESSION_ID).map(String::from);
         // Servers differ in what they send when there is nothing to answer.
@@ -110,18 +133,23 @@ impl StreamableHttpClient for Http {
             return Ok(StreamableHttpPostResponse::Accepted);
         }
         match media_type(&response).as_deref() {
-            Some(EVENTS) if status.is_success() => {
-                Ok(StreamableHttpPostResponse::Sse(events(response.into_body()), session))
-            }
+            Some(EVENTS) if status.is_success() => Ok(StreamableHttpPostResponse::Sse(
+                events(response.into_body()),
+                session,
+            )),
             // A server may send a JSON-RPC error under a status of 400 or 500.
             Some(JSON) => match serde_json::from_slice(&read(response.into_body()).await?) {
-                Ok(answer @ JsonRpcMessage::Error(_)) => Ok(StreamableHttpPostResponse::Json(answer, session)),
-                answer if status.is_success() => Ok(StreamableHttpPostResponse::Json(answer?, session)),
+                Ok(answer @ JsonRpcMessage::Error(_)) => {
+                    Ok(StreamableHttpPostResponse::Json(answer, session))
+                }
+                answer if status.is_success() => {
+                    Ok(StreamableHttpPostResponse::Json(answer?, session))
+                }
                 _ => Err(refused(status)),
             },
-            other if status.is_success() => {
-                Err(StreamableHttpError::UnexpectedContentType(other.map(String::from)))
-            }
+            other if status.is_success() => Err(StreamableHttpError::UnexpectedContentType(
+                other.map(String::from),
+            )),
             _ => Err(refused(status)),
         }
     }
@@ -140,7 +168,9 @@ impl StreamableHttpClient for Http {
         }
         let response = self.send(request, session, headers, Vec::new()).await?;
         match (response.status(), media_type(&response)) {
-            (StatusCode::METHOD_NOT_ALLOWED, _) => Err(StreamableHttpError::ServerDoesNotSupportSse),
+            (StatusCode::METHOD_NOT_ALLOWED, _) => {
+                Err(StreamableHttpError::ServerDoesNotSupportSse)
+            }
             (status, _) if !status.is_success() => Err(refused(status)),
             (_, Some(kind)) if kind == EVENTS => Ok(events(response.into_body())),
             (_, other) => Err(StreamableHttpError::UnexpectedContentType(other)),
@@ -155,8 +185,14 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<()> {
         let request = Request::builder().method(Method::DELETE).uri(&*uri);
-        match self.send(request, Some(session), headers, Vec::new()).await?.status() {
-            StatusCode::METHOD_NOT_ALLOWED => Err(StreamableHttpError::ServerDoesNotSupportDeleteSession),
+        match self
+            .send(request, Some(session), headers, Vec::new())
+            .await?
+            .status()
+        {
+            StatusCode::METHOD_NOT_ALLOWED => {
+                Err(StreamableHttpError::ServerDoesNotSupportDeleteSession)
+            }
             status if status.is_success() => Ok(()),
             status => Err(refused(status)),
         }
@@ -184,14 +220,19 @@ async fn read(body: Incoming) -> Result<Bytes> {
 fn events(body: Incoming) -> BoxedSseResponse {
     let held = Arc::new(AtomicUsize::new(0));
     let arrived = held.clone();
-    let chunks = body.into_data_stream().map_err(io::Error::other).map(move |chunk| {
-        let chunk = chunk?;
-        if arrived.fetch_add(chunk.len(), Relaxed) > MAX_MESSAGE.bytes() {
-            return Err(too_large());
-        }
-        Ok(chunk)
-    });
-    SseStream::from_bytes_stream(chunks).inspect_ok(move |_| held.store(0, Relaxed)).boxed()
+    let chunks = body
+        .into_data_stream()
+        .map_err(io::Error::other)
+        .map(move |chunk| {
+            let chunk = chunk?;
+            if arrived.fetch_add(chunk.len(), Relaxed) > MAX_MESSAGE.bytes() {
+                return Err(too_large());
+            }
+            Ok(chunk)
+        });
+    SseStream::from_bytes_stream(chunks)
+        .inspect_ok(move |_| held.store(0, Relaxed))
+        .boxed()
 }
 
 fn too_large() -> io::Error {

@@ -82,7 +82,12 @@ fn stack_position() -> usize {
 
 /// Counts `looks` against the limits, and says whether the validator may have them.
 fn charge(looks: usize) -> bool {
-    let Some(Limits { deadline, stack, string }) = LIMITS.get() else {
+    let Some(Limits {
+        deadline,
+        stack,
+        string,
+    }) = LIMITS.get()
+    else {
         return true;
     };
     let is_too_long = looks > string;
@@ -150,7 +155,11 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
 
     fn string_length(&self) -> Option<u64> {
         let string = self.look().as_str()?;
-        let string = if charge(string.len().min(PERIOD)) { string } else { "" };
+        let string = if charge(string.len().min(PERIOD)) {
+            string
+        } else {
+            ""
+        };
         Some(string.chars().count() as u64)
     }
 
@@ -172,7 +181,11 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
 
     fn to_value(&self) -> Cow<'a, Value> {
         // What is done with all of it goes unseen.
-        let looks = if self.0.is_array() || self.0.is_object() { PERIOD } else { 1 };
+        let looks = if self.0.is_array() || self.0.is_object() {
+            PERIOD
+        } else {
+            1
+        };
         Cow::Borrowed(if charge(looks) { self.0 } else { &Value::Null })
     }
 
@@ -193,8 +206,10 @@ impl<'a> Node<'a, Metered> for Watched<'a> {
 impl<'a> Object<'a, Metered> for Watched<'a, Members> {
     type Node = Watched<'a>;
     type MemberName = &'a str;
-    type MembersIter =
-        MapWhile<serde_json::map::Iter<'a>, fn((&'a String, &'a Value)) -> Option<(&'a str, Watched<'a>)>>;
+    type MembersIter = MapWhile<
+        serde_json::map::Iter<'a>,
+        fn((&'a String, &'a Value)) -> Option<(&'a str, Watched<'a>)>,
+    >;
 
     fn len(&self) -> usize {
         self.0.len()

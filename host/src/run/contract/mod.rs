@@ -27,7 +27,11 @@ pub(super) struct ToolSchemas {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BadContract {
     #[error("the {side} schema of {tool}: {:.500}", source.to_string())]
-    Schema { tool: String, side: &'static str, source: Unusable },
+    Schema {
+        tool: String,
+        side: &'static str,
+        source: Unusable,
+    },
     #[error("no thread could be started to compile the schemas: {0}")]
     Thread(#[source] io::Error),
 }
@@ -36,21 +40,42 @@ impl Contract {
     /// Compiles the schemas of `tools`. This blocks.
     pub(crate) fn new(tools: &[Tool]) -> Result<Self, BadContract> {
         let compile_all = |compiler: &mut Compiler| {
-            tools.iter().map(|tool| ToolSchemas::new(compiler, tool)).collect::<Result<_, _>>()
+            tools
+                .iter()
+                .map(|tool| ToolSchemas::new(compiler, tool))
+                .collect::<Result<_, _>>()
         };
-        schema::with_compiler(compile_all).map_err(BadContract::Thread)?.map(Contract)
+        schema::with_compiler(compile_all)
+            .map_err(BadContract::Thread)?
+            .map(Contract)
     }
 
     /// Finds `tool`, which may be spelled as the gateway spells it, and checks its arguments.
     /// An error is for the caller.
     pub(super) async fn admit(&self, tool: &str, args: &Json) -> Result<&ToolSchemas, String> {
         let exact = self.0.iter().find(|schemas| schemas.name == tool);
-        let respelled = || self.0.iter().find(|schemas| spelling(&schemas.name) == tool);
+        let respelled = || {
+            self.0
+                .iter()
+                .find(|schemas| spelling(&schemas.name) == tool)
+        };
         let schemas = exact.or_else(respelled).ok_or_else(|| {
-            let names: Vec<_> = self.0.iter().map(|schemas| &*schemas.name).take(50).collect();
-            format!("there is no tool named {tool}; there are {}", names.join(", "))
+            let names: Vec<_> = self
+                .0
+                .iter()
+                .map(|schemas| &*schemas.name)
+                .take(50)
+                .collect();
+            format!(
+                "there is no tool named {tool}; there are {}",
+                names.join(", ")
+            )
         })?;
-        schemas.input.check(args).await.map_err(|misfit| format!("args{misfit}"))?;
+        schemas
+            .input
+            .check(args)
+            .await
+            .map_err(|misfit| format!("args{misfit}"))?;
         Ok(schemas)
     }
 }
@@ -58,13 +83,21 @@ impl Contract {
 impl ToolSchemas {
     fn new(compiler: &mut Compiler, tool: &Tool) -> Result<Self, BadContract> {
         let mut compile = |side, schema| {
-            let failed = |source| BadContract::Schema { tool: tool.name.clone(), side, source };
+            let failed = |source| BadContract::Schema {
+                tool: tool.name.clone(),
+                side,
+                source,
+            };
             compiler.compile(schema).map_err(failed)
         };
         Ok(ToolSchemas {
             name: tool.name.clone(),
             input: compile("input", &tool.input_schema)?,
-            output: tool.output_schema.as_ref().map(|schema| compile("output", schema)).transpose()?,
+            output: tool
+                .output_schema
+                .as_ref()
+                .map(|schema| compile("output", schema))
+                .transpose()?,
         })
     }
 

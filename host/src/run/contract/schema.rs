@@ -82,7 +82,9 @@ impl Schema {
             if self.late_error_bytes(value) > MAX_LATE_ERROR_BYTES {
                 return too_many();
             }
-            self.validator.validate(Watched(value)).map_err(|error| describe(&error))
+            self.validator
+                .validate(Watched(value))
+                .map_err(|error| describe(&error))
         };
         match meter::within(allowed, self.max_string, errors, check) {
             Ok(result) => Some(result),
@@ -117,12 +119,17 @@ fn describe(error: &ValidationError<'_>) -> String {
                     && inner.instance_path() == error.instance_path()
             }
         };
-        let mut meant = context.iter().filter(|branch| !branch.iter().any(is_another_case));
+        let mut meant = context
+            .iter()
+            .filter(|branch| !branch.iter().any(is_another_case));
         if let (Some([first, ..]), None) = (meant.next().map(Vec::as_slice), meant.next()) {
             return describe(first);
         }
         let reasons = context.iter().filter_map(|branch| {
-            branch.iter().find(|inner| is_another_case(inner)).or(branch.first())
+            branch
+                .iter()
+                .find(|inner| is_another_case(inner))
+                .or(branch.first())
         });
         let reasons: Vec<_> = reasons.take(5).map(reason).collect();
         return format!(
@@ -146,11 +153,15 @@ pub(super) struct Compiler {
 }
 
 /// Compiling recurses once for each level of each reference, so it gets a large stack.
-pub(super) fn with_compiler<T: Send>(work: impl FnOnce(&mut Compiler) -> T + Send) -> io::Result<T> {
+pub(super) fn with_compiler<T: Send>(
+    work: impl FnOnce(&mut Compiler) -> T + Send,
+) -> io::Result<T> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(COMPILER_STACK);
         let thread = builder.spawn_scoped(scope, || work(&mut Compiler::default()))?;
-        Ok(thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+        Ok(thread
+            .join()
+            .unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })
 }
 
@@ -169,13 +180,17 @@ impl Compiler {
         survey.check_references()?;
         let options = || jsonschema::options_for::<Metered>().offline();
         let simple = PatternOptions::regex().size_limit(SIMPLE_PATTERN_BYTES);
-        let costly = PatternOptions::fancy_regex().backtrack_limit(100_000).size_limit(1 << 20);
+        let costly = PatternOptions::fancy_regex()
+            .backtrack_limit(100_000)
+            .size_limit(1 << 20);
         let (validator, max_string) = match options().with_pattern_options(simple).build(root) {
             Ok(validator) => (Ok(validator), usize::MAX),
-            Err(_) => (options().with_pattern_options(costly).build(root), MAX_COSTLY_MATCH.bytes()),
+            Err(_) => (
+                options().with_pattern_options(costly).build(root),
+                MAX_COSTLY_MATCH.bytes(),
+            ),
         };
-        let validator =
-            validator.map_err(|error| Unusable::Invalid(Box::new(error)))?;
+        let validator = validator.map_err(|error| Unusable::Invalid(Box::new(error)))?;
         Ok(Schema {
             validator: Arc::new(validator),
             has_patterns: survey.patterns > 0,

@@ -39,7 +39,10 @@ pub(crate) enum Unusable {
     DynamicReference,
     #[error("$ref {0:?} is not a JSON Pointer into the same schema")]
     OutsideReference(String),
-    #[error("its references lead to more than the limit of {} levels", Count(MAX_REFERRED_DEPTH))]
+    #[error(
+        "its references lead to more than the limit of {} levels",
+        Count(MAX_REFERRED_DEPTH)
+    )]
     DeepReferences,
     #[error("it has references, and an inner $id that would change what they mean")]
     InnerId,
@@ -48,7 +51,10 @@ pub(crate) enum Unusable {
         Count(MAX_APPLIED)
     )]
     ManySubschemas,
-    #[error("the manifest has more than the limit of {} patterns", Count(MAX_PATTERNS))]
+    #[error(
+        "the manifest has more than the limit of {} patterns",
+        Count(MAX_PATTERNS)
+    )]
     ManyPatterns,
     #[error("the manifest's schemas would compile to more than {MAX_COMPILED_SIZE}")]
     TooLarge,
@@ -123,7 +129,9 @@ impl<'a> Survey<'a> {
         self.has_unions |= schema["anyOf"].is_array() || schema["oneOf"].is_array();
         self.inner_id |= path > 0 && schema["$id"].is_string();
         self.inner_old_id |= path > 0 && schema["id"].is_string();
-        self.draft_4 |= schema["$schema"].as_str().is_some_and(|uri| uri.contains("draft-04"));
+        self.draft_4 |= schema["$schema"]
+            .as_str()
+            .is_some_and(|uri| uri.contains("draft-04"));
         if schema.is_object() {
             self.applied(schema, 0)?;
         }
@@ -147,22 +155,36 @@ impl<'a> Survey<'a> {
         if nesting > MAX_NESTING {
             return Err(Unusable::ManySubschemas);
         }
-        let single = APPLICATORS.iter().map(|key| &schema[key]).filter(|value| value.is_object());
-        let lists = APPLICATORS.iter().map(|key| &schema[key]).filter(|value| value.is_array());
-        let listed = lists.chain(CONDITIONALS.iter().map(|key| &schema[key])).flat_map(children);
+        let single = APPLICATORS
+            .iter()
+            .map(|key| &schema[key])
+            .filter(|value| value.is_object());
+        let lists = APPLICATORS
+            .iter()
+            .map(|key| &schema[key])
+            .filter(|value| value.is_array());
+        let listed = lists
+            .chain(CONDITIONALS.iter().map(|key| &schema[key]))
+            .flat_map(children);
         let mut count = 1;
         for part in single.chain(listed).chain(self.target(schema)?) {
             count += self.applied(part, nesting + 1)?;
         }
         self.applied.insert(schema, count);
-        if count > MAX_APPLIED { Err(Unusable::ManySubschemas) } else { Ok(count) }
+        if count > MAX_APPLIED {
+            Err(Unusable::ManySubschemas)
+        } else {
+            Ok(count)
+        }
     }
 
     fn target(&mut self, schema: &Value) -> Result<Option<&'a Value>, Unusable> {
         let Some(reference) = schema["$ref"].as_str() else {
             return Ok(None);
         };
-        let pointer = reference.strip_prefix('#').map(percent_encoding::percent_decode_str);
+        let pointer = reference
+            .strip_prefix('#')
+            .map(percent_encoding::percent_decode_str);
         let target = pointer.and_then(|pointer| self.root.pointer(&pointer.decode_utf8_lossy()));
         let target = target.ok_or_else(|| Unusable::OutsideReference(reference.into()))?;
         self.referred.entry(target).or_insert_with(|| depth(target));
@@ -172,8 +194,18 @@ impl<'a> Survey<'a> {
 
 /// An array's items have the empty key.
 fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    let members = value.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
-    members.chain(value.as_array().into_iter().flatten().map(|item| ("", item)))
+    let members = value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (&**key, value));
+    members.chain(
+        value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|item| ("", item)),
+    )
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
@@ -182,7 +214,10 @@ fn children(value: &Value) -> impl Iterator<Item = &Value> {
 
 /// The length of the longest JSON Pointer into `value`, not counting the digits of indices.
 pub(super) fn longest_path(value: &Value) -> usize {
-    entries(value).map(|(key, child)| 1 + key.len() + longest_path(child)).max().unwrap_or(0)
+    entries(value)
+        .map(|(key, child)| 1 + key.len() + longest_path(child))
+        .max()
+        .unwrap_or(0)
 }
 
 pub(super) fn depth(value: &Value) -> usize {

@@ -28,56 +28,60 @@ pub(crate) enum Block {
 
 impl Decoder {
     pub(super) fn new() -> Self {
-        Decoder { permits: Arc::new(Semaphore::new(DECODING_AT_ONCE)) }
+        Decoder {
+            permits: Arc::new(Semaphore::new(DECODING_AT_ONCE)),
+        }
     }
 
-/// An image that cannot be shown becomes a line that says why.
-pub(crate) async fn resolve(&self, blocks: Vec<Block>, context: &CallContext) -> Vec<Content> {
-    let mut content = Vec::with_capacity(blocks.len());
-    let mut images = 0;
-    for block in blocks {
-        let (what, loaded) = match block {
-            Block::Text(text) => {
-                content.push(Content::Text(text));
-                continue;
-            }
-            block if images >= Limits::IMAGES => {
-                (block.what(), Err(format!("a result shows {} images at most", Limits::IMAGES)))
-            }
-            block => (block.what(), self.load(block, context).await),
-        };
-        images += 1;
-        content.push(match loaded {
-            Ok(image) => Content::Image(image),
-            Err(why) => Content::Text(format!("[{what} is not shown: {why}]")),
-        });
+    /// An image that cannot be shown becomes a line that says why.
+    pub(crate) async fn resolve(&self, blocks: Vec<Block>, context: &CallContext) -> Vec<Content> {
+        let mut content = Vec::with_capacity(blocks.len());
+        let mut images = 0;
+        for block in blocks {
+            let (what, loaded) = match block {
+                Block::Text(text) => {
+                    content.push(Content::Text(text));
+                    continue;
+                }
+                block if images >= Limits::IMAGES => (
+                    block.what(),
+                    Err(format!("a result shows {} images at most", Limits::IMAGES)),
+                ),
+                block => (block.what(), self.load(block, context).await),
+            };
+            images += 1;
+            content.push(match loaded {
+                Ok(image) => Content::Image(image),
+                Err(why) => Content::Text(format!("[{what} is not shown: {why}]")),
+            });
+        }
+        content
     }
-    content
-}
 
-/// An error is the reason that the model is given.
-async fn load(&self, block: Block, context: &CallContext) -> Result<Image, String> {
-    let work = async {
-        let bytes = match block {
-            Block::ImageFile(path) => read(&path, context).await?,
-            Block::Image(bytes) => bytes,
-            Block::Text(text) => text.into(),
+    /// An error is the reason that the model is given.
+    async fn load(&self, block: Block, context: &CallContext) -> Result<Image, String> {
+        let work = async {
+            let bytes = match block {
+                Block::ImageFile(path) => read(&path, context).await?,
+                Block::Image(bytes) => bytes,
+                Block::Text(text) => text.into(),
+            };
+            Limits::IMAGE_SIZE
+                .check("it is", bytes.len())
+                .map_err(|error| error.to_string())?;
+            let permit = self.permits.clone().acquire_owned().await;
+            unblock(move || {
+                // The work cannot be cancelled, so the permit stays with it.
+                let _permit = permit;
+                let prepared = std::panic::catch_unwind(|| prepare::prepare(bytes));
+                prepared.unwrap_or_else(|_| Err("it cannot be decoded".into()))
+            })
+            .await
         };
-        Limits::IMAGE_SIZE.check("it is", bytes.len()).map_err(|error| error.to_string())?;
-        let permit = self.permits.clone().acquire_owned().await;
-        unblock(move || {
-            // The work cannot be cancelled, so the permit stays with it.
-            let _permit = permit;
-            let prepared = std::panic::catch_unwind(|| prepare::prepare(bytes));
-            prepared.unwrap_or_else(|_| Err("it cannot be decoded".into()))
-        })
-        .await
-    };
-    let late = |_| "the call's time ran out";
-    context.deadline.check().map_err(late)?;
-    context.deadline.bound(work).await.map_err(late)?
-}
-
+        let late = |_| "the call's time ran out";
+        context.deadline.check().map_err(late)?;
+        context.deadline.bound(work).await.map_err(late)?
+    }
 }
 
 impl Block {
@@ -102,9 +106,10 @@ async fn read(path: &str, context: &CallContext) -> Result<Vec<u8>, String> {
         let file = volume.ok_or(std::io::ErrorKind::NotFound)?.open(&place)?;
         read_limited(file, Limits::IMAGE_SIZE.bytes())
     };
-    unblock(move || read(volume)).await.map_err(|error| match error.kind() {
-        std::io::ErrorKind::NotFound => "there is no such file".into(),
-        _ => error.to_string(),
-    })
+    unblock(move || read(volume))
+        .await
+        .map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => "there is no such file".into(),
+            _ => error.to_string(),
+        })
 }
-

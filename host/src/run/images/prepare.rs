@@ -28,7 +28,9 @@ pub(super) fn prepare(bytes: Vec<u8>) -> Result<Image, String> {
     if too_large || orientation != Orientation::NoTransforms {
         let opaque = !image.color().has_alpha();
         if too_large {
-            image = shrink(image.into_rgba8()).ok_or("it cannot be scaled")?.into();
+            image = shrink(image.into_rgba8())
+                .ok_or("it cannot be scaled")?
+                .into();
         }
         image.apply_orientation(orientation);
         if opaque {
@@ -60,11 +62,19 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, Orientatio
     }
     if pixels > MAX_PIXELS || decoder.total_bytes() > MAX_DECODED_BYTES {
         let megapixels = MAX_PIXELS / 1_000_000;
-        let limit = format!("{megapixels} megapixels, or {} with 16 bits a channel", megapixels / 2);
-        return Err(format!("{width} x {height} is more than the limit of {limit}"));
+        let limit = format!(
+            "{megapixels} megapixels, or {} with 16 bits a channel",
+            megapixels / 2
+        );
+        return Err(format!(
+            "{width} x {height} is more than the limit of {limit}"
+        ));
     }
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-    Ok((DynamicImage::from_decoder(decoder).map_err(broken)?, orientation))
+    Ok((
+        DynamicImage::from_decoder(decoder).map_err(broken)?,
+        orientation,
+    ))
 }
 
 fn shrink(image: RgbaImage) -> Option<RgbaImage> {

@@ -28,10 +28,13 @@ pub(crate) fn add_to_linker<T: 'static>(
 ) -> wasmtime::Result<()> {
     for name in DRAFTS {
         let mut config = linker.instance(name)?;
-        config.func_wrap("get", move |store: StoreContextMut<'_, T>, (key,): (String,)| {
-            let value = grant(store.data()).variables().get(&key).cloned();
-            Ok((Ok::<_, ConfigError>(value),))
-        })?;
+        config.func_wrap(
+            "get",
+            move |store: StoreContextMut<'_, T>, (key,): (String,)| {
+                let value = grant(store.data()).variables().get(&key).cloned();
+                Ok((Ok::<_, ConfigError>(value),))
+            },
+        )?;
         config.func_wrap("get-all", move |store: StoreContextMut<'_, T>, (): ()| {
             let values = Vec::from_iter(grant(store.data()).variables().clone());
             Ok((Ok::<_, ConfigError>(values),))

@@ -48,13 +48,25 @@ impl dispatch::Host for GatewayImport {
         payload
             .check("the gateway request is", args.len())
             .map_err(|error| Stop(Crash::output(error)))?;
-        let traced = context.trace.as_ref().map(|trace| (trace, args.clone(), Instant::now()));
+        let traced = context
+            .trace
+            .as_ref()
+            .map(|trace| (trace, args.clone(), Instant::now()));
 
-        let checked = context.limits.check_request(&tool, args).map_err(|why| why.to_string());
+        let checked = context
+            .limits
+            .check_request(&tool, args)
+            .map_err(|why| why.to_string());
         let outcome = match checked.and_then(|args| Ok((admit(context, &tool)?, args))) {
             Ok(((gateway, target), args)) => {
-                let request = GatewayRequest { target, args, context: context.clone() };
-                let reply = PARENT.scope(context.clone(), gateway.call_boxed(request)).await;
+                let request = GatewayRequest {
+                    target,
+                    args,
+                    context: context.clone(),
+                };
+                let reply = PARENT
+                    .scope(context.clone(), gateway.call_boxed(request))
+                    .await;
                 values::limit_reply(reply, payload)
             }
             Err(message) => Outcome::Refused(message),
@@ -96,7 +108,10 @@ impl catalog::Host for GatewayImport {
 }
 
 /// The one place where the gateway's grant is enforced. An error is for the guest.
-fn admit<'a>(context: &'a CallContext, name: &str) -> Result<(&'a dyn DynGateway, ToolTarget), String> {
+fn admit<'a>(
+    context: &'a CallContext,
+    name: &str,
+) -> Result<(&'a dyn DynGateway, ToolTarget), String> {
     let unknown = || format!("there is no tool named {name}");
     let not_granted = || format!("{name} is not in this package's gateway grant");
     let gateway = context.gateway.as_deref().ok_or_else(unknown)?;

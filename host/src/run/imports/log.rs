@@ -53,7 +53,11 @@ pub(crate) fn add_to_linker<T: 'static>(
             Severity::Warn => Level::Warn,
             Severity::Error | Severity::Critical => Level::Error,
         };
-        let message = if context.is_empty() { message } else { format!("{context}: {message}") };
+        let message = if context.is_empty() {
+            message
+        } else {
+            format!("{context}: {message}")
+        };
         logs(store.data()).push(level, message);
         Ok(())
     };

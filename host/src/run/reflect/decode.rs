@@ -27,7 +27,10 @@ impl Room {
     fn take(&self, bytes: usize) -> Result<()> {
         self.used.update(|used| used + bytes);
         if self.used.get() > self.limit.bytes() {
-            return Err(format!("the arguments unfold into more than the limit of {}", self.limit));
+            return Err(format!(
+                "the arguments unfold into more than the limit of {}",
+                self.limit
+            ));
         }
         Ok(())
     }
@@ -39,7 +42,15 @@ type Result<T = Val> = std::result::Result<T, String>;
 /// `path` says where `json` is, for an error.
 pub(super) fn value(shape: &Shape, json: &str, path: &str, payload: Size) -> Result {
     let limit = MIN_ROOM.max(Size::new(ROOM_PER_PAYLOAD * payload.bytes()));
-    part(shape, json, path, &Room { limit, used: Cell::new(0) })
+    part(
+        shape,
+        json,
+        path,
+        &Room {
+            limit,
+            used: Cell::new(0),
+        },
+    )
 }
 
 fn part(shape: &Shape, json: &str, path: &str, room: &Room) -> Result {
@@ -61,7 +72,11 @@ fn part(shape: &Shape, json: &str, path: &str, room: &Room) -> Result {
         Shape::String => Val::String(parse(json).ok_or_else(unfit)?),
         Shape::List(shape) => {
             let items = items()?.into_iter().enumerate();
-            Val::List(items.map(|(index, json)| item(index, shape, json)).collect::<Result<_>>()?)
+            Val::List(
+                items
+                    .map(|(index, json)| item(index, shape, json))
+                    .collect::<Result<_>>()?,
+            )
         }
         Shape::Tuple(shapes) => {
             let items = Some(items()?).filter(|items| items.len() == shapes.len());
@@ -74,7 +89,9 @@ fn part(shape: &Shape, json: &str, path: &str, room: &Room) -> Result {
         }
         Shape::Option(_) if json == "null" => Val::Option(None),
         Shape::Option(some) if matches!(**some, Shape::Option(_)) => {
-            let (_, json) = tagged(json).filter(|(tag, _)| tag == "some").ok_or_else(unfit)?;
+            let (_, json) = tagged(json)
+                .filter(|(tag, _)| tag == "some")
+                .ok_or_else(unfit)?;
             let some = part(some, json.ok_or_else(unfit)?, &format!("{path}.some"), room)?;
             Val::Option(Some(some.into()))
         }
@@ -88,9 +105,11 @@ fn part(shape: &Shape, json: &str, path: &str, room: &Room) -> Result {
             (name, payload) if name == "ok" => Val::Result(Ok(payload)),
             (_, payload) => Val::Result(Err(payload)),
         },
-        Shape::Enum(cases) => {
-            Val::Enum(parse(json).filter(|name: &String| has(cases, name)).ok_or_else(unfit)?)
-        }
+        Shape::Enum(cases) => Val::Enum(
+            parse(json)
+                .filter(|name: &String| has(cases, name))
+                .ok_or_else(unfit)?,
+        ),
         Shape::Flags(flags) => {
             let names = parse::<Vec<String>>(json);
             Val::Flags(
@@ -112,8 +131,9 @@ fn has(members: &[Member], name: &str) -> bool {
 
 fn integer(json: &str, signed: bool, bits: u32) -> Option<Val> {
     // To JSON Schema, 2.0 is an integer too.
-    let whole =
-        json.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
+    let whole = json
+        .split_once('.')
+        .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
     let digits = whole.map_or(json, |(whole, _)| whole);
     Some(match (signed, bits) {
         (true, 8) => Val::S8(digits.parse().ok()?),
@@ -136,16 +156,24 @@ fn float<T: FromStr + Copy>(json: &str, is_finite: fn(T) -> bool) -> Option<T> {
 
 fn record(fields: &[Member], object: Object<'_>, path: &str, room: &Room) -> Result {
     if let Some(key) = object.keys().find(|key| !has(fields, key)) {
-        return Err(format!("{path} cannot have {key:.80?}; it takes {}", listed(fields)));
+        return Err(format!(
+            "{path} cannot have {key:.80?}; it takes {}",
+            listed(fields)
+        ));
     }
-    let fields = fields.iter().filter_map(|field| Some((field, field.shape.as_ref()?)));
+    let fields = fields
+        .iter()
+        .filter_map(|field| Some((field, field.shape.as_ref()?)));
     let fields = fields.map(|(field, shape)| {
         let path = format!("{path}.{}", field.name);
         let json = match object.get(&field.name) {
             Some(json) => json.get(),
             None if field.is_optional() => "null",
             None => {
-                return Err(format!("{path} is missing; it must be {}", expectation(shape)));
+                return Err(format!(
+                    "{path} is missing; it must be {}",
+                    expectation(shape)
+                ));
             }
         };
         Ok((field.name.clone(), part(shape, json, &path, room)?))
@@ -159,7 +187,9 @@ fn tagged(json: &str) -> Option<(String, Option<&str>)> {
         return Some((name, None));
     }
     let mut object = parse::<Object<'_>>(json).filter(|object| object.len() == 1)?;
-    object.pop_first().map(|(name, payload)| (name, Some(payload.get())))
+    object
+        .pop_first()
+        .map(|(name, payload)| (name, Some(payload.get())))
 }
 
 /// Gives nothing if `json` is no case at all, and an error if its payload is wrong.
@@ -181,8 +211,15 @@ fn case(
 }
 
 fn listed(members: &[Member]) -> String {
-    let names: Vec<_> = members.iter().map(|member| format!("{:?}", member.name)).collect();
-    if names.is_empty() { "nothing".into() } else { names.join(", ") }
+    let names: Vec<_> = members
+        .iter()
+        .map(|member| format!("{:?}", member.name))
+        .collect();
+    if names.is_empty() {
+        "nothing".into()
+    } else {
+        names.join(", ")
+    }
 }
 
 fn expectation(shape: &Shape) -> String {
@@ -197,7 +234,10 @@ fn expectation(shape: &Shape) -> String {
         Shape::Bool => "true or false".into(),
         &Shape::Integer { signed, bits } => {
             let (least, most) = range(signed, bits);
-            format!("an integer from {least} to {most} ({}{bits})", if signed { 's' } else { 'u' })
+            format!(
+                "an integer from {least} to {most} ({}{bits})",
+                if signed { 's' } else { 'u' }
+            )
         }
         Shape::F32 => "a number (f32)".into(),
         Shape::F64 => "a number (f64)".into(),

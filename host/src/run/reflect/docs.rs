@@ -24,7 +24,9 @@ impl Docs {
 
     pub(super) fn of_function(&self, interface: Option<&str>, name: &str) -> &str {
         let docs = match interface {
-            Some(interface) => self.interface(interface).map(|interface| &interface["funcs"][name]),
+            Some(interface) => self
+                .interface(interface)
+                .map(|interface| &interface["funcs"][name]),
             None => self.in_worlds(["func_exports", "funcs"], name),
         };
         let text = docs.and_then(|docs| docs["docs"].as_str().or(docs.as_str()));
@@ -55,6 +57,8 @@ impl TypeDocs<'_> {
 
 /// An interface's name, without its package and version.
 pub(super) fn bare(interface: &str) -> &str {
-    let name = interface.split_once('@').map_or(interface, |(name, _)| name);
+    let name = interface
+        .split_once('@')
+        .map_or(interface, |(name, _)| name);
     name.rsplit_once('/').map_or(name, |(_, name)| name)
 }

@@ -93,7 +93,9 @@ impl Functions {
 
     pub(crate) fn tools(&self) -> Vec<Tool> {
         let offered = self.by_name.iter();
-        offered.filter_map(|(name, function)| Some(function.as_ref().ok()?.tool(name))).collect()
+        offered
+            .filter_map(|(name, function)| Some(function.as_ref().ok()?.tool(name)))
+            .collect()
     }
 
     /// Names each function that is not offered, with the reason.
@@ -108,7 +110,10 @@ impl Functions {
             None => {
                 let offered = self.by_name.iter().filter(|(_, function)| function.is_ok());
                 let names: Vec<_> = offered.map(|(name, _)| &**name).take(50).collect();
-                Err(format!("there is no tool named {name}; there are {}", names.join(", ")))
+                Err(format!(
+                    "there is no tool named {name}; there are {}",
+                    names.join(", ")
+                ))
             }
         }
     }
@@ -134,14 +139,22 @@ impl Function {
         shaper: &mut Shaper<'_>,
     ) -> Result<Self, String> {
         let params = func.params().map(|(name, type_)| {
-            let shape =
-                shaper.shape(&type_).map_err(|why| format!("its parameter `{name}` {why}"))?;
+            let shape = shaper
+                .shape(&type_)
+                .map_err(|why| format!("its parameter `{name}` {why}"))?;
             Ok(Member::new(name, Some(shape)))
         });
         let input = Shape::Record(params.collect::<Result<_, String>>()?);
         let output = func.results().next().map(|type_| shaper.shape(&type_));
-        let output = output.transpose().map_err(|why| format!("its result {why}"))?;
-        Ok(Function { export, description, input, output })
+        let output = output
+            .transpose()
+            .map_err(|why| format!("its result {why}"))?;
+        Ok(Function {
+            export,
+            description,
+            input,
+            output,
+        })
     }
 
     fn tool(&self, name: &str) -> Tool {
@@ -149,7 +162,11 @@ impl Function {
             Some(Shape::Result(cases)) => cases[0].shape.as_ref(),
             other => other.as_ref(),
         };
-        let mut tool = Tool::new(name, &self.description, schema::of(Some(&self.input)).into());
+        let mut tool = Tool::new(
+            name,
+            &self.description,
+            schema::of(Some(&self.input)).into(),
+        );
         tool.output_schema = Some(schema::of(value).into());
         tool
     }
@@ -160,7 +177,10 @@ impl Function {
             unreachable!("the input is a record");
         };
         let params = fields.into_iter().map(|(_, value)| value).collect();
-        Ok((params, self.output.iter().map(|_| Val::Bool(false)).collect()))
+        Ok((
+            params,
+            self.output.iter().map(|_| Val::Bool(false)).collect(),
+        ))
     }
 
     pub(crate) fn answer(&self, results: &[Val], limit: Size) -> Result<Answer, Outcome> {
@@ -169,11 +189,16 @@ impl Function {
             Some(Val::Result(Err(value))) => (value.as_deref(), true),
             other => (other, false),
         };
-        let json = encode::json(value, limit.bytes()).ok_or_else(|| Crash::output(limit.exceeded_by("the answer is")))?;
+        let json = encode::json(value, limit.bytes())
+            .ok_or_else(|| Crash::output(limit.exceeded_by("the answer is")))?;
         match value {
             _ if !failed => Ok(json.into()),
-            None => Err(Outcome::Error("the function failed, and gave no reason".into())),
-            Some(_) => Err(Outcome::Error(json.decode().unwrap_or_else(|_| json.into()))),
+            None => Err(Outcome::Error(
+                "the function failed, and gave no reason".into(),
+            )),
+            Some(_) => Err(Outcome::Error(
+                json.decode().unwrap_or_else(|_| json.into()),
+            )),
         }
     }
 }

@@ -16,7 +16,10 @@ fn shape(random: &mut Rng, depth: u32) -> Shape {
     };
     match random.u8(..if depth == 0 { 10 } else { 18 }) {
         0 => Shape::Bool,
-        1..=3 => Shape::Integer { signed: random.bool(), bits: 8 << random.u32(..4) },
+        1..=3 => Shape::Integer {
+            signed: random.bool(),
+            bits: 8 << random.u32(..4),
+        },
         4 => Shape::F32,
         5 => Shape::F64,
         6 => Shape::Char,
@@ -52,9 +55,18 @@ fn value(random: &mut Rng, shape: &Shape) -> Val {
         |random: &mut Rng, case: &Member| Some(Box::new(value(random, case.shape.as_ref()?)));
     match shape {
         Shape::Bool => Val::Bool(random.bool()),
-        Shape::Integer { signed: true, bits: 8 } => Val::S8(word as _),
-        Shape::Integer { signed: true, bits: 16 } => Val::S16(word as _),
-        Shape::Integer { signed: true, bits: 32 } => Val::S32(word as _),
+        Shape::Integer {
+            signed: true,
+            bits: 8,
+        } => Val::S8(word as _),
+        Shape::Integer {
+            signed: true,
+            bits: 16,
+        } => Val::S16(word as _),
+        Shape::Integer {
+            signed: true,
+            bits: 32,
+        } => Val::S32(word as _),
         Shape::Integer { signed: true, .. } => Val::S64(word as _),
         Shape::Integer { bits: 8, .. } => Val::U8(word as _),
         Shape::Integer { bits: 16, .. } => Val::U16(word as _),
@@ -81,7 +93,11 @@ fn value(random: &mut Rng, shape: &Shape) -> Val {
         Shape::Result(cases) => Val::Result(Err(payload(random, &cases[1]))),
         Shape::Enum(cases) => Val::Enum(random.choice(cases).unwrap().name.clone()),
         Shape::Flags(flags) => Val::Flags(
-            flags.iter().filter(|_| random.bool()).map(|flag| flag.name.clone()).collect(),
+            flags
+                .iter()
+                .filter(|_| random.bool())
+                .map(|flag| flag.name.clone())
+                .collect(),
         ),
     }
 }
@@ -96,13 +112,23 @@ fn values_survive_json_and_fit_their_schemas() {
         for _ in 0..5 {
             let value = value(&mut random, &own);
             let json = encode::json(Some(&value), usize::MAX).unwrap();
-            assert_eq!(decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD), Ok(value), "{json}");
-            assert!(validator.is_valid(&json.decode().unwrap()), "{json} as {own:?}");
+            assert_eq!(
+                decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD),
+                Ok(value),
+                "{json}"
+            );
+            assert!(
+                validator.is_valid(&json.decode().unwrap()),
+                "{json} as {own:?}"
+            );
         }
         // What the schema turns down, we do too.
         let json = encode::json(Some(&value(&mut random, &other)), usize::MAX).unwrap();
         if !validator.is_valid(&json.decode().unwrap()) {
-            assert!(decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD).is_err(), "{json} as {own:?}");
+            assert!(
+                decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD).is_err(),
+                "{json} as {own:?}"
+            );
             refused += 1;
         }
     }

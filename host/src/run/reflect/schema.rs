@@ -34,7 +34,11 @@ pub(super) fn of(shape: Option<&Shape>) -> Value {
             json!({"anyOf": [some, {"type": "null"}]})
         }
         Shape::Record(fields) => object(fields.iter().map(|field| {
-            (&*field.name, described(of(field.shape.as_ref()), field), !field.is_optional())
+            (
+                &*field.name,
+                described(of(field.shape.as_ref()), field),
+                !field.is_optional(),
+            )
         })),
         Shape::Variant(cases) => json!({"anyOf": Value::from_iter(cases.iter().map(case))}),
         Shape::Result(cases) => json!({"anyOf": Value::from_iter(cases.iter().map(case))}),
@@ -72,7 +76,11 @@ fn names(members: &[Member]) -> Value {
 }
 
 fn described(mut schema: Value, member: &Member) -> Value {
-    let lines = member.docs.as_deref().into_iter().chain(schema["description"].as_str());
+    let lines = member
+        .docs
+        .as_deref()
+        .into_iter()
+        .chain(schema["description"].as_str());
     let description = lines.collect::<Vec<_>>().join("\n");
     if !description.is_empty() {
         schema["description"] = description.into();

@@ -36,7 +36,10 @@ pub(super) enum Shape {
 /// Why a type has no form in JSON. The message reads on from the name of what has that type.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum NoShape {
-    #[error("is too large a type: a component's may have {} parts, {MAX_DEPTH} deep", Count(MAX_PARTS))]
+    #[error(
+        "is too large a type: a component's may have {} parts, {MAX_DEPTH} deep",
+        Count(MAX_PARTS)
+    )]
     TooLarge,
     #[error("has a resource, which cannot outlive a call")]
     Resource,
@@ -89,7 +92,11 @@ impl<'a> Shaper<'a> {
     /// Many exports may share one description, so there is a limit on all together.
     pub(super) fn keep(&mut self, description: &str) -> String {
         self.described += description.len();
-        if self.described > DEFAULT_PAYLOAD.bytes() { String::new() } else { description.into() }
+        if self.described > DEFAULT_PAYLOAD.bytes() {
+            String::new()
+        } else {
+            description.into()
+        }
     }
 
     pub(super) fn shape(&mut self, type_: &Type) -> Result<Shape, NoShape> {
@@ -122,9 +129,9 @@ impl<'a> Shaper<'a> {
             Type::Float64 => Shape::F64,
             Type::Char => Shape::Char,
             Type::String => Shape::String,
-            Type::Record(record) => {
-                Shape::Record(all(record.fields(), |field| member(field.name, Some(field.ty)))?)
-            }
+            Type::Record(record) => Shape::Record(all(record.fields(), |field| {
+                member(field.name, Some(field.ty))
+            })?),
             Type::Variant(variant) => {
                 Shape::Variant(all(variant.cases(), |case| member(case.name, case.ty))?)
             }
@@ -147,7 +154,10 @@ impl<'a> Shaper<'a> {
         | Shape::Flags(members) = &mut shape
         {
             self.parts += members.len();
-            let docs = self.documented.iter().find(|(documented, _)| documented == type_);
+            let docs = self
+                .documented
+                .iter()
+                .find(|(documented, _)| documented == type_);
             for member in members {
                 member.docs = docs.and_then(|(_, docs)| docs.of_member(&member.name));
                 self.parts +=

@@ -36,7 +36,11 @@ impl Access {
         if !tokens.required {
             return Some(Access(None));
         }
-        let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        let (scheme, value) = headers
+            .get(header::AUTHORIZATION)?
+            .to_str()
+            .ok()?
+            .split_once(' ')?;
         let token = match &*scheme.to_ascii_lowercase() {
             "bearer" => tokens.find(value.trim().as_bytes())?,
             "basic" => {
@@ -62,8 +66,10 @@ impl Access {
 
     pub(super) fn admit(&self, session: Session) -> Result<Session, Refusal> {
         if !self.allows(session.name()) {
-            let message =
-                format!("this token is not for the session {}", session.name().unwrap_or_default());
+            let message = format!(
+                "this token is not for the session {}",
+                session.name().unwrap_or_default()
+            );
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
         Ok(session)
@@ -95,7 +101,9 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
         Err(refusal) => refusal.into_response(),
     };
     for (name, value) in HEADERS {
-        response.headers_mut().append(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .append(name, HeaderValue::from_static(value));
     }
     response
 }
@@ -103,8 +111,9 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
 /// Keeps out the pages of other sites, which a user's browser could send here.
 fn check_site(headers: &HeaderMap, settings: &ServeConfig) -> Result<(), Refusal> {
     let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, message));
-    let authority =
-        headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let authority = headers
+        .get(header::HOST)
+        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let Some(authority) = authority else {
         return forbidden("the request has no valid Host".into());
     };
@@ -116,8 +125,15 @@ fn check_site(headers: &HeaderMap, settings: &ServeConfig) -> Result<(), Refusal
     }
     for origin in headers.get_all(header::ORIGIN) {
         let origin = origin.to_str().unwrap_or_default();
-        let is_ours = origin.split_once("://").is_some_and(|(_, rest)| authority == rest);
-        if !is_ours && !settings.allowed_origins.iter().any(|allowed| allowed == origin) {
+        let is_ours = origin
+            .split_once("://")
+            .is_some_and(|(_, rest)| authority == rest);
+        if !is_ours
+            && !settings
+                .allowed_origins
+                .iter()
+                .any(|allowed| allowed == origin)
+        {
             return forbidden(format!("the origin {origin} is not in allowed_origins"));
         }
     }

@@ -28,8 +28,9 @@ pub(super) async fn serve(
     listener.set_nonblocking(true)?;
     let (mut listener, mut open) = (TcpListener::from_std(listener)?, JoinSet::new());
     // axum's `accept` waits out errors, such as having no descriptor left.
-    while let Some((stream, _)) =
-        draining.run_until_cancelled(axum::serve::Listener::accept(&mut listener)).await
+    while let Some((stream, _)) = draining
+        .run_until_cancelled(axum::serve::Listener::accept(&mut listener))
+        .await
     {
         while open.try_join_next().is_some() {}
         open.spawn(converse(stream, routes.clone(), draining.clone()));
@@ -42,10 +43,15 @@ pub(super) async fn serve(
 async fn converse(stream: TcpStream, routes: Router, draining: CancellationToken) {
     _ = stream.set_nodelay(true);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT);
     let service = service_fn(move |request| routes.clone().call(request));
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    if draining.run_until_cancelled(&mut connection).await.is_none() {
+    if draining
+        .run_until_cancelled(&mut connection)
+        .await
+        .is_none()
+    {
         connection.as_mut().graceful_shutdown();
         _ = connection.await;
     }

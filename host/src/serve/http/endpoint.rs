@@ -91,11 +91,22 @@ impl Endpoint {
         };
         let arrive = async {
             let _permit = self.arriving.acquire().await;
-            axum::body::to_bytes(body, limit.bytes()).await.map_err(|_| too_large())
+            axum::body::to_bytes(body, limit.bytes())
+                .await
+                .map_err(|_| too_large())
         };
-        let late =
-            |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the request did not arrive within {} s", BODY_TIMEOUT.as_secs()));
-        let body = tokio::time::timeout(BODY_TIMEOUT, arrive).await.map_err(late)??;
+        let late = |_| {
+            Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!(
+                    "the request did not arrive within {} s",
+                    BODY_TIMEOUT.as_secs()
+                ),
+            )
+        };
+        let body = tokio::time::timeout(BODY_TIMEOUT, arrive)
+            .await
+            .map_err(late)??;
 
         let mut body = Vec::from(body);
         surrogates::repair(&mut body);
@@ -110,7 +121,10 @@ impl Endpoint {
             _ => {}
         }
         parts.extensions.insert(caller);
-        let mut response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
+        let mut response = self
+            .service
+            .handle(Request::from_parts(parts, Body::from(body)))
+            .await;
         if head.method == "initialize" {
             let id = HeaderValue::try_from(new_id()).expect("it is hexadecimal");
             response.headers_mut().insert(SESSION_ID, id);
@@ -129,10 +143,18 @@ impl Endpoint {
         self.admit_stream()?;
         let next = async |(state, mut listed): (Arc<State>, _)| {
             let event = Ok::<_, Infallible>(Event::default().data(LIST_CHANGED));
-            state.tools_changed(&mut listed).await.then_some((event, (state, listed)))
+            state
+                .tools_changed(&mut listed)
+                .await
+                .then_some((event, (state, listed)))
         };
-        let events = stream::unfold((self.state.clone(), self.state.catalog.listed.subscribe()), next);
-        Ok(Sse::new(events).keep_alive(KeepAlive::new()).into_response())
+        let events = stream::unfold(
+            (self.state.clone(), self.state.catalog.listed.subscribe()),
+            next,
+        );
+        Ok(Sse::new(events)
+            .keep_alive(KeepAlive::new())
+            .into_response())
     }
 }
 
@@ -143,7 +165,10 @@ pub(super) async fn handle(
     request: Request,
 ) -> Result<Response, Refusal> {
     let (state, name) = (&endpoint.state, name?);
-    let client = request.headers().get(SESSION_ID).and_then(|id| id.to_str().ok());
+    let client = request
+        .headers()
+        .get(SESSION_ID)
+        .and_then(|id| id.to_str().ok());
     let caller = Caller {
         session: match &name {
             Some(name) => access.session(&state.host, name)?,

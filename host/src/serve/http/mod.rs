@@ -23,9 +23,21 @@ use super::state::State;
 use crate::Error;
 
 const PAGE: [(&str, &str, &str); 3] = [
-    ("/", "text/html; charset=utf-8", include_str!("../page/index.html")),
-    ("/page.js", "text/javascript; charset=utf-8", include_str!("../page/page.js")),
-    ("/page.css", "text/css; charset=utf-8", include_str!("../page/page.css")),
+    (
+        "/",
+        "text/html; charset=utf-8",
+        include_str!("../page/index.html"),
+    ),
+    (
+        "/page.js",
+        "text/javascript; charset=utf-8",
+        include_str!("../page/page.js"),
+    ),
+    (
+        "/page.css",
+        "text/css; charset=utf-8",
+        include_str!("../page/page.css"),
+    ),
 ];
 
 type Shared = axum::extract::State<Arc<State>>;
@@ -71,7 +83,10 @@ fn routes(state: Arc<State>) -> Router {
 }
 
 async fn wrong_method() -> Refusal {
-    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
+    Refusal::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "this route does not take that method",
+    )
 }
 
 /// A request that is not served. Its body is the report of a refusal.
@@ -128,10 +143,15 @@ impl From<QueryRejection> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Refusal(status, message) = self;
-        let mut response =
-            (status, Json(json!({"status": "refused", "message": message}))).into_response();
+        let mut response = (
+            status,
+            Json(json!({"status": "refused", "message": message})),
+        )
+            .into_response();
         let mut add = |name, value| {
-            response.headers_mut().append(name, http::HeaderValue::from_static(value))
+            response
+                .headers_mut()
+                .append(name, http::HeaderValue::from_static(value))
         };
         if status == StatusCode::UNAUTHORIZED {
             add(header::WWW_AUTHENTICATE, r#"Bearer realm="witling""#);

@@ -26,14 +26,18 @@ pub(super) async fn ready(state: Shared) -> (StatusCode, &'static str) {
     }
 }
 
-pub(super) async fn metrics(
-    state: Shared,
-    access: Extension<Access>,
-) -> Result<Response, Refusal> {
+pub(super) async fn metrics(state: Shared, access: Extension<Access>) -> Result<Response, Refusal> {
     if access.is_limited() {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "metrics need a token for every session"));
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "metrics need a token for every session",
+        ));
     }
-    let text = state.metrics.render(&state.catalog.get(), state.host.usage(), state.admission.in_flight());
+    let text = state.metrics.render(
+        &state.catalog.get(),
+        state.host.usage(),
+        state.admission.in_flight(),
+    );
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response())
 }
 
@@ -41,7 +45,10 @@ pub(super) async fn metrics(
 pub(super) async fn packages(state: Shared, access: Extension<Access>) -> Json<Vec<Value>> {
     let catalog = state.catalog.get();
     let is_operator = !access.is_limited();
-    let shown = catalog.packages.iter().filter(|(_, entry)| is_operator || entry.config.served);
+    let shown = catalog
+        .packages
+        .iter()
+        .filter(|(_, entry)| is_operator || entry.config.served);
     let packages = shown.map(|(name, entry)| {
         let package = entry.current.as_ref().map(|served| &served.package);
         json!({
@@ -79,7 +86,15 @@ pub(super) async fn call(
     let (id, Json(records)) = (id?, calls(state, access).await);
     let record = records.iter().find(|record| record.id == *id);
     let record = record.ok_or_else(|| {
-        Refusal::new(StatusCode::NOT_FOUND, "that is not one of this server's latest calls")
+        Refusal::new(
+            StatusCode::NOT_FOUND,
+            "that is not one of this server's latest calls",
+        )
     })?;
-    Ok(Json(Whole { record, args: &record.args, report: &record.report }).into_response())
+    Ok(Json(Whole {
+        record,
+        args: &record.args,
+        report: &record.report,
+    })
+    .into_response())
 }

@@ -48,7 +48,10 @@ pub(super) struct Location {
 
 impl Location {
     fn open(&self, state: &Shared, access: &Who) -> Result<(Session, String), Refusal> {
-        Ok((access.session(&state.host, &self.session)?, format!("/volume/{}", self.path)))
+        Ok((
+            access.session(&state.host, &self.session)?,
+            format!("/volume/{}", self.path),
+        ))
     }
 }
 
@@ -84,9 +87,12 @@ pub(super) async fn delete_session(
 ) -> Result<StatusCode, Refusal> {
     match access.session(&state.host, &name?)?.delete().await {
         Ok(()) => Ok(StatusCode::NO_CONTENT),
-        Err(error @ Error::Session { kind: io::ErrorKind::ResourceBusy, .. }) => {
-            Err(Refusal::new(StatusCode::CONFLICT, error.to_string()))
-        }
+        Err(
+            error @ Error::Session {
+                kind: io::ErrorKind::ResourceBusy,
+                ..
+            },
+        ) => Err(Refusal::new(StatusCode::CONFLICT, error.to_string())),
         Err(error) => Err(Refusal::of(&state, error)),
     }
 }
@@ -103,7 +109,10 @@ pub(super) async fn get(
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
             let file = session.open(&only.path).await.map_err(refuse)?;
             download(file, &only.path).map_err(|error| {
-                Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{path}: {error}"))
+                Refusal::new(
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    format!("{path}: {error}"),
+                )
             })
         }
         entries => Ok(Json(entries).into_response()),
@@ -121,11 +130,20 @@ fn download(mut file: VolumeFile, path: &str) -> io::Result<Response> {
             io::Result::Ok((read > 0).then_some((chunk, file)))
         })
     });
-    let name = utf8_percent_encode(path.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
+    let name = utf8_percent_encode(
+        path.rsplit('/').next().unwrap_or_default(),
+        NON_ALPHANUMERIC,
+    );
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
-        (header::CONTENT_SECURITY_POLICY, "sandbox allow-downloads".into()),
+        (
+            header::CONTENT_DISPOSITION,
+            format!("attachment; filename*=UTF-8''{name}"),
+        ),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "sandbox allow-downloads".into(),
+        ),
         (header::CONTENT_LENGTH, len.to_string()),
     ];
     Ok((headers, Body::from_stream(chunks)).into_response())
@@ -147,17 +165,26 @@ pub(super) async fn put(
         ));
     }
     let (session, path) = location?.open(&state, &access)?;
-    let permit = uploads.try_acquire_owned().map_err(|_| Refusal::busy(&state, "uploads"))?;
+    let permit = uploads
+        .try_acquire_owned()
+        .map_err(|_| Refusal::busy(&state, "uploads"))?;
     // The permit goes with the body, which is read until it fails even if we are dropped.
-    let chunks =
-        stream::try_unfold((body.into_data_stream(), permit), async |(mut body, permit)| {
-            let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next()).await?.transpose();
+    let chunks = stream::try_unfold(
+        (body.into_data_stream(), permit),
+        async |(mut body, permit)| {
+            let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next())
+                .await?
+                .transpose();
             let chunk =
                 chunk.map_err(|error| io::Error::new(io::ErrorKind::UnexpectedEof, error))?;
             io::Result::Ok(chunk.map(|chunk| (chunk, (body, permit))))
-        });
+        },
+    );
     let reader = SyncIoBridge::new(StreamReader::new(chunks.fuse().boxed()));
-    let bytes = session.write(&path, reader).await.map_err(|error| Refusal::of(&state, error))?;
+    let bytes = session
+        .write(&path, reader)
+        .await
+        .map_err(|error| Refusal::of(&state, error))?;
     Ok(Json(json!({"status": "ok", "path": path, "bytes": bytes})))
 }
 
@@ -167,6 +194,9 @@ pub(super) async fn remove(
     location: Path<Location>,
 ) -> Result<StatusCode, Refusal> {
     let (session, path) = location?.open(&state, &access)?;
-    session.remove(&path).await.map_err(|error| Refusal::of(&state, error))?;
+    session
+        .remove(&path)
+        .await
+        .map_err(|error| Refusal::of(&state, error))?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -44,12 +44,17 @@ pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
     with_stdio(|stdio| stdio.stdin = stdin.into());
     let code = guest::run_command()?;
     let stdout = with_stdio(|stdio| quote(&String::from_utf8_lossy(&stdio.stdout)));
-    Ok(Answer { value: format!(r#"{{"stdout":{stdout},"exitCode":{code}}}"#), content: Vec::new() })
+    Ok(Answer {
+        value: format!(r#"{{"stdout":{stdout},"exitCode":{code}}}"#),
+        content: Vec::new(),
+    })
 }
 
 fn parse(tool: &str, json: &str) -> Result<(Vec<String>, String), String> {
     if tool != "run" {
-        return Err(format!("there is no tool named {tool}; the only one is run"));
+        return Err(format!(
+            "there is no tool named {tool}; the only one is run"
+        ));
     }
     if !json.starts_with('{') {
         return Err("the arguments must be a JSON object".into());
@@ -61,4 +66,3 @@ fn parse(tool: &str, json: &str) -> Result<(Vec<String>, String), String> {
     }
     Ok((args.unwrap_or_default(), stdin.unwrap_or_default()))
 }
-

@@ -25,4 +25,3 @@ fn run(function: &str, args: &str) -> Result<Envelope, Halt> {
         code => Err(Halt::Exit(code)),
     }
 }
-

@@ -109,4 +109,3 @@ extern "C" fn embabel_log(level: u32, ptr: u32, len: u32) {
     let message = Span::new(ptr, len).map_err(|fault| fault.blame("the log message"));
     guest::resume(message.map(|mut span| host::log(level, &span.take(MAX_LOG.bytes() + 1).read())));
 }
-

@@ -11,7 +11,9 @@ use crate::{preview1, reset};
 
 pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
     if !args.starts_with('{') {
-        return Err(Failure::Refused("the arguments must be a JSON object".into()));
+        return Err(Failure::Refused(
+            "the arguments must be a JSON object".into(),
+        ));
     }
     let (value, blocks) = match converse(|client| client.call(tool, args))? {
         Reply::Answer { value, blocks } => (value, blocks),
@@ -52,4 +54,3 @@ fn converse(ask: impl FnOnce(&mut Client)) -> Result<Reply, Halt> {
         code => Err(Halt::Exit(code)),
     }
 }
-

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use witling_protocol::Size;
 
-use crate::host::fetch::{self, Error, ErrorKind, Output, RequestBody, ResponseBody};
 use crate::guest::Span;
+use crate::host::fetch::{self, Error, ErrorKind, Output, RequestBody, ResponseBody};
 
 const OUT_OF_BOUNDS: i32 = -1;
 const NOTHING_HELD: i32 = -2;
@@ -85,7 +85,10 @@ struct Tagged {
 }
 
 fn parse(span: Span) -> Result<fetch::Request, Error> {
-    let invalid = |message| Error { kind: ErrorKind::InvalidRequest, message };
+    let invalid = |message| Error {
+        kind: ErrorKind::InvalidRequest,
+        message,
+    };
     if span.len() > MAX_REQUEST.bytes() {
         return Err(Error {
             kind: ErrorKind::TooLarge,
@@ -96,22 +99,31 @@ fn parse(span: Span) -> Result<fetch::Request, Error> {
         .map_err(|error| invalid(format!("the request does not parse: {error}")))?;
     let method = request.method.unwrap_or_else(|| "GET".into());
     if !METHODS.contains(&&*method) {
-        return Err(invalid(format!("the method is not one of {}", METHODS.join(", "))));
+        return Err(invalid(format!(
+            "the method is not one of {}",
+            METHODS.join(", ")
+        )));
     }
     let body = request.body.map(|body| match (&*body.r#type, body.path) {
         ("text", None) => Ok(RequestBody::Text(body.text.unwrap_or_default())),
-        ("json", None) => {
-            Ok(RequestBody::Json(body.json.as_deref().map_or("null", RawValue::get).into()))
-        }
+        ("json", None) => Ok(RequestBody::Json(
+            body.json.as_deref().map_or("null", RawValue::get).into(),
+        )),
         ("file", Some(path)) => Ok(RequestBody::File(path)),
-        _ => Err(invalid("the body is not text, json, or a file with a path".into())),
+        _ => Err(invalid(
+            "the body is not text, json, or a file with a path".into(),
+        )),
     });
-    let output = request.output.map(|output| match (&*output.r#type, output.path) {
-        ("inline", None) => Ok(Output::Inline),
-        ("auto", None) => Ok(Output::Auto),
-        ("file", Some(path)) => Ok(Output::File(path)),
-        _ => Err(invalid("the output is not inline, auto, or a file with a path".into())),
-    });
+    let output = request
+        .output
+        .map(|output| match (&*output.r#type, output.path) {
+            ("inline", None) => Ok(Output::Inline),
+            ("auto", None) => Ok(Output::Auto),
+            ("file", Some(path)) => Ok(Output::File(path)),
+            _ => Err(invalid(
+                "the output is not inline, auto, or a file with a path".into(),
+            )),
+        });
     Ok(fetch::Request {
         method,
         url: request.url,
@@ -126,8 +138,15 @@ fn parse(span: Span) -> Result<fetch::Request, Error> {
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Answer {
-    Ok { status: u16, headers: BTreeMap<String, String>, body: Body },
-    Error { kind: &'static str, message: String },
+    Ok {
+        status: u16,
+        headers: BTreeMap<String, String>,
+        body: Body,
+    },
+    Error {
+        kind: &'static str,
+        message: String,
+    },
 }
 
 #[derive(Serialize)]

@@ -44,7 +44,10 @@ pub fn timestamps(accessed: u64, modified: u64, which: u32) -> Result<[NewTimest
         0b10 => Ok(NewTimestamp::Now),
         _ => Err(Errno::Inval),
     };
-    Ok([timestamp(accessed, which)?, timestamp(modified, which >> 2)?])
+    Ok([
+        timestamp(accessed, which)?,
+        timestamp(modified, which >> 2)?,
+    ])
 }
 
 impl From<ErrorCode> for Error {

@@ -41,7 +41,9 @@ fn with_table<T>(fd: u32, f: impl FnOnce(&mut Vec<Option<Descriptor>>) -> T) -> 
         let table = table.get_or_insert_with(|| {
             let stdin = Descriptor::Stdin { nonblocking: false };
             Table {
-                slots: [stdin, Descriptor::Stdout, Descriptor::Stderr].map(Some).into(),
+                slots: [stdin, Descriptor::Stdout, Descriptor::Stderr]
+                    .map(Some)
+                    .into(),
                 has_preopens: false,
             }
         });
@@ -73,7 +75,10 @@ pub fn refuse(fd: u32, errno: Errno) -> Result {
 #[cfg(feature = "files")]
 pub fn insert(open: impl FnOnce() -> Result<File>) -> Result<usize> {
     with_table(STDIO, |slots| {
-        let fd = slots.iter().position(Option::is_none).unwrap_or(slots.len());
+        let fd = slots
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or(slots.len());
         if fd >= MAX_OPEN {
             return Err(Errno::Mfile.into());
         }

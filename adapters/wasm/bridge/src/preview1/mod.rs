@@ -27,10 +27,10 @@ use crate::guest::{self, Fault, Halt};
 pub use clocks::carry_clock_over;
 pub use descriptors::reset;
 use errno::Errno;
-#[cfg(not(feature = "files"))]
-use {no_files as files, no_open_file as open_file};
 #[cfg(feature = "files")]
 pub use process::set_args;
+#[cfg(not(feature = "files"))]
+use {no_files as files, no_open_file as open_file};
 
 mod rights {
     pub const READ: u64 = 1 << 1;

@@ -57,7 +57,10 @@ impl File {
         let (base, inheriting) = if self.is_directory() {
             (rights::DIRECTORY, rights::DIRECTORY | rights::FILE)
         } else {
-            (rights::FILE & !(rights::READ | rights::WRITE) | self.access, 0)
+            (
+                rights::FILE & !(rights::READ | rights::WRITE) | self.access,
+                0,
+            )
         };
         Record::new()
             .with(0, [convert::filetype(self.kind)])
@@ -71,13 +74,18 @@ impl File {
     }
 
     pub fn filestat(&self) -> Result<Record<64>> {
-        Ok(convert::filestat(&self.handle.stat()?, self.handle.metadata_hash()?))
+        Ok(convert::filestat(
+            &self.handle.stat()?,
+            self.handle.metadata_hash()?,
+        ))
     }
 
     pub fn list(&mut self) -> Result {
         let stream = self.handle.read_directory()?;
-        let dots = [".", ".."]
-            .map(|name| DirectoryEntry { type_: DescriptorType::Directory, name: name.into() });
+        let dots = [".", ".."].map(|name| DirectoryEntry {
+            type_: DescriptorType::Directory,
+            name: name.into(),
+        });
         let mut listing = Vec::from(dots);
         while let Some(entry) = stream.read_directory_entry()? {
             listing.push(entry);

@@ -51,7 +51,9 @@ pub fn poll_oneoff(subscriptions: u32, events: u32, count: u32, out: u32) -> Res
 fn subscribe(subscription: &Record<SUBSCRIPTION>) -> Result<(u64, Record<EVENT>)> {
     let [kind] = subscription.get(8);
     let id = u32::from_le_bytes(subscription.get(16));
-    let event = Record::new().with(0, subscription.get::<8>(0)).with(10, [kind]);
+    let event = Record::new()
+        .with(0, subscription.get::<8>(0))
+        .with(10, [kind]);
 
     // A bad subscription fails in its own event, and leaves the others alone.
     let failed = |event: Record<EVENT>, errno: Errno| event.with(8, (errno as u16).to_le_bytes());

@@ -13,7 +13,9 @@ pub struct Streams {
 
 impl Default for Streams {
     fn default() -> Self {
-        Streams { lines: Lines::new(MAX_LOG.bytes()) }
+        Streams {
+            lines: Lines::new(MAX_LOG.bytes()),
+        }
     }
 }
 

@@ -21,7 +21,11 @@ pub(crate) enum BadRealm {
     #[error(transparent)]
     FileTooLarge(#[from] TooLarge),
     #[error("its source is over a limit: {size}, {files} files or {imports} imports")]
-    SourceTooLarge { size: Size, files: Count, imports: Count },
+    SourceTooLarge {
+        size: Size,
+        files: Count,
+        imports: Count,
+    },
     #[error("{DESCRIPTOR}: {}", .0.without_snippet())]
     Yaml(#[source] Box<serde_saphyr::Error>),
     #[error("{DESCRIPTOR}: {0}")]

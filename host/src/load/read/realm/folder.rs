@@ -20,7 +20,11 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn open(dir: &Path) -> io::Result<Self> {
-        Ok(Folder { root: dir.canonicalize()?, files: Files::new(), looked_for: BTreeSet::new() })
+        Ok(Folder {
+            root: dir.canonicalize()?,
+            files: Files::new(),
+            looked_for: BTreeSet::new(),
+        })
     }
 
     pub(super) fn has(&mut self, path: &str) -> bool {

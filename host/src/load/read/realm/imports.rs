@@ -37,7 +37,11 @@ pub(super) fn gather(folder: &mut Folder, entry: &str) -> Result<Vec<SourceFile>
         let specifiers = specifiers(text.as_deref().unwrap_or_default());
         count += specifiers.len();
         if bytes > MAX_SIZE.bytes() || seen.len() > MAX_FILES || count > MAX_IMPORTS {
-            return Err(BadRealm::SourceTooLarge { size: MAX_SIZE, files: Count(MAX_FILES), imports: Count(MAX_IMPORTS) });
+            return Err(BadRealm::SourceTooLarge {
+                size: MAX_SIZE,
+                files: Count(MAX_FILES),
+                imports: Count(MAX_IMPORTS),
+            });
         }
         let found = |specifier: &str| {
             let target = candidates(&join(&path, specifier)?).find(|target| folder.has(target))?;
@@ -46,20 +50,28 @@ pub(super) fn gather(folder: &mut Folder, entry: &str) -> Result<Vec<SourceFile>
         let imports: Vec<_> = specifiers.into_iter().filter_map(found).collect();
         let targets = imports.iter().map(|(_, target)| target.clone());
         pending.extend(targets.filter(|target| seen.insert(target.clone())));
-        files.push(SourceFile { path, text, imports });
+        files.push(SourceFile {
+            path,
+            text,
+            imports,
+        });
     }
     Ok(files)
 }
 
 fn specifiers(text: &str) -> BTreeSet<&str> {
-    let keywords = text.match_indices("from").chain(text.match_indices("import"));
+    let keywords = text
+        .match_indices("from")
+        .chain(text.match_indices("import"));
     let quoted = keywords.filter_map(|(at, keyword)| {
         let rest = &text[at + keyword.len()..];
         let rest = after_filler(&rest[..rest.floor_char_boundary(MAX_SPECIFIER)])?;
         let quote = rest.chars().next().filter(|c| "'\"`".contains(*c))?;
         Some(rest[1..].split_once(quote)?.0)
     });
-    quoted.filter(|specifier| matches!(specifier.split('/').next(), Some("." | ".."))).collect()
+    quoted
+        .filter(|specifier| matches!(specifier.split('/').next(), Some("." | "..")))
+        .collect()
 }
 
 /// Skips spaces, parentheses and comments.

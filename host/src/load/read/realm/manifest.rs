@@ -36,7 +36,10 @@ struct Document {
 
 /// Other members, such as `onType`, are for other hosts.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with `namespace` and `name`")]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "an object with `namespace` and `name`"
+)]
 struct Entry {
     namespace: String,
     name: String,
@@ -55,8 +58,7 @@ pub(crate) fn any_object() -> Json {
 }
 
 pub(super) fn parse(text: &str) -> Result<Manifest, BadManifest> {
-    let Document { version, entries } =
-        serde_json::from_str(text)?;
+    let Document { version, entries } = serde_json::from_str(text)?;
     if version != 1 {
         return Err(BadManifest::Version(version));
     }
@@ -65,7 +67,10 @@ pub(super) fn parse(text: &str) -> Result<Manifest, BadManifest> {
     let mut names = HashSet::new();
     for entry in entries {
         let name = format!("{}.{}", entry.namespace, entry.name);
-        if entry.namespace.is_empty() || entry.name.is_empty() || name.len() > Limits::TOOL_NAME_BYTES {
+        if entry.namespace.is_empty()
+            || entry.name.is_empty()
+            || name.len() > Limits::TOOL_NAME_BYTES
+        {
             return Err(BadManifest::Name(name));
         }
         if entry.misspelled.is_some() {
@@ -74,8 +79,13 @@ pub(super) fn parse(text: &str) -> Result<Manifest, BadManifest> {
         if !names.insert(name.clone()) {
             return Err(BadManifest::Duplicate(name));
         }
-        let cron = entry.schedule.map(|cron| cron.decode().unwrap_or_else(|_| cron.into()));
-        schedules.extend(cron.map(|cron| Schedule { name: name.clone(), cron }));
+        let cron = entry
+            .schedule
+            .map(|cron| cron.decode().unwrap_or_else(|_| cron.into()));
+        schedules.extend(cron.map(|cron| Schedule {
+            name: name.clone(),
+            cron,
+        }));
         let input = entry.input_schema.map_or_else(any_object, on_one_line);
         let mut tool = Tool::new(name, entry.description.unwrap_or_default(), input);
         tool.output_schema = entry.output_schema.map(on_one_line);

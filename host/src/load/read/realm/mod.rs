@@ -53,8 +53,9 @@ pub(crate) fn is_at(dir: &Path) -> bool {
 
 pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
     let mut folder = Folder::open(dir).map_err(BadRealm::Folder)?;
-    let Descriptor { name, description, .. } =
-        descriptor(&folder.text(DESCRIPTOR, MAX_DESCRIPTOR_SIZE)?)?;
+    let Descriptor {
+        name, description, ..
+    } = descriptor(&folder.text(DESCRIPTOR, MAX_DESCRIPTOR_SIZE)?)?;
     let mut manifest = None;
     if folder.has(MANIFEST) {
         let text = folder.text(MANIFEST, MAX_MANIFEST_SIZE)?;
@@ -70,13 +71,22 @@ pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
         }
         (false, false) => return Err(BadRealm::NoHandlers),
     };
-    Ok((Realm { name, description, manifest, files: folder.files }, payload))
+    Ok((
+        Realm {
+            name,
+            description,
+            manifest,
+            files: folder.files,
+        },
+        payload,
+    ))
 }
 
 /// The paths at which a change would change the realm in `dir`, even if the realm is broken.
 /// They include the files that an import could mean, and that do not exist yet.
 pub(crate) fn watched_paths(dir: &Path) -> BTreeSet<String> {
-    let mut paths = BTreeSet::from([DESCRIPTOR, MANIFEST, MODULE, JAVASCRIPT, TYPESCRIPT].map(String::from));
+    let mut paths =
+        BTreeSet::from([DESCRIPTOR, MANIFEST, MODULE, JAVASCRIPT, TYPESCRIPT].map(String::from));
     if let Ok(mut folder) = Folder::open(dir) {
         for entry in [JAVASCRIPT, TYPESCRIPT] {
             _ = imports::gather(&mut folder, entry);

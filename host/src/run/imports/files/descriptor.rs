@@ -165,7 +165,9 @@ impl HostDescriptor for FilesView<'_> {
             flags |= DescriptorFlags::WRITE;
         }
         let mut stock = self.stock();
-        let opened = stock.open_at(fd, how, path, OpenFlags::empty(), flags).await?;
+        let opened = stock
+            .open_at(fd, how, path, OpenFlags::empty(), flags)
+            .await?;
         if let Descriptor::File(file) = self.table.get(&opened)? {
             guard.register(&file.file)?;
             if open.contains(OpenFlags::TRUNCATE) {

@@ -43,7 +43,13 @@ impl Files {
         package: Option<Arc<DirLock>>,
         volume: Option<Arc<Volume>>,
     ) -> Self {
-        Files { storage, package, partials: Partials::default(), volume, stock: Default::default() }
+        Files {
+            storage,
+            package,
+            partials: Partials::default(),
+            volume,
+            stock: Default::default(),
+        }
     }
 }
 
@@ -73,7 +79,10 @@ pub(crate) fn add_to_linker<T: Send + 'static>(
 impl FilesView<'_> {
     /// Wasmtime's own implementation.
     fn stock(&mut self) -> WasiFilesystemCtxView<'_> {
-        WasiFilesystemCtxView { ctx: &mut self.files.stock, table: self.table }
+        WasiFilesystemCtxView {
+            ctx: &mut self.files.stock,
+            table: self.table,
+        }
     }
 
     /// The volume of an ephemeral session is made here, so that only a guest with files
@@ -82,7 +91,15 @@ impl FilesView<'_> {
         if let Some(volume) = &self.files.volume {
             return Ok(volume.clone());
         }
-        let session = self.context.session.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        Ok(self.files.volume.insert(session.ephemeral_volume()?).clone())
+        let session = self
+            .context
+            .session
+            .as_ref()
+            .ok_or(io::ErrorKind::NotFound)?;
+        Ok(self
+            .files
+            .volume
+            .insert(session.ephemeral_volume()?)
+            .clone())
     }
 }

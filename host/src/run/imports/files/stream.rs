@@ -8,7 +8,7 @@ use bytes::Bytes;
 use rustix::buffer::spare_capacity;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::storage::{LedgerGuard, WriteBudget, Volume};
+use crate::storage::{LedgerGuard, Volume, WriteBudget};
 use crate::types::Limits;
 
 pub(super) fn read_block(file: &File, len: usize, offset: u64) -> io::Result<Vec<u8>> {
@@ -70,7 +70,13 @@ impl Writer {
         volume: Arc<Volume>,
         budget: Arc<WriteBudget>,
     ) -> Self {
-        Writer { file, offset, volume, budget, progress: Progress::Done }
+        Writer {
+            file,
+            offset,
+            volume,
+            budget,
+            progress: Progress::Done,
+        }
     }
 
     fn commit(&mut self, mut guard: LedgerGuard, bytes: &[u8]) -> io::Result<()> {

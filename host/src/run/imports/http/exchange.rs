@@ -142,7 +142,12 @@ pub(super) struct Download {
 
 impl Download {
     pub(super) fn new(body: Incoming, exchange: Exchange, between_bytes: Option<Duration>) -> Self {
-        Download { body, exchange: Some(exchange), between_bytes, waiting: None }
+        Download {
+            body,
+            exchange: Some(exchange),
+            between_bytes,
+            waiting: None,
+        }
     }
 
     fn fail(&mut self, why: String, code: Error) -> Polled {
@@ -166,9 +171,10 @@ impl Body for Download {
                 }
                 Poll::Ready(Some(Ok(frame)))
             }
-            Poll::Ready(Some(Err(error))) => {
-                self.fail(root_cause(&error).to_string(), Error::HttpResponseIncomplete)
-            }
+            Poll::Ready(Some(Err(error))) => self.fail(
+                root_cause(&error).to_string(),
+                Error::HttpResponseIncomplete,
+            ),
             Poll::Ready(None) => {
                 self.exchange = None;
                 Poll::Ready(None)
@@ -177,7 +183,9 @@ impl Body for Download {
                 let Some(patience) = self.between_bytes else {
                     return Poll::Pending;
                 };
-                let waiting = self.waiting.get_or_insert_with(|| Box::pin(sleep(patience)));
+                let waiting = self
+                    .waiting
+                    .get_or_insert_with(|| Box::pin(sleep(patience)));
                 ready!(waiting.as_mut().poll(cx));
                 self.fail("its body stalled".into(), Error::ConnectionReadTimeout)
             }

@@ -13,16 +13,25 @@ pub(super) struct Failure(pub(super) Error, pub(super) String);
 
 pub(super) fn reserved(address: IpAddr) -> Failure {
     let how = format!("add `--allow-network {address}`, or \"{address}\" in allow_networks");
-    Failure(Error::DestinationIpProhibited, format!("{address} is private or reserved; {how}"))
+    Failure(
+        Error::DestinationIpProhibited,
+        format!("{address} is private or reserved; {how}"),
+    )
 }
 
 pub(super) fn classify(error: &(dyn StdError + 'static)) -> Failure {
     let cause = root_cause(error);
     let mut why = cause.to_string();
-    let code = match (cause.downcast_ref(), cause.downcast_ref(), cause.downcast_ref::<io::Error>())
-    {
+    let code = match (
+        cause.downcast_ref(),
+        cause.downcast_ref(),
+        cause.downcast_ref::<io::Error>(),
+    ) {
         (Some(Unresolved::Reserved(address)), ..) => return reserved(*address),
-        (Some(Unresolved::Failed(_)), ..) => Error::DnsError { rcode: None, info_code: None },
+        (Some(Unresolved::Failed(_)), ..) => Error::DnsError {
+            rcode: None,
+            info_code: None,
+        },
         (_, Some(rustls::Error::InvalidCertificate(problem)), _) => {
             if *problem == rustls::CertificateError::UnknownIssuer {
                 why += "; trust its issuer with `--ca-cert FILE`, or in ca_certs";
@@ -46,4 +55,3 @@ pub(super) fn classify(error: &(dyn StdError + 'static)) -> Failure {
     };
     Failure(code, why)
 }
-

@@ -94,7 +94,8 @@ impl WasiHttpHooks for Egress {
         Box::new(async move {
             let sending = async {
                 exchange.hold(slot.map_err(|_| {
-                    let why = format!("the call has {IN_FLIGHT_PER_CALL} requests in flight already");
+                    let why =
+                        format!("the call has {IN_FLIGHT_PER_CALL} requests in flight already");
                     Failure(Error::ConnectionLimitReached, why)
                 })?);
                 let why = "its URL has a user name or password, or no valid host";
@@ -104,11 +105,20 @@ impl WasiHttpHooks for Egress {
             };
             // The pool does not say when it connects, so one bound covers both.
             let connecting = options.connect_timeout.unwrap_or_default();
-            let patience = options.first_byte_timeout.map(|first| first.saturating_add(connecting));
-            let late =
-                |_| Err(Failure(Error::HttpResponseTimeout, "it did not answer in time".into()));
+            let patience = options
+                .first_byte_timeout
+                .map(|first| first.saturating_add(connecting));
+            let late = |_| {
+                Err(Failure(
+                    Error::HttpResponseTimeout,
+                    "it did not answer in time".into(),
+                ))
+            };
             let patience = patience.unwrap_or(Duration::MAX);
-            match tokio::time::timeout(patience, sending).await.unwrap_or_else(late) {
+            match tokio::time::timeout(patience, sending)
+                .await
+                .unwrap_or_else(late)
+            {
                 Ok(response) => {
                     exchange.answered(response.status());
                     let between = options.between_bytes_timeout;
@@ -144,7 +154,10 @@ async fn send(
     let context = exchange.context().clone();
     // A tunnel would pass every later check, and an echo would show the credentials.
     let refused = [Method::CONNECT.as_str(), Method::TRACE.as_str(), "TRACK"];
-    if refused.iter().any(|name| name.eq_ignore_ascii_case(request.method().as_str())) {
+    if refused
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(request.method().as_str()))
+    {
         return Err(Failure(
             Error::HttpRequestMethodInvalid,
             "that method is never allowed".into(),
@@ -158,23 +171,40 @@ async fn send(
         Failure(Error::HttpRequestDenied, why)
     })?;
     // The connector asks the resolver only about names.
-    if let Some(address) = origin.address().filter(|&address| !is_allowed(address, &exceptions)) {
+    if let Some(address) = origin
+        .address()
+        .filter(|&address| !is_allowed(address, &exceptions))
+    {
         return Err(reserved(address));
     }
 
     let headers = credentials::gather(origin, &context).await.map_err(|why| {
         let told = format!("credential-unavailable: the credential for {origin} is not available");
-        Failure(Error::InternalError(Some(told)), format!("its credential is not available: {why}"))
+        Failure(
+            Error::InternalError(Some(told)),
+            format!("its credential is not available: {why}"),
+        )
     })?;
-    if let Some(name) = headers.keys().find(|&name| request.headers().contains_key(name)) {
+    if let Some(name) = headers
+        .keys()
+        .find(|&name| request.headers().contains_key(name))
+    {
         let why = format!("the request sets {name}, which a credential for {origin} sets");
-        return Err(Failure(Error::InternalError(Some(format!("credential-header: {why}"))), why));
+        return Err(Failure(
+            Error::InternalError(Some(format!("credential-header: {why}"))),
+            why,
+        ));
     }
     request.headers_mut().extend(headers);
 
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+    let path = request
+        .uri()
+        .path_and_query()
+        .map_or("/", |path| path.as_str());
     // Anything else would run on into the origin.
-    let uri = path.starts_with(['/', '?']).then(|| format!("{origin}{path}").parse().ok());
+    let uri = path
+        .starts_with(['/', '?'])
+        .then(|| format!("{origin}{path}").parse().ok());
     let invalid = || Failure(Error::HttpRequestUriInvalid, "its path is not valid".into());
     *request.uri_mut() = uri.flatten().ok_or_else(invalid)?;
 
@@ -184,5 +214,8 @@ async fn send(
         exchange.hold(permit);
     }
     let client = clients.for_guest(exceptions, share.keeps_connection).await;
-    client.request(request.map(BodyExt::boxed_unsync)).await.map_err(|error| classify(&error))
+    client
+        .request(request.map(BodyExt::boxed_unsync))
+        .await
+        .map_err(|error| classify(&error))
 }

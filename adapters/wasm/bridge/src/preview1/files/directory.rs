@@ -5,12 +5,16 @@ use crate::guest::Span;
 use crate::preview1::{Errno, Record, Result, convert, store_size};
 
 fn with_mount(fd: u32, f: impl FnOnce(&str) -> Result) -> Result {
-    with(fd, Errno::Badf, |file| f(file.mount.as_ref().ok_or(Errno::Badf)?))
+    with(fd, Errno::Badf, |file| {
+        f(file.mount.as_ref().ok_or(Errno::Badf)?)
+    })
 }
 
 pub fn fd_prestat_get(fd: u32, out: u32) -> Result {
     with_mount(fd, |mount| {
-        Record::<8>::new().with(4, (mount.len() as u32).to_le_bytes()).store(out)
+        Record::<8>::new()
+            .with(4, (mount.len() as u32).to_le_bytes())
+            .store(out)
     })
 }
 
@@ -51,4 +55,3 @@ pub fn fd_readdir(fd: u32, buffer: u32, len: u32, cookie: u64, out: u32) -> Resu
     })?;
     store_size(out, len as usize - rest.len())
 }
-

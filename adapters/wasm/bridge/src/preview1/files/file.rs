@@ -9,12 +9,18 @@ use crate::preview1::{Errno, Result, convert, rights, store_size, store_u64};
 
 pub fn fd_pread(fd: u32, iovs: u32, count: u32, offset: u64, out: u32) -> Result {
     let buffers = Buffers::load(iovs, count)?;
-    store_size(out, with(fd, Errno::Spipe, |file| file.read_at(buffers, offset))?)
+    store_size(
+        out,
+        with(fd, Errno::Spipe, |file| file.read_at(buffers, offset))?,
+    )
 }
 
 pub fn fd_pwrite(fd: u32, iovs: u32, count: u32, offset: u64, out: u32) -> Result {
     let buffers = Buffers::load(iovs, count)?;
-    store_size(out, with(fd, Errno::Spipe, |file| file.write_at(buffers, offset))?)
+    store_size(
+        out,
+        with(fd, Errno::Spipe, |file| file.write_at(buffers, offset))?,
+    )
 }
 
 pub fn fd_seek(fd: u32, offset: i64, whence: u32, out: u32) -> Result {
@@ -42,7 +48,9 @@ pub fn fd_advise(fd: u32, offset: u64, len: u64, advice: u32) -> Result {
     use Advice::{DontNeed, NoReuse, Normal, Random, Sequential, WillNeed};
     let all = [Normal, Sequential, Random, WillNeed, DontNeed, NoReuse];
     let advice = *all.get(advice as usize).ok_or(Errno::Inval)?;
-    with(fd, Errno::Spipe, |file| Ok(file.handle.advise(offset, len, advice)?))
+    with(fd, Errno::Spipe, |file| {
+        Ok(file.handle.advise(offset, len, advice)?)
+    })
 }
 
 /// Extending the file is all that a guest can observe of this.
@@ -66,7 +74,9 @@ pub fn fd_filestat_set_size(fd: u32, size: u64) -> Result {
 
 pub fn fd_filestat_set_times(fd: u32, accessed: u64, modified: u64, which: u32) -> Result {
     let [accessed, modified] = convert::timestamps(accessed, modified, which)?;
-    with(fd, Errno::Inval, |file| Ok(file.handle.set_times(accessed, modified)?))
+    with(fd, Errno::Inval, |file| {
+        Ok(file.handle.set_times(accessed, modified)?)
+    })
 }
 
 pub fn fd_sync(fd: u32) -> Result {
