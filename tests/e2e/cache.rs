@@ -55,6 +55,16 @@ fn an_entry_that_is_damaged_or_open_to_others_is_rebuilt() {
     fs::set_permissions(&entry, Permissions::from_mode(0o666)).unwrap();
     assert_eq!(cli.run(&CALL).ok(), "1");
     assert_eq!(entry.metadata().unwrap().mode() & 0o077, 0);
+
+    fs::remove_file(&entry).unwrap();
+    assert!(
+        cli.command("mkfifo", &[entry.to_str().unwrap()])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(cli.run(&CALL).ok(), "1");
+    assert!(entry.is_file());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use witling::{AdaptError, Error, Host, HostBuilder, Source, Totals};
+use witling::{AdaptError, Error, Grant, Host, HostBuilder, Source, Totals};
 
 use crate::support::cli::{Cli, WITLING};
 use crate::support::wat::{NULL, empty_loops, reactor};
@@ -164,4 +164,39 @@ async fn a_snapshot_that_a_busy_host_prevented_is_taken_by_the_next_load() {
         (first.is_preinitialised(), second.is_preinitialised()),
         (false, true)
     );
+}
+
+#[tokio::test]
+async fn a_start_up_that_wants_raised_memory_is_not_frozen_without_it() {
+    let grow = r#"(func (export "_initialize") (drop (memory.grow (i32.const 9600))))"#;
+    let size = "(if (i32.lt_u (memory.size) (i32.const 9600)) (then unreachable))";
+    let package = load(reactor(grow, &format!("{size} {NULL}"))).await;
+    let call = package
+        .call("t.run", "{}")
+        .grant(Grant::new().memory(1024 << 20));
+    assert_eq!(call.await.text(), "null");
+}
+
+#[tokio::test]
+async fn a_compile_on_threads_fills_the_cache_though_its_load_was_dropped() {
+    let cache = tempfile::tempdir().unwrap();
+    let host = Host::builder()
+        .cache_dir(cache.path())
+        .concurrency(1)
+        .build()
+        .unwrap();
+    let is_cached = || {
+        cache
+            .path()
+            .join("compiled")
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_some())
+    };
+    let source = Source::bytes("a", empty_loops(5000, 20));
+    // No attempt waits for as long as the compile takes.
+    until("the cache to be filled", async || {
+        _ = tokio::time::timeout(Duration::from_millis(50), host.load(source.clone())).await;
+        is_cached().then_some(())
+    })
+    .await;
 }

@@ -245,17 +245,26 @@ fn flags_and_keys_raise_the_limits_of_a_call_and_of_loading() {
             .ok()
             == large
     );
-    cli.run(&[&echo[..], &["--payload-kib", "65537"]].concat())
-        .failed(2, "1..=65536");
+    for wrong in ["65537", "0", "-1", "1G"] {
+        cli.run(&[&echo[..], &["--payload-kib", wrong]].concat())
+            .failed(2, "it must be a whole number from 1 to 65536");
+    }
+    cli.run(&["adapt", "%reactor-wat", "-o", "adapted.wasm"])
+        .ok();
+    cli.run(&[
+        "adapt",
+        "adapted.wasm",
+        "-o",
+        "again.wasm",
+        "--payload-kib",
+        "8192",
+    ])
+    .failed(2, "--payload-kib cannot change a component");
 
     // The top level runs while the realm loads.
     cli.write("r/realm.yml", "name: r");
-    // The comment keeps an earlier run's build from being found in the cache.
     let source = "const all = new Uint8Array(600 << 20); export const size = () => all.length;";
-    cli.write(
-        "r/wasm/handlers.js",
-        format!("{source} // {}", cli.path("").display()),
-    );
+    cli.write("r/wasm/handlers.js", source);
     cli.write(
         "witling.toml",
         "packages.r = { source = 'r', memory_mib = 1024 }",
@@ -273,6 +282,8 @@ fn flags_and_keys_raise_the_limits_of_a_call_and_of_loading() {
             .ok(),
         size
     );
+    // That build is in the cache now, which must not change the verdict.
+    cli.run(&["check", "./r"]).failed(2, "limit of 512 MiB");
 
     cli.write(
         "witling.toml",

@@ -3,6 +3,11 @@
 //! It compiles and passes at commit 78c6a96. Every later release must run it unchanged, so a
 //! failure here is a fault in the library, and never a reason to edit this file.
 
+#![allow(
+    clippy::type_complexity,
+    reason = "the types are spelt out to check them"
+)]
+
 use std::fmt::{Debug, Display};
 use std::fs;
 use std::hash::Hash;

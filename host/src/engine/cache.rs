@@ -11,6 +11,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 
@@ -50,7 +51,9 @@ impl Cache {
     /// The entry's contents, if they are whole, were written under this key, and cannot have
     /// been written by another user. This blocks, as `put` does.
     pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {
-        let mut file = File::open(self.dir.join(key)).ok()?;
+        // Opening a pipe would otherwise wait for a writer.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let mut file = File::from(rustix::fs::open(self.dir.join(key), flags, Mode::empty()).ok()?);
         let metadata = file.metadata().ok()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
             tracing::warn!(

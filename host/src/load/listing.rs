@@ -24,12 +24,10 @@ impl Loader {
                 ..
             } => *export,
         };
-        let entry = self.compiler.cache.clone().map(|cache| {
-            (
-                cache.key(&[&loaded.digest, loaded.abi.name(), &program.name]) + ".tools",
-                cache,
-            )
-        });
+        let limits = loaded.limits.cache_key();
+        let parts = [&loaded.digest, loaded.abi.name(), &program.name, &limits];
+        let cache = self.compiler.cache.clone();
+        let entry = cache.map(|cache| (cache.key(&parts) + ".tools", cache));
         if let Some((key, cache)) = entry.clone()
             && let Some(tools) = unblock(move || Tool::parse_list(&cache.get(&key)?)).await
         {

@@ -3,8 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
-
 use super::compile::Compiler;
 use super::locate::{locate, pinned};
 use super::prepare::{self, Engines, Prepared};
@@ -16,17 +14,12 @@ use crate::engine::Cache;
 use crate::run::Runtime;
 use crate::storage::Storage;
 use crate::types::Error;
-use crate::util::unblock;
-
-/// How many packages are read, or linked, at once. Each takes a thread and some descriptors.
-const BLOCKING_STEPS: usize = 16;
+use crate::util::unblock_with;
 
 /// Loads packages for one host.
 pub(crate) struct Loader {
     pub(super) compiler: Compiler,
     engines: Engines,
-    /// A load holds one of these only for a step, and never while it waits for a compile.
-    permits: Arc<Semaphore>,
 }
 
 impl Loader {
@@ -40,7 +33,6 @@ impl Loader {
         Loader {
             compiler: Compiler::new(runtime, cache, workers),
             engines: Engines::default(),
-            permits: Arc::new(Semaphore::new(BLOCKING_STEPS)),
         }
     }
 
@@ -84,13 +76,7 @@ impl Loader {
     }
 
     async fn step<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        let permit = self.permits.clone().acquire_owned().await;
-        unblock(move || {
-            // The work cannot be cancelled, so the permit stays with it.
-            let _permit = permit;
-            work()
-        })
-        .await
+        unblock_with(&self.compiler.steps, work).await
     }
 }
 

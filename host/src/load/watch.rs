@@ -71,8 +71,8 @@ impl SourceWatcher {
         }
         // A list is trusted only once it has been found after a stamp of the same paths. A
         // stamp that came second could include an edit that the list had missed.
-        let paths = realm::watched_paths(dir);
-        self.complete_at = (paths == self.realm_paths).then_some(stamp);
+        let (paths, is_whole) = realm::watched_paths(dir);
+        self.complete_at = (is_whole && paths == self.realm_paths).then_some(stamp);
         self.realm_paths = paths;
         stamp_files(dir, &self.realm_paths)
     }

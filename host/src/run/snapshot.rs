@@ -56,10 +56,12 @@ impl Instance<'_> {
         let result = result.map(|taken| taken.map_err(|error| crash::from_error(error).into()));
 
         // A start-up may cope with being refused memory, and calls must not inherit that state.
-        if self.store.data().limiter.refusal() == Some(Refusal::HostBusy) {
+        // They may have more memory than this run had, or find the host less busy.
+        let refusal = self.store.data().limiter.refusal();
+        if let Some(refusal @ (Refusal::HostBusy | Refusal::Memory(_))) = refusal {
             return Err(NoSnapshot {
-                why: Refusal::HostBusy.to_string(),
-                is_transient: true,
+                why: refusal.to_string(),
+                is_transient: refusal == Refusal::HostBusy,
             });
         }
         self.conclude(result).map_err(|outcome| NoSnapshot {

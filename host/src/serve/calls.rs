@@ -166,10 +166,13 @@ impl State {
             (entry.clash.is_some(), usize::MAX - entry.listed_name.len())
         });
 
-        let failed = |error| Unavailable::Because(self.log.explain(&error));
+        let failed = |error: &Error| Unavailable::Because(self.log.explain(error));
         let mut unavailable = Unavailable::Unknown;
         for (package, entry) in entries {
-            let resolved = self.resolve(caller, package, entry).await.map_err(failed)?;
+            let resolved = self
+                .resolve(caller, package, entry)
+                .await
+                .map_err(|error| failed(&error))?;
             let Some(served) = resolved.filter(|_| entry.is_served()) else {
                 unavailable = Unavailable::Because(if entry.loading {
                     format!("{package} is still loading; try again shortly")
@@ -190,7 +193,7 @@ impl State {
                     .gateway(
                         Box::pin(self.router(caller, &catalog))
                             .await
-                            .map_err(failed)?,
+                            .map_err(|error| failed(&error))?,
                     )
                     .trace(collect(gateway_calls.clone()));
             }
@@ -205,7 +208,7 @@ impl State {
         caller: &Caller,
         name: &str,
         entry: &PackageEntry,
-    ) -> Result<Option<Arc<ServedPackage>>, Error> {
+    ) -> Result<Option<Arc<ServedPackage>>, Arc<Error>> {
         if !caller.keeps_versions {
             return Ok(entry.current.clone());
         }

@@ -93,7 +93,7 @@ impl ServerHandler for Handler {
         {
             match Box::pin(self.state.resolve(caller, name, entry)).await {
                 Ok(served) => tools.extend(served.iter().flat_map(|served| served.listing.clone())),
-                Err(error @ (Error::Session { .. } | Error::State { .. })) => {
+                Err(error) if matches!(*error, Error::Session { .. } | Error::State { .. }) => {
                     return Err(ErrorData::internal_error(
                         self.state.log.explain(&error),
                         None,

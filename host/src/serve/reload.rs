@@ -155,6 +155,10 @@ impl Reloader {
         stamps
     }
 
+    #[allow(
+        clippy::field_reassign_with_default,
+        reason = "`Totals` is non-exhaustive"
+    )]
     fn apply(&mut self, config: &Config, revision: Revision, stamps: &Stamps, earlier: &Stamps) {
         let settings = config.serve();
         let mut totals = Totals::default();

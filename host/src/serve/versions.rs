@@ -3,17 +3,25 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::OnceCell;
-
 use super::catalog::PackageEntry;
 use super::served::ServedPackage;
-use crate::util::lock;
-use crate::{Error, Host, Session, Source, Version};
+use crate::util::{detached, lock};
+use crate::{Error, Host, Limits, Session, Source, Version};
 
 /// Beyond this, versions are loaded again from the compile cache.
 const MAX_LOADED: usize = 64;
 
-type Loading = Arc<OnceCell<Arc<ServedPackage>>>;
+/// The task that loads a version holds this lock until it ends.
+type Loading = Arc<tokio::sync::Mutex<State>>;
+
+#[derive(Default)]
+enum State {
+    #[default]
+    NotLoaded,
+    Loaded(Arc<ServedPackage>),
+    /// Compiling it exceeded a cap, which every further attempt would spend again.
+    TooCostly(Arc<Error>),
+}
 
 /// Loads the versions that are no longer the newest.
 pub(super) struct Versions {
@@ -36,7 +44,7 @@ impl Versions {
         session: &Session,
         name: &str,
         entry: &PackageEntry,
-    ) -> Result<Option<Arc<ServedPackage>>, Error> {
+    ) -> Result<Option<Arc<ServedPackage>>, Arc<Error>> {
         let version = match &entry.current {
             Some(newest) => {
                 let version = session.pin(&newest.package).await?;
@@ -50,14 +58,36 @@ impl Versions {
                 None => return Ok(None),
             },
         };
-        let loading = self.loading(&version);
-        let source = Source::pinned(version).limits(entry.config.grant.limits());
-        let load = || async {
-            ServedPackage::new(self.host.load(source).await?)
-                .await
-                .map(Arc::new)
-        };
-        Ok(Some(Box::pin(loading.get_or_try_init(load)).await?.clone()))
+        self.load(version, entry.config.grant.limits())
+            .await
+            .map(Some)
+    }
+
+    async fn load(
+        &self,
+        version: Version,
+        limits: Limits,
+    ) -> Result<Arc<ServedPackage>, Arc<Error>> {
+        let mut state = self.loading(&version).lock_owned().await;
+        match &*state {
+            State::NotLoaded => {}
+            State::Loaded(package) => return Ok(package.clone()),
+            State::TooCostly(error) => return Err(error.clone()),
+        }
+        let host = self.host.clone();
+        // A compile may outlast the client's patience, and its next request should find it done.
+        detached(async move {
+            let package = host.load(Source::pinned(version).limits(limits)).await;
+            let package = package.map_err(Arc::new).inspect_err(|error| {
+                if let Error::CompileLimit { .. } = **error {
+                    *state = State::TooCostly(error.clone());
+                }
+            });
+            let package = Arc::new(ServedPackage::new(package?).await?);
+            *state = State::Loaded(package.clone());
+            Ok(package)
+        })
+        .await
     }
 
     fn loading(&self, version: &Version) -> Loading {

@@ -106,6 +106,11 @@ impl Limits {
         }
     }
 
+    /// Tells apart the limits under which a job of loading could end differently.
+    pub(crate) fn cache_key(&self) -> String {
+        format!("{} {}", self.memory(), self.payload())
+    }
+
     /// The call's memory, plus an allowance for its bridge. A guest can then use all of its
     /// own memory, and the bridge still has room to copy a few payloads.
     pub(crate) fn memory_with_bridge(&self) -> usize {

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::pin::Pin;
 use std::time::SystemTime;
 
-pub(crate) use threads::{in_background, lock, unblock};
+pub(crate) use threads::{detached, in_background, lock, unblock, unblock_with};
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 

@@ -1,11 +1,40 @@
 //! Blocking work, kept off the runtime's threads, and locks.
 
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
+use tracing::Instrument;
 
 /// Runs `work` where it does not hold up other calls.
 pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
+    joined(tokio::task::spawn_blocking(work)).await
+}
+
+/// As [`unblock`], once one of `permits` is free.
+pub(crate) async fn unblock_with<T: Send + 'static>(
+    permits: &Arc<Semaphore>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    let permit = permits.clone().acquire_owned().await;
+    unblock(move || {
+        // The work cannot be cancelled, so the permit stays with it.
+        let _permit = permit;
+        work()
+    })
+    .await
+}
+
+/// Runs `work` to its end, even if whoever waits for it stops waiting.
+pub(crate) async fn detached<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> T {
+    joined(tokio::spawn(work.in_current_span())).await
+}
+
+async fn joined<T>(task: JoinHandle<T>) -> T {
+    match task.await {
         Ok(result) => result,
         Err(error) => match error.try_into_panic() {
             Ok(panic) => std::panic::resume_unwind(panic),

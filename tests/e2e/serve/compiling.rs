@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 use crate::support::wat::empty_loops;
@@ -147,4 +147,72 @@ async fn equal_modules_compile_once() {
             .try_take(&json!({"message": "started a compiler"}))
     };
     assert_eq!(std::iter::from_fn(started).count(), 1);
+}
+
+#[tokio::test]
+async fn a_shared_compile_outlives_the_package_that_began_it() {
+    let second = "packages.second.source = 'second.wasm'\n";
+    let both = format!("{second}packages.first.source = 'first.wasm'\n");
+    let cli = cold("packages.first.source = 'first.wasm'");
+    write_slow(&cli, "first.wasm", 0);
+    write_slow(&cli, "second.wasm", 0);
+    let served = Served::with(&cli, &["--token", TOKEN]).await;
+    let child = compiler_of(&served, "first.wasm").await;
+    configure(&cli, &both);
+    served
+        .log
+        .take(json!({"message": "waiting for another load's compile"}))
+        .await;
+
+    configure(&cli, &format!("{second}{STUNTS_ONLY}"));
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "stunts"}))
+        .await;
+    // Only if this child is still the one at work does killing it fail the second package.
+    let pid = Pid::from_raw(child.try_into().unwrap()).unwrap();
+    kill_process(pid, Signal::KILL).unwrap();
+    let failure = served.log.take(json!({"event": "load-failed"})).await;
+    assert_eq!(failure["package"], "second");
+    assert_contains(failure["message"].as_str().unwrap(), "it was killed");
+}
+
+#[tokio::test]
+async fn a_pinned_version_past_a_cap_spends_it_once() {
+    let cli = cold(STUNTS_ONLY);
+    let hungry = format!("(func {}))", "(loop)".repeat(40_000));
+    cli.write(
+        "stunts.wat",
+        format!("{}{hungry}", STUNTS.trim_end().strip_suffix(')').unwrap()),
+    );
+    let served = Served::start(&cli).await;
+    assert_eq!(
+        said(&served.session("s").call("stunts__go", json!({})).await),
+        "first"
+    );
+    drop(served);
+
+    std::fs::remove_dir_all(cli.path("cache")).unwrap();
+    cli.write("stunts.wat", STUNTS);
+    configure(&cli, &format!("compile_memory_mib = 128\n{STUNTS_ONLY}"));
+    let served = Served::start(&cli).await;
+    for _ in 0..3 {
+        let params = json!({"name": "stunts__go", "arguments": {}});
+        let response = served.session("s").rpc("tools/call", params).await;
+        assert_contains(&response.to_string(), "limit of 128 MiB");
+    }
+    // A later event shows that the log has been read up to here.
+    configure(&cli, "packages.later.source = 'stunts.wat'");
+    served
+        .log
+        .take(json!({"event": "loaded", "package": "later"}))
+        .await;
+    let started = || {
+        served
+            .log
+            .try_take(&json!({"message": "started a compiler"}))
+    };
+    let pinned =
+        std::iter::from_fn(started).filter(|line| line["fields"]["source"] != "stunts.wat");
+    assert_eq!(pinned.count(), 1);
 }

@@ -216,3 +216,15 @@ async fn the_official_python_server_works_over_http_with_a_session_and_events() 
         r#"{"sum":4}"#
     );
 }
+
+#[tokio::test]
+async fn the_operator_reads_why_a_server_refused_the_handshake() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let refuse = async |_: String| (StatusCode::BAD_REQUEST, "X-Tenant is missing");
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(refuse)).into_future());
+    let cli = configured(&format!("upstreams.mock.url = 'http://{address}/mcp'"));
+    let served = Served::start(&cli).await;
+    let failure = served.log.take(json!({"event": "upstream-failed"})).await;
+    assert_contains(failure["message"].as_str().unwrap(), "X-Tenant is missing");
+}

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde_json::json;
-use witling::{Host, Source, TypedComponent};
+use witling::{Abi, Host, Source, TypedComponent};
 
 use crate::args::{AdaptArgs, PackArgs, PackageArgs};
 use crate::output::{self, Output};
@@ -45,7 +45,11 @@ pub(crate) async fn adapt(args: &AdaptArgs, output: Output) -> Result {
     } else {
         load::with_spinner(&source, host.adapt(source.clone())).await?
     };
-    if host.inspect(source).await?.assets > 0 {
+    let inspection = host.inspect(source).await?;
+    if inspection.abi == Abi::Native && args.package.limits.sets_payload() {
+        return Err("--payload-kib cannot change a component; adapt the original module".into());
+    }
+    if inspection.assets > 0 {
         output::note(
             "witling: a component holds no assets; whoever runs it must mount them at /package",
         );

@@ -10,20 +10,23 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use bytes::Bytes;
-use tokio::sync::OnceCell;
+use tokio::sync::{Semaphore, watch};
 use wasmtime::component::Component;
 use witling_adapters::{Abi, Adapter, Mode};
 
 use super::worker::{Failure, Job, Task, Workers};
 use crate::engine::Cache;
 use crate::run::Runtime;
-use crate::util::{lock, unblock};
+use crate::util::{detached, lock, unblock, unblock_with};
 pub(super) use preinit::is_snapshot;
 
+/// How many blocking steps of loading run at once. Each takes a thread and some descriptors.
+const BLOCKING_STEPS: usize = 16;
+
 /// What to compile.
-pub(super) enum Recipe<'a> {
+pub(super) enum Recipe {
     /// A package's own module or component.
-    Module(&'a Module),
+    Module(Module),
     /// A component that is embedded in the host, with its name and what makes it.
     Embedded(
         &'static str,
@@ -32,6 +35,7 @@ pub(super) enum Recipe<'a> {
 }
 
 /// A module or a component in binary, with everything else that decides its machine code.
+#[derive(Clone)]
 pub(super) struct Module {
     pub(super) wasm: Bytes,
     pub(super) sha256: String,
@@ -57,8 +61,17 @@ pub(super) struct Compiled {
     _shared: Arc<Shared>,
 }
 
-/// The result for one recipe. If the load that is making it is dropped, another takes over.
-type Shared = OnceCell<Result<(Component, Vec<String>), Failure>>;
+/// A component and its warnings.
+type Made = Result<(Component, Vec<String>), Failure>;
+
+/// What the loads of one recipe have in common.
+#[derive(Default)]
+struct Shared {
+    /// The task that makes the result holds this lock until it ends.
+    made: Arc<tokio::sync::Mutex<Option<Made>>>,
+    /// Each load that waits for the result has a receiver.
+    waiting: watch::Sender<()>,
+}
 
 /// Machine code that has just been made.
 struct Built {
@@ -78,12 +91,15 @@ impl From<Vec<u8>> for Built {
     }
 }
 
-/// Compiles for one host.
+/// Compiles for one host. Its clones share everything.
+#[derive(Clone)]
 pub(super) struct Compiler {
     pub(super) runtime: Arc<Runtime>,
     pub(super) cache: Option<Arc<Cache>>,
-    pub(super) workers: Workers,
-    shared: Mutex<HashMap<String, Weak<Shared>>>,
+    pub(super) workers: Arc<Workers>,
+    /// A load holds one of these only for a step, and never while it waits for a compile.
+    pub(super) steps: Arc<Semaphore>,
+    shared: Arc<Mutex<HashMap<String, Weak<Shared>>>>,
 }
 
 impl Compiler {
@@ -91,27 +107,49 @@ impl Compiler {
         Compiler {
             runtime,
             cache: cache.map(Arc::new),
-            workers,
-            shared: Mutex::default(),
+            workers: Arc::new(workers),
+            steps: Arc::new(Semaphore::new(BLOCKING_STEPS)),
+            shared: Arc::default(),
         }
     }
 
-    pub(super) async fn compile(&self, recipe: Recipe<'_>) -> Result<Compiled, Failure> {
+    pub(super) async fn compile(&self, recipe: Recipe) -> Result<Compiled, Failure> {
         let key = recipe.key();
         let shared = self.join(&key);
-        let make = || async {
-            let made = self.find_or_build(&key, &recipe).await;
-            if made.is_err() {
-                self.forget(&key);
-            }
-            made
-        };
-        let (component, warnings) = shared.get_or_init(make).await.clone()?;
+        let _waiting = shared.waiting.subscribe();
+        if shared.made.try_lock().is_err() {
+            tracing::debug!("waiting for another load's compile");
+        }
+        let mut made = shared.made.clone().lock_owned().await;
+        if made.is_none() {
+            let compiler = self.clone();
+            let shared = shared.clone();
+            // The work belongs to no one load, since others may want it when this one is dropped.
+            made = detached(async move {
+                *made = compiler.make_while_wanted(&key, &recipe, &shared).await;
+                made
+            })
+            .await;
+        }
+        let (component, warnings) = made.clone().expect("this load still wants it")?;
         Ok(Compiled {
             component,
             warnings,
             _shared: shared,
         })
+    }
+
+    /// Gives up when the last load has left. Work that cannot be stopped is seen to its end
+    /// instead, so that the cache has it for the next load.
+    async fn make_while_wanted(&self, key: &str, recipe: &Recipe, shared: &Shared) -> Option<Made> {
+        let made = tokio::select! {
+            made = self.find_or_build(key, recipe) => made,
+            () = shared.waiting.closed(), if self.workers.can_stop() => return None,
+        };
+        if made.is_err() {
+            self.forget(key);
+        }
+        Some(made)
     }
 
     fn join(&self, key: &str) -> Arc<Shared> {
@@ -132,16 +170,12 @@ impl Compiler {
         lock(&self.shared).remove(key);
     }
 
-    async fn find_or_build(
-        &self,
-        key: &str,
-        recipe: &Recipe<'_>,
-    ) -> Result<(Component, Vec<String>), Failure> {
+    async fn find_or_build(&self, key: &str, recipe: &Recipe) -> Made {
         let entry = self.cache.clone().map(|cache| (cache.key(&[key]), cache));
         if let Some((name, cache)) = entry.clone() {
             let runtime = self.runtime.clone();
             let cached = move || deserialize(&runtime, &cache.get(&name)?).ok();
-            if let Some(component) = unblock(cached).await {
+            if let Some(component) = unblock_with(&self.steps, cached).await {
                 tracing::debug!("found the component in the cache");
                 return Ok((component, Vec::new()));
             }
@@ -159,7 +193,7 @@ impl Compiler {
         // An entry holds no warnings, so a later load would not repeat them.
         let entry = entry.filter(|_| !is_provisional && warnings.is_empty());
         let runtime = self.runtime.clone();
-        unblock(move || {
+        unblock_with(&self.steps, move || {
             let component = deserialize(&runtime, &code)?;
             if let Some((name, cache)) = entry
                 && let Err(error) = cache.put(&name, &code)
@@ -174,10 +208,10 @@ impl Compiler {
         .await
     }
 
-    async fn build(&self, recipe: &Recipe<'_>, mut task: Task<'_>) -> Result<Built, Failure> {
-        match *recipe {
+    async fn build(&self, recipe: &Recipe, mut task: Task<'_>) -> Result<Built, Failure> {
+        match recipe {
             Recipe::Embedded(_, make) => {
-                let component = unblock(make).await?;
+                let component = unblock(*make).await?;
                 task.run(Job::Compile(None), component.into())
                     .await
                     .map(Built::from)
@@ -190,7 +224,7 @@ impl Compiler {
     }
 }
 
-impl Recipe<'_> {
+impl Recipe {
     /// Names all that decides the machine code. A change to a package's assets is not part of it.
     fn key(&self) -> String {
         match self {

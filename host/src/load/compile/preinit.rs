@@ -80,7 +80,7 @@ pub(super) async fn build(
             Ok(code) => return Ok(code.into()),
             Err(failure) => NoSnapshot {
                 why: failure.to_string(),
-                is_transient: !matches!(failure, Failure::Invalid(_)),
+                is_transient: !matches!(failure, Failure::Invalid(_) | Failure::Memory(_)),
             },
         },
         Err(refusal) => refusal,

@@ -20,8 +20,8 @@ use crate::run::{Instance, Program, Reply, Runtime};
 use crate::types::{CrashKind, Error, Limits, Outcome, Schedule};
 use crate::util::unblock;
 
-pub(super) const QUICKJS: Recipe<'_> = Recipe::Embedded("quickjs", witling_adapters::realm::engine);
-const STRIPPER: Recipe<'_> = Recipe::Embedded("stripper", witling_adapters::realm::stripper);
+pub(super) const QUICKJS: Recipe = Recipe::Embedded("quickjs", witling_adapters::realm::engine);
+const STRIPPER: Recipe = Recipe::Embedded("stripper", witling_adapters::realm::stripper);
 
 /// The limit on a realm's tools, and on its schedules.
 const MAX_LISTED: usize = 10_000;
@@ -83,10 +83,10 @@ pub(super) async fn prepare(
             "its handlers are source, and cannot run as a {abi}"
         )));
     }
-    let entry = compiler
-        .cache
-        .clone()
-        .map(|cache| (cache.key(&[sha256]) + ".script", cache));
+    // A build that needed raised limits must not be found by a load that lacks them.
+    let parts = [sha256, &source.limits.cache_key()];
+    let cache = compiler.cache.clone();
+    let entry = cache.map(|cache| (cache.key(&parts) + ".script", cache));
     if let Some((key, cache)) = entry.clone()
         && let Some(script) = unblock(move || Script::decode(&cache.get(&key)?)).await
     {
@@ -214,7 +214,7 @@ impl<'a> Build<'a> {
     async fn helper(
         &self,
         cell: &'a OnceCell<Helper>,
-        recipe: Recipe<'static>,
+        recipe: Recipe,
         function: (&'static str, &'static str),
     ) -> Result<&'a Helper, Error> {
         cell.get_or_try_init(|| async {

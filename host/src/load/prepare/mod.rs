@@ -75,9 +75,9 @@ pub(super) async fn prepare(
 }
 
 impl Prepared {
-    pub(super) fn recipe(&self) -> Recipe<'_> {
+    pub(super) fn recipe(&self) -> Recipe {
         match &self.code {
-            Code::Wasm(module) => Recipe::Module(module),
+            Code::Wasm(module) => Recipe::Module(module.clone()),
             Code::Script(_) => javascript::QUICKJS,
         }
     }

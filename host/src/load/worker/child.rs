@@ -7,12 +7,13 @@
 //! cannot outlive the host, even one that is killed.
 
 use std::io::{self, BufRead, Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{self, ExitStatus, Stdio};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
@@ -73,6 +74,9 @@ pub(super) async fn run(
         Ok(Err(failure)) => Err(failure),
         // Rust aborts when an allocation fails, and this line is the only sign of the cause.
         _ if ended.stderr.contains("memory allocation of") => Err(Failure::Memory(settings.memory)),
+        _ if ended.status.signal() == Some(Signal::KILL.as_raw()) => Err(Failure::Worker(
+            "it was killed, perhaps because the machine ran out of memory".into(),
+        )),
         _ => {
             let said = format!(
                 "it gave no answer ({}) {}",
@@ -182,6 +186,8 @@ fn serve_request() -> io::Result<()> {
     limit(Resource::Data, request.memory)?;
     // Reaching the cap aborts the process, which must not leave gigabytes on the disk.
     limit(Resource::Core, 0)?;
+    // If the machine has less memory than the cap, Linux should kill this and not the host.
+    _ = fs::write("/proc/self/oom_score_adj", "1000");
 
     let mut input = vec![0; request.input_len];
     io::stdin().read_exact(&mut input)?;

@@ -18,7 +18,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use wasmtime::Engine;
 
-use crate::util::unblock;
+use crate::util::unblock_with;
 pub use child::run_compiler_if_asked;
 pub(crate) use child::{ChildSettings, is_child};
 pub(super) use job::{Failure, Job, assemble};
@@ -70,6 +70,11 @@ impl Workers {
         }
     }
 
+    /// Whether dropping a job ends its work.
+    pub(super) fn can_stop(&self) -> bool {
+        matches!(self, Workers::Children { .. })
+    }
+
     pub(super) fn task(&self) -> Task<'_> {
         Task {
             workers: self,
@@ -89,13 +94,7 @@ impl Task<'_> {
             } => (settings, *pooled, quick, slow),
             Workers::Threads { engine, permits } => {
                 let engine = engine.clone();
-                let permit = permits.clone().acquire_owned().await;
-                return unblock(move || {
-                    // The work cannot be cancelled, so the permit stays with it.
-                    let _permit = permit;
-                    job.run(&input, || Ok(engine))
-                })
-                .await;
+                return unblock_with(permits, move || job.run(&input, || Ok(engine))).await;
             }
         };
         let time_left = settings.timeout.saturating_sub(self.spent);

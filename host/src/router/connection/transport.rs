@@ -132,25 +132,32 @@ impl StreamableHttpClient for Http {
         if has_no_body || (status.is_success() && !needs_answer) {
             return Ok(StreamableHttpPostResponse::Accepted);
         }
-        match media_type(&response).as_deref() {
-            Some(EVENTS) if status.is_success() => Ok(StreamableHttpPostResponse::Sse(
-                events(response.into_body()),
-                session,
-            )),
-            // A server may send a JSON-RPC error under a status of 400 or 500.
-            Some(JSON) => match serde_json::from_slice(&read(response.into_body()).await?) {
+        if !status.is_success() {
+            let body = read(response.into_body()).await?;
+            return match serde_json::from_slice(&body) {
+                // A server may send a JSON-RPC error under a status of 400 or 500.
                 Ok(answer @ JsonRpcMessage::Error(_)) => {
                     Ok(StreamableHttpPostResponse::Json(answer, session))
                 }
-                answer if status.is_success() => {
-                    Ok(StreamableHttpPostResponse::Json(answer?, session))
+                _ if status.is_client_error() => {
+                    let reason = format!("HTTP {status}: {:.300}", String::from_utf8_lossy(&body));
+                    Err(StreamableHttpError::UnexpectedServerResponse(reason.into()))
                 }
                 _ => Err(refused(status)),
-            },
-            other if status.is_success() => Err(StreamableHttpError::UnexpectedContentType(
+            };
+        }
+        match media_type(&response).as_deref() {
+            Some(EVENTS) => Ok(StreamableHttpPostResponse::Sse(
+                events(response.into_body()),
+                session,
+            )),
+            Some(JSON) => {
+                let answer = serde_json::from_slice(&read(response.into_body()).await?)?;
+                Ok(StreamableHttpPostResponse::Json(answer, session))
+            }
+            other => Err(StreamableHttpError::UnexpectedContentType(
                 other.map(String::from),
             )),
-            _ => Err(refused(status)),
         }
     }
 

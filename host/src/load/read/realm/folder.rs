@@ -16,6 +16,8 @@ pub(super) struct Folder {
     pub(super) files: Files,
     /// Every path that `has` was asked about, whether or not there was a file.
     pub(super) looked_for: BTreeSet<String>,
+    /// Whether a file was there and could not be read, as when descriptors run out.
+    pub(super) has_failed: bool,
 }
 
 impl Folder {
@@ -24,6 +26,7 @@ impl Folder {
             root: dir.canonicalize()?,
             files: Files::new(),
             looked_for: BTreeSet::new(),
+            has_failed: false,
         })
     }
 
@@ -38,8 +41,9 @@ impl Folder {
         if !real.starts_with(&self.root) || !real.is_file() {
             return Err(BadRealm::NotAFile(path.into()));
         }
-        let file = File::open(real).map_err(failed)?;
-        let bytes = read_limited(file, limit.bytes()).map_err(failed)?;
+        let bytes = File::open(real).and_then(|file| read_limited(file, limit.bytes()));
+        self.has_failed |= bytes.is_err();
+        let bytes = bytes.map_err(failed)?;
         limit.check(format_args!("{path} is"), bytes.len())?;
         Ok(self.files.entry(path.into()).or_insert(bytes))
     }

@@ -83,17 +83,19 @@ pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
 }
 
 /// The paths at which a change would change the realm in `dir`, even if the realm is broken.
-/// They include the files that an import could mean, and that do not exist yet.
-pub(crate) fn watched_paths(dir: &Path) -> BTreeSet<String> {
+/// They include the files that an import could mean, and that do not exist yet. The flag
+/// is false if a file could not be read, so that its imports are missing from the list.
+pub(crate) fn watched_paths(dir: &Path) -> (BTreeSet<String>, bool) {
     let mut paths =
         BTreeSet::from([DESCRIPTOR, MANIFEST, MODULE, JAVASCRIPT, TYPESCRIPT].map(String::from));
-    if let Ok(mut folder) = Folder::open(dir) {
-        for entry in [JAVASCRIPT, TYPESCRIPT] {
-            _ = imports::gather(&mut folder, entry);
-        }
-        paths.append(&mut folder.looked_for);
+    let Ok(mut folder) = Folder::open(dir) else {
+        return (paths, false);
+    };
+    for entry in [JAVASCRIPT, TYPESCRIPT] {
+        _ = imports::gather(&mut folder, entry);
     }
-    paths
+    paths.append(&mut folder.looked_for);
+    (paths, !folder.has_failed)
 }
 
 fn descriptor(text: &str) -> Result<Descriptor, BadRealm> {
