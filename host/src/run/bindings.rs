@@ -8,7 +8,7 @@ wasmtime::component::bindgen!({
     },
 });
 
-pub(super) use witling::tool::{catalog, dispatch, log, types as wit};
+pub(super) use self::witling::tool::{catalog, dispatch, log, types as wit};
 
 /// The results of an export that can fail.
 pub(crate) type Reply<T> = (Result<T, wit::Failure>,);
