@@ -145,3 +145,19 @@ async fn a_listing_that_crashes_says_so() {
     let error = package.tools().await.unwrap_err().to_string();
     assert_contains(&error, "listing its tools failed: crash (trap)");
 }
+
+#[test]
+fn reading_an_asset_waits_for_no_other_thread() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime
+        .enable_all()
+        .max_blocking_threads(1)
+        .build()
+        .unwrap();
+    let package = runtime.block_on(load(guest_path("subako-rust")));
+    // The only thread for blocking work is busy until the sender is dropped.
+    let (_sender, receiver) = std::sync::mpsc::channel::<()>();
+    runtime.spawn_blocking(move || receiver.recv());
+    let report = runtime.block_on(package.call("greet", r#"{"name":"Ada"}"#).into_future());
+    assert_contains(report.text(), "Hello, Ada!");
+}

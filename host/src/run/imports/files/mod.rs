@@ -13,9 +13,10 @@ mod partials;
 mod stream;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use wasmtime::component::{HasData, Linker, Resource, ResourceTable};
+use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtx, WasiFilesystemCtxView};
 use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
 
@@ -24,6 +25,15 @@ use crate::storage::{DirLock, Storage, Volume};
 use partials::Partials;
 
 type Fd = Resource<Descriptor>;
+
+/// The settings for what is left to Wasmtime. By default it would hand every `stat` of an open
+/// file to another thread, which takes many times as long as the `stat`.
+static STOCK: LazyLock<WasiFilesystemCtx> = LazyLock::new(|| {
+    let mut wasi = WasiCtx::builder()
+        .allow_blocking_current_thread(true)
+        .build();
+    wasi.filesystem().clone()
+});
 
 /// One guest's files.
 pub(crate) struct Files {
@@ -48,7 +58,7 @@ impl Files {
             package,
             partials: Partials::default(),
             volume,
-            stock: Default::default(),
+            stock: STOCK.clone(),
         }
     }
 }
