@@ -66,6 +66,7 @@ mod util;
 
 pub use api::{
     Call, CredentialRequest, Host, HostBuilder, HostUsage, Package, Session, Totals, VolumeFile,
+    VolumeWriter,
 };
 pub use config::{Config, PackageConfig, ServeConfig, Token};
 pub use context::{Gateway, GatewayRequest, ResolveError};
@@ -79,7 +80,7 @@ pub use serve::Server;
 pub use storage::Version;
 pub use types::{
     Answer, Content, Crash, CrashKind, Error, Event, Image, Json, Level, Limits, Log, Outcome,
-    Report, Schedule, SessionUsage, Tool, ToolTarget, VolumeEntry,
+    Report, Reservation, Schedule, SessionUsage, Tool, ToolTarget, VolumeEntry,
 };
 pub use witling_adapters::{Abi, Error as AdaptError, Provenance};
 

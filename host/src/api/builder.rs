@@ -31,6 +31,8 @@ pub struct HostBuilder {
     cache_dir: Option<PathBuf>,
     state_dir: Option<PathBuf>,
     volume_quota: u64,
+    sync: bool,
+    expected_memory: Option<u64>,
     ca_certs: Vec<PathBuf>,
     concurrency: u32,
     compiler: Option<PathBuf>,
@@ -51,6 +53,8 @@ impl HostBuilder {
             cache_dir: dir("WITLING_CACHE_DIR", dirs::cache_dir()),
             state_dir: dir("WITLING_STATE_DIR", usual_state_dir),
             volume_quota: Limits::MAX_VOLUME_QUOTA,
+            sync: true,
+            expected_memory: None,
             ca_certs: Vec::new(),
             concurrency: DEFAULT_CONCURRENCY,
             compiler: None,
@@ -84,6 +88,19 @@ impl HostBuilder {
     /// Lowers what a session's volume may hold from 10 GiB.
     pub fn volume_quota(mut self, bytes: u64) -> Self {
         self.volume_quota = bytes.min(Limits::MAX_VOLUME_QUOTA);
+        self
+    }
+
+    /// Does not wait for the disk before answering an upload, or a call that wrote to
+    /// `/volume/data`. That is faster, but a power cut can then lose what was acknowledged.
+    pub fn without_sync(mut self) -> Self {
+        self.sync = false;
+        self
+    }
+
+    /// Sizes what the pool keeps between calls to the total of memory that a server will set.
+    pub(crate) fn expect_memory(mut self, bytes: u64) -> Self {
+        self.expected_memory = Some(bytes);
         self
     }
 
@@ -167,9 +184,14 @@ impl HostBuilder {
         for path in self.ca_certs {
             net::read_certificates(&path, &mut roots).map_err(Error::io(&path))?;
         }
-        let storage = Storage::new(state_dir, self.volume_quota);
-        let runtime = Runtime::start(self.concurrency, storage, Clients::new(roots))
-            .map_err(|error| Error::Start(format!("{error:#}")))?;
+        let storage = Storage::new(state_dir, self.volume_quota, self.sync);
+        let runtime = Runtime::start(
+            self.concurrency,
+            self.expected_memory,
+            storage,
+            Clients::new(roots),
+        )
+        .map_err(|error| Error::Start(format!("{error:#}")))?;
         let child = self.compiler.map(|program| ChildSettings {
             program,
             memory: self.compile_memory,

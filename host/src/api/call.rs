@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{CredentialRequest, Package, Session};
 use crate::context::{CallContext, CallOptions, Gateway, GatewayRequest, PARENT};
 use crate::policy::{Grant, Secret};
+use crate::run::Isolation;
 use crate::types::{Event, Report};
 use crate::util::BoxFuture;
 
@@ -113,6 +114,17 @@ impl Call {
         self
     }
 
+    /// Keeps the call's files off the runtime's threads, and those of the calls nested in it.
+    ///
+    /// A guest's files are otherwise read and written on the thread that polls the call, which is
+    /// the fastest way. If the file system stalls, that thread stalls with it. With this option a
+    /// guest that can use files runs on a blocking thread, and the call still ends at its
+    /// deadline. The gateway is then polled there too, without the caller's task-local values.
+    pub fn isolate_files(mut self) -> Self {
+        self.options.isolates_files = true;
+        self
+    }
+
     /// Nests the call in the one that sent `request`. That happens by itself in
     /// the gateway's own future, so this is for a task spawned from there.
     pub fn within(mut self, request: &GatewayRequest) -> Self {
@@ -129,12 +141,22 @@ impl Call {
             parent,
         } = self;
         let parent = parent.or_else(|| PARENT.try_get().ok());
-        let program = &package.loaded().program;
-        package
-            .host()
-            .runtime()
-            .call(program, &tool, args, options, parent.as_deref())
-            .await
+        let context = match package.host().runtime().begin(options, parent.as_deref()) {
+            Ok(context) => context,
+            Err(report) => return *report,
+        };
+        let isolation = Isolation::of(&package.loaded().program, &context);
+        let call = async move {
+            let program = &package.loaded().program;
+            let runtime = package.host().runtime();
+            runtime
+                .call(program, &tool, args, context, parent.as_deref())
+                .await
+        };
+        match isolation {
+            Some(isolation) => isolation.run(Box::pin(call)).await,
+            None => call.await,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use witling_adapters::Mode;
 use super::{HostBuilder, Package, Session};
 use crate::load::{ChildSettings, Inspection, Loader, Prepared, Source, TypedComponent};
 use crate::run::Runtime;
-use crate::storage::{SessionFiles, SessionName, Storage};
+use crate::storage::{BRIEF, SessionFiles, SessionName};
 use crate::types::Error;
 use crate::util::unblock;
 
@@ -142,7 +142,7 @@ impl Host {
     }
 
     /// The session with this name, which exists from its first use until it is
-    /// [deleted](Session::delete). A name has 1 to 120 ASCII letters, digits, `.`,
+    /// [deleted](Session::delete) or [expires](Self::clear_expired). A name has 1 to 120 ASCII letters, digits, `.`,
     /// `_` and `-`, and does not start with `.` or `-`.
     ///
     /// # Errors
@@ -179,33 +179,43 @@ impl Host {
     ///
     /// Fails if the state directory cannot be read.
     pub async fn sessions(&self) -> Result<Vec<Session>, Error> {
-        self.find_sessions(Storage::session_names).await
+        let storage = self.runtime.storage.clone();
+        let lane = storage.lane();
+        let names = tokio::time::timeout(BRIEF, lane.run(move || storage.session_names())).await;
+        self.named_sessions(names.unwrap_or_else(|late| Err(late.into())))
     }
 
-    /// Clears every `/volume/tmp` that has been idle for 24 hours, and returns the
-    /// sessions that had something in it. It also deletes stored packages that
-    /// nothing needs, and what processes that died left behind.
+    /// Clears every `/volume/tmp` that has been idle for 24 hours. It then deletes the idle
+    /// sessions that have no files, stored packages that nothing needs, and what processes that
+    /// died left behind. It returns the sessions that lost files, or that it deleted.
     ///
-    /// A session that is entered clears its own, so this only frees the disk.
+    /// A session with no files that has [pinned](Session::pin) a version is kept for 7 days.
     ///
     /// # Errors
     ///
     /// Gives the first failure, after clearing whatever else it could.
     pub async fn clear_expired(&self) -> Result<Vec<Session>, Error> {
-        self.find_sessions(Storage::clear_expired).await
+        let storage = self.runtime.storage.clone();
+        self.named_sessions(unblock(move || storage.clear_expired()).await)
     }
 
-    async fn find_sessions(
-        &self,
-        find: fn(&Storage) -> io::Result<Vec<SessionName>>,
-    ) -> Result<Vec<Session>, Error> {
-        let storage = self.runtime.storage.clone();
-        let names = unblock(move || find(&storage)).await;
+    fn named_sessions(&self, names: io::Result<Vec<SessionName>>) -> Result<Vec<Session>, Error> {
         let names = names.map_err(|cause| self.runtime.storage.error(cause))?;
         Ok(names
             .into_iter()
             .map(|name| self.named_session(name))
             .collect())
+    }
+
+    /// Checks that the state directory can be written to, and creates it if need be. This waits
+    /// for as long as the file system does.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Error::State`] if the directory cannot be used.
+    pub async fn check_state(&self) -> Result<(), Error> {
+        let storage = self.runtime.storage.clone();
+        unblock(move || storage.probe().map_err(|cause| storage.error(cause))).await
     }
 
     /// How many calls run at once, as [`HostBuilder::concurrency`] set it.

@@ -11,11 +11,13 @@ mod host;
 mod package;
 mod session;
 mod totals;
+mod transfer;
 
 pub use builder::HostBuilder;
 pub use call::Call;
 pub use credentials::CredentialRequest;
 pub use host::Host;
 pub use package::Package;
-pub use session::{Session, VolumeFile};
+pub use session::Session;
 pub use totals::{HostUsage, Totals};
+pub use transfer::{VolumeFile, VolumeWriter};

@@ -1,14 +1,16 @@
 //! The files that calls share, as their embedder sees them.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Host, Package};
+use super::{Host, Package, VolumeFile, VolumeWriter};
 use crate::load::Source;
-use crate::storage::{Area, Purpose, SessionFiles, Version, Volume, VolumePath};
+use crate::storage::{
+    Area, BRIEF, BULK, Purpose, SessionFiles, Upload, Version, Volume, VolumePath,
+};
 use crate::types::{Error, SessionUsage, VolumeEntry};
 use crate::util::unblock;
 
@@ -21,7 +23,8 @@ use crate::util::unblock;
 /// `/volume/data` stays until the session is deleted.
 ///
 /// The methods that take a path fail with [`Error::Io`] if the path is wrong, or if the volume is
-/// full. Any method fails with [`Error::State`] if the state directory cannot be used.
+/// full. Any method fails with [`Error::State`] if the state directory cannot be used, and with
+/// [`Error::Session`] if the session's files do not respond in time.
 ///
 /// ```
 /// # #[tokio::main]
@@ -39,12 +42,6 @@ use crate::util::unblock;
 pub struct Session {
     host: Host,
     files: Arc<SessionFiles>,
-}
-
-/// A file of a volume, open to read. The session is in use until it is dropped.
-pub struct VolumeFile {
-    file: File,
-    _volume: Arc<Volume>,
 }
 
 impl Session {
@@ -73,12 +70,13 @@ impl Session {
         } else {
             vec![VolumePath::parse(path).map_err(Error::io(path))?]
         };
+        let mut memory = self.host.reserve(0)?;
         let list = move |volume: Option<Arc<Volume>>| {
             let mut entries = Vec::new();
             for place in places {
                 match &volume {
                     Some(volume) if whole => entries.push(volume.stat(&place)?),
-                    Some(volume) => entries.extend(volume.list(&place)?),
+                    Some(volume) => entries.extend(volume.list(&place, &mut memory)?),
                     None if place.is_root() => {}
                     None => return Err(missing()),
                 }
@@ -86,71 +84,101 @@ impl Session {
             entries.sort_by(|a, b| a.path.cmp(&b.path));
             Ok(entries)
         };
-        let volume = self.files.enter(Purpose::Inspect).await?;
-        unblock(|| list(volume)).await.map_err(Error::io(path))
+        let failed = Error::io(path.to_owned());
+        self.files
+            .with_volume(Purpose::Inspect, BRIEF, |volume| {
+                list(volume).map_err(failed)
+            })
+            .await
     }
 
     /// All of the file at `path`, which a guest can make as large as the quota. To set a
     /// limit, [`open`](Self::open) it and use [`Read::take`].
     pub async fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
-        self.transfer(path, Purpose::Use, |volume, place| {
+        self.transfer(path, Purpose::Use, BULK, |volume, place| {
             let mut bytes = Vec::new();
-            volume.open(place)?.read_to_end(&mut bytes).map(|_| bytes)
+            volume.open(&place)?.read_to_end(&mut bytes).map(|_| bytes)
         })
         .await
     }
 
     /// Opens the file at `path`, for one that is too large to [`read`](Self::read).
     pub async fn open(&self, path: &str) -> Result<VolumeFile, Error> {
-        self.transfer(path, Purpose::Use, |volume, place| {
-            Ok(VolumeFile {
-                file: volume.open(place)?,
-                _volume: volume.clone(),
-            })
-        })
-        .await
+        let files = self.files.clone();
+        let name = path.to_owned();
+        let open = move |volume, place| VolumeFile::open(files, volume, &place, name);
+        self.transfer(path, Purpose::Use, BRIEF, open).await
     }
 
     /// Stores `contents` at `path`, creating directories as needed, and returns its
     /// length. A file that is there is replaced whole, or on an error not at all.
+    ///
+    /// This holds a thread for as long as `contents` takes to read. For a slow source, such as a
+    /// client, use [`create`](Self::create).
     pub async fn write(
         &self,
         path: &str,
-        contents: impl Read + Send + 'static,
+        mut contents: impl Read + Send + 'static,
     ) -> Result<u64, Error> {
+        let upload = self.start_upload(path, |upload| upload).await?;
+        let copy = move || {
+            let mut upload = upload;
+            let mut chunk = Vec::new();
+            while contents.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
+                upload.append(&chunk)?;
+                chunk.clear();
+            }
+            upload.finish()
+        };
+        unblock(copy).await.map_err(Error::io(path))
+    }
+
+    /// Starts to store a file at `path`, whose contents arrive in pieces.
+    pub async fn create(&self, path: &str) -> Result<VolumeWriter, Error> {
+        let files = self.files.clone();
+        let name = path.to_owned();
+        self.start_upload(path, |upload| VolumeWriter::new(files, name, upload))
+            .await
+    }
+
+    async fn start_upload<T: Send + 'static>(
+        &self,
+        path: &str,
+        wrap: impl FnOnce(Upload) -> T + Send + 'static,
+    ) -> Result<T, Error> {
         if path.ends_with('/') {
             return Err(Error::io(path)(io::Error::new(
                 io::ErrorKind::InvalidInput,
                 "the path must end in a file's name",
             )));
         }
-        let put = |volume: &Arc<Volume>, place: &VolumePath| volume.put(place, contents);
-        self.transfer(path, Purpose::Create, put).await
+        let start = |volume, place| Upload::start(volume, place).map(wrap);
+        self.transfer(path, Purpose::Create, BRIEF, start).await
     }
 
     /// Deletes the file or directory at `path`, with all that is in it.
     pub async fn remove(&self, path: &str) -> Result<(), Error> {
-        let remove = |volume: &Arc<Volume>, place: &VolumePath| volume.remove(place);
-        self.transfer(path, Purpose::Use, remove).await
+        self.transfer(path, Purpose::Use, BULK, |volume, place| {
+            volume.remove(&place)
+        })
+        .await
     }
 
     /// How much it holds, unless it has never been used. This does not put off its
     /// expiry.
     pub async fn usage(&self) -> Result<Option<SessionUsage>, Error> {
-        let Some(volume) = self.files.enter(Purpose::Inspect).await? else {
-            return Ok(None);
-        };
-        let failed = |cause| self.files.error(cause);
-        let bytes = volume.lock_ledger().await.map_err(failed)?.used();
-        Ok(Some(SessionUsage {
-            bytes,
-            last_used: volume.last_used().map_err(failed)?,
-        }))
+        self.look(Purpose::Inspect, BULK, |volume| {
+            Ok(SessionUsage {
+                bytes: volume.used()?,
+                last_used: volume.last_used()?,
+            })
+        })
+        .await
     }
 
     /// Loads the version of a package that this session first resolved under that
     /// package's name. If this is the first time, that is `source`, and a copy of it
-    /// is kept until the session is deleted. After that, `source` is read only to find its
+    /// is kept for as long as the session. After that, `source` is read only to find its
     /// name, unless it was [given one](Source::name).
     ///
     /// # Errors
@@ -204,33 +232,25 @@ impl Session {
             let rule = "only a package from Host::load_pinnable can be pinned";
             return Err(Error::package(package.name(), rule));
         };
-        let failed = |cause| self.files.error(cause);
-        let volume = self
-            .files
-            .enter(Purpose::Create)
-            .await?
-            .ok_or_else(|| failed(missing()))?;
-        if let Some(version) = volume.version(package.name()).map_err(failed)? {
-            return Ok(version);
-        }
         let stored = stored.clone();
         let version = package.version().clone();
-        let pin = move || {
+        let pin = move |volume: &Volume| {
+            if let Some(earlier) = volume.version(&version.0.name)? {
+                return Ok(earlier);
+            }
             volume.pin(&version, &stored)?;
             // Another process may have got there first.
             volume.version(&version.0.name)?.ok_or_else(missing)
         };
-        unblock(pin).await.map_err(failed)
+        let pinned = self.look(Purpose::Create, BRIEF, pin).await?;
+        pinned.ok_or_else(|| self.files.error(missing()))
     }
 
     /// The version that this session has pinned under a package's name, if any.
     pub async fn pinned(&self, name: &str) -> Result<Option<Version>, Error> {
-        let Some(volume) = self.files.enter(Purpose::Use).await? else {
-            return Ok(None);
-        };
-        volume
-            .version(name)
-            .map_err(|cause| self.files.error(cause))
+        let name = name.to_owned();
+        let version = self.look(Purpose::Use, BRIEF, move |volume| volume.version(&name));
+        Ok(version.await?.flatten())
     }
 
     /// Deletes a named session with all of its files. An ephemeral one goes when its last clone
@@ -240,19 +260,42 @@ impl Session {
     ///
     /// Fails with [`Error::Session`] if the session does not exist, or is in use.
     pub async fn delete(self) -> Result<(), Error> {
-        unblock(move || self.files.delete()).await
+        let files = self.files.clone();
+        self.files.run(BULK, move || files.delete()).await
     }
 
+    /// Does blocking `work` on a file, whose path any error names.
     async fn transfer<T: Send + 'static>(
         &self,
         path: &str,
         purpose: Purpose,
-        work: impl FnOnce(&Arc<Volume>, &VolumePath) -> io::Result<T> + Send + 'static,
+        patience: Duration,
+        work: impl FnOnce(Arc<Volume>, VolumePath) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let place = VolumePath::parse(path).map_err(Error::io(path))?;
-        let volume = self.files.enter(purpose).await?;
-        let work = move || work(&volume.ok_or_else(missing)?, &place);
-        unblock(work).await.map_err(Error::io(path))
+        let failed = Error::io(path.to_owned());
+        let work = move |volume: Option<Arc<Volume>>| {
+            let done = volume
+                .ok_or_else(missing)
+                .and_then(|volume| work(volume, place));
+            done.map_err(failed)
+        };
+        self.files.with_volume(purpose, patience, work).await
+    }
+
+    /// Does blocking `work` on the session's own records, if the session exists.
+    async fn look<T: Send + 'static>(
+        &self,
+        purpose: Purpose,
+        patience: Duration,
+        work: impl FnOnce(&Volume) -> io::Result<T> + Send + 'static,
+    ) -> Result<Option<T>, Error> {
+        let files = self.files.clone();
+        let work = move |volume: Option<Arc<Volume>>| {
+            let done = volume.map(|volume| work(&volume)).transpose();
+            done.map_err(|cause| files.error(cause))
+        };
+        self.files.with_volume(purpose, patience, work).await
     }
 }
 
@@ -269,23 +312,5 @@ fn missing() -> io::Error {
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Session").field(&self.name()).finish()
-    }
-}
-
-impl Read for VolumeFile {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer)
-    }
-}
-
-impl Seek for VolumeFile {
-    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
-        self.file.seek(position)
-    }
-}
-
-impl fmt::Debug for VolumeFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("VolumeFile").finish_non_exhaustive()
     }
 }

@@ -1,7 +1,7 @@
 //! What all of a host's calls and sessions use between them, and the limits on that.
 
 use super::Host;
-use crate::types::Error;
+use crate::types::{Error, Reservation};
 use crate::util::unblock;
 
 /// Limits on all of a host's calls and sessions together. There are none by default.
@@ -21,7 +21,8 @@ use crate::util::unblock;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Totals {
-    /// The bytes of memory that running calls may hold.
+    /// The bytes of memory that calls may hold: their guests, what the host holds for them, and
+    /// every [`Reservation`].
     pub memory: Option<u64>,
     /// The bytes that all volumes may hold.
     pub disk: Option<u64>,
@@ -33,7 +34,7 @@ pub struct Totals {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HostUsage {
-    /// The bytes of memory that running calls hold.
+    /// The bytes of memory that calls and reservations hold.
     pub memory: u64,
     /// The bytes that all volumes hold.
     pub disk: u64,
@@ -59,6 +60,17 @@ impl Host {
             disk: runtime.storage.disk.used(),
             sessions: runtime.storage.sessions.used(),
         }
+    }
+
+    /// Counts `bytes` of the embedder's own against the total of memory, such as a request that
+    /// has not become a call yet.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Error::Busy`] if there is no room.
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation, Error> {
+        let mut reservation = Reservation::new(&self.runtime().memory);
+        reservation.grow(bytes).map(|()| reservation)
     }
 
     /// Counts the sessions in the state directory and what they hold, including whatever other

@@ -44,6 +44,7 @@ const MAX_SIZE: Size = Size::mib(1);
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     volume_quota: Option<u64>,
+    skips_sync: bool,
     compile_memory: Option<u64>,
     compile_timeout: Option<Duration>,
     ca_certs: Vec<PathBuf>,
@@ -57,6 +58,7 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 struct RawConfig {
     volume_quota_mib: Option<Spanned<u64>>,
+    sync: Option<bool>,
     compile_memory_mib: Option<Spanned<u64>>,
     compile_timeout_secs: Option<Spanned<u64>>,
     #[serde(default)]
@@ -157,6 +159,10 @@ impl Config {
         if let Some(bytes) = self.volume_quota {
             host = host.volume_quota(bytes);
         }
+        if self.skips_sync {
+            host = host.without_sync();
+        }
+        host = host.expect_memory(self.serve.memory);
         if let Some(calls) = self.serve.concurrency {
             host = host.concurrency(calls);
         }
@@ -193,6 +199,7 @@ impl Config {
                 "serve.concurrency",
                 self.serve.concurrency != other.serve.concurrency,
             ),
+            ("sync", self.skips_sync != other.skips_sync),
             ("volume_quota_mib", self.volume_quota != other.volume_quota),
         ];
         keys.into_iter()
@@ -223,6 +230,7 @@ impl ConfigFile<'_> {
             packages.map(|(name, raw)| Ok((name.clone(), self.package(name, raw, &names)?)));
         Ok(Config {
             volume_quota: quota.transpose()?,
+            skips_sync: raw.sync == Some(false),
             compile_memory: compile_mib.map(|mib| mib << 20),
             compile_timeout: compile_secs.map(Duration::from_secs),
             ca_certs: raw.ca_certs.iter().map(|path| self.beside(path)).collect(),

@@ -28,6 +28,10 @@ impl Deadline {
         timeout_at(self.at, work).map_err(move |_| self)
     }
 
+    pub(crate) fn at(self) -> Instant {
+        self.at
+    }
+
     pub(crate) fn check(self) -> Result<(), Self> {
         if Instant::now() < self.at {
             Ok(())

@@ -4,19 +4,20 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::types::{Level, Limits, Log};
+use crate::types::{Level, Limits, Log, Reservation};
 use crate::util::lock;
 
 const LOGS: usize = Limits::LOGS.bytes();
 const STDERR_TAIL: usize = Limits::STDERR_TAIL.bytes();
 
 /// A handle to one call's log. Clones write to the same log.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Logs(Arc<Mutex<Buffer>>);
 
-#[derive(Default)]
 struct Buffer {
     kept: Vec<Log>,
+    /// The text is small enough to count as part of an instance, but tiny messages are many.
+    memory: Reservation,
     bytes: usize,
     truncated: bool,
     /// The unfinished lines of stdout and stderr.
@@ -31,6 +32,17 @@ pub(crate) enum Stream {
 }
 
 impl Logs {
+    pub(super) fn new(memory: Reservation) -> Self {
+        Logs(Arc::new(Mutex::new(Buffer {
+            kept: Vec::new(),
+            memory,
+            bytes: 0,
+            truncated: false,
+            partial: Default::default(),
+            stderr_tail: VecDeque::new(),
+        })))
+    }
+
     fn buffer(&self) -> MutexGuard<'_, Buffer> {
         lock(&self.0)
     }
@@ -89,11 +101,13 @@ impl Buffer {
         let room = LOGS - self.bytes;
         // An empty message is not free, or there could be any number of them.
         let size = message.len().max(1);
-        self.truncated = size > room;
+        let overhead = 2 * size_of::<Log>() + package.as_ref().map_or(0, String::len);
+        self.truncated = size > room || self.memory.grow(overhead).is_err();
         self.bytes += size.min(room);
         if self.truncated {
             message = message[..message.floor_char_boundary(room)].into();
         }
+        message.shrink_to_fit();
         if !(self.truncated && message.is_empty()) {
             self.kept.push(Log {
                 level,
@@ -124,7 +138,8 @@ impl Buffer {
                 return;
             }
             let line = &mut self.partial[stream as usize];
-            line.extend(piece);
+            // The extra bytes are enough to tell that the line is too long.
+            line.extend(&piece[..piece.len().min(LOGS + 4)]);
             if line.ends_with(b"\n") || line.len() > LOGS {
                 self.end_line(stream);
             }

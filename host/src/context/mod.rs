@@ -15,9 +15,11 @@ mod memory;
 use std::any::Any;
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use crate::policy::{BadGrant, Grant, Secret};
 use crate::storage::{SessionFiles, Storage, WriteBudget};
-use crate::types::{Event, Limits};
+use crate::types::{Error, Event, Limits, Reservation, Total};
 use crate::util::BoxFuture;
 pub(crate) use deadline::Deadline;
 pub(crate) use gateway::DynGateway;
@@ -51,6 +53,7 @@ pub(crate) struct CallOptions {
     pub(crate) session: Option<Arc<SessionFiles>>,
     /// Tells the provider of credentials which package is running. It is never inherited.
     pub(crate) package: Option<Attachment>,
+    pub(crate) isolates_files: bool,
 }
 
 /// The surroundings of a running call.
@@ -68,7 +71,11 @@ pub(crate) struct CallContext {
     /// How many calls this one is nested in.
     pub(crate) depth: usize,
     pub(crate) deadline: Deadline,
+    pub(crate) started: Instant,
+    pub(crate) isolates_files: bool,
     pub(crate) memory: MemoryBudget,
+    /// The memory of all of the host's calls.
+    pub(crate) host_memory: Arc<Total>,
     pub(crate) logs: Logs,
 }
 
@@ -88,6 +95,7 @@ impl CallContext {
         options: CallOptions,
         parent: Option<&CallContext>,
         storage: &Arc<Storage>,
+        host_memory: &Arc<Total>,
     ) -> Result<Self, CannotStart> {
         let grant = options
             .grant
@@ -116,13 +124,16 @@ impl CallContext {
             depth,
             deadline: parent.map_or(deadline, |parent| parent.deadline.min(deadline)),
             memory: MemoryBudget::new(limits, parent.map(|parent| &parent.memory)),
-            logs: Logs::default(),
+            started: Instant::now(),
+            isolates_files: options.isolates_files || parent.is_some_and(|it| it.isolates_files),
+            host_memory: host_memory.clone(),
+            logs: Logs::new(Reservation::new(host_memory)),
         })
     }
 
     /// The context of a guest that runs while a package loads. Nothing is granted to that
     /// guest, and it is part of no other call.
-    pub(crate) fn for_loading(limits: Limits) -> Self {
+    pub(crate) fn for_loading(limits: Limits, host_memory: &Arc<Total>) -> Self {
         CallContext {
             grant: Grant::new(),
             limits,
@@ -136,7 +147,16 @@ impl CallContext {
             depth: 0,
             deadline: Deadline::after(limits.timeout),
             memory: MemoryBudget::new(limits, None),
-            logs: Logs::default(),
+            started: Instant::now(),
+            isolates_files: false,
+            host_memory: host_memory.clone(),
+            logs: Logs::new(Reservation::new(host_memory)),
         }
+    }
+
+    /// Counts `bytes` that the host holds for this call. They are not part of the call's own limit.
+    pub(crate) fn reserve(&self, bytes: usize) -> Result<Reservation, Error> {
+        let mut reservation = Reservation::new(&self.host_memory);
+        reservation.grow(bytes).map(|()| reservation)
     }
 }

@@ -15,10 +15,18 @@ pub(crate) use cache::{Cache, FINGERPRINT};
 pub(crate) use queue::{Queue, Weight};
 pub(crate) use ticker::{Ticker, Ticking};
 
+/// The most of a memory that stays resident after its call.
+const MAX_KEPT: u64 = 4 << 20;
+
 /// Starts an engine whose pool holds `units` of [`Weight`], or one with no pool
-/// if the address space has no room for that.
-pub(crate) fn start(units: u32) -> wasmtime::Result<Engine> {
-    Engine::new(common().allocation_strategy(pool(units))).or_else(|error| {
+/// if the address space has no room for that. `memory` is what all calls may hold, if that is known.
+pub(crate) fn start(units: u32, memory: Option<u64>) -> wasmtime::Result<Engine> {
+    // What an idle slot keeps is in no call's count, so a small total makes it keep less.
+    let kept = memory.map_or(MAX_KEPT, |memory| (memory / 2048).min(MAX_KEPT)) as usize;
+    let mut config = common();
+    // A stack that is not cleared keeps every page that a guest has touched.
+    config.async_stack_zeroing(kept < Limits::STACK.bytes());
+    Engine::new(config.allocation_strategy(pool(units, kept))).or_else(|error| {
         tracing::warn!("there is no room for a pool, so calls will start more slowly: {error:#}");
         Engine::new(&unpooled())
     })
@@ -47,7 +55,7 @@ fn common() -> Config {
     config
 }
 
-fn pool(units: u32) -> PoolingAllocationConfig {
+fn pool(units: u32, kept: usize) -> PoolingAllocationConfig {
     let slots = units * queue::SLOTS_PER_UNIT;
     // Only a bound on an allocation, which a large module's functions fill.
     let instance_size = 32 << 20;
@@ -66,8 +74,9 @@ fn pool(units: u32) -> PoolingAllocationConfig {
         .max_component_instance_size(instance_size)
         // Clearing the pages that a call touched is much cheaper than giving them
         // back and faulting them in again.
-        .linear_memory_keep_resident(4 << 20)
-        .table_keep_resident(64 << 10)
+        .linear_memory_keep_resident(kept)
+        .table_keep_resident(kept.min(64 << 10))
+        .async_stack_keep_resident(32 << 10)
         .pagemap_scan(Enabled::Auto);
     pool
 }

@@ -2,14 +2,17 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
 use std::{env, fmt, io};
 
 use witling_protocol::Size;
 
 use crate::types::Error;
-use crate::util::{read_limited, unblock};
+use crate::util::{Lanes, read_limited};
 
 const MAX_FILE_SIZE: Size = Size::kib(64);
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Why a secret could not be read. It names the secret's source, and nothing of its value.
 #[derive(Debug, thiserror::Error)]
@@ -71,11 +74,18 @@ impl Secret {
 
     /// Reads the secret's value as it is now.
     pub(crate) async fn reveal(&self) -> Result<String, Unavailable> {
-        if !self.0.iter().any(|part| matches!(part, Part::File(_))) {
+        static READERS: LazyLock<Lanes<PathBuf>> = LazyLock::new(|| Lanes::new(2, 64));
+        let first_file = self.0.iter().find_map(|part| match part {
+            Part::File(path) => Some(path),
+            _ => None,
+        });
+        let Some(path) = first_file else {
             return self.assemble();
-        }
+        };
         let secret = self.clone();
-        unblock(move || secret.assemble()).await
+        let lane = READERS.get(path.clone());
+        let read = tokio::time::timeout(READ_TIMEOUT, lane.run(move || secret.assemble())).await;
+        read.map_err(|late| Unavailable::File(path.clone(), late.into()))?
     }
 
     fn assemble(&self) -> Result<String, Unavailable> {

@@ -1,39 +1,54 @@
 //! Takes one call from its options to its report.
 
 use std::sync::Arc;
-
-use tokio::time::Instant;
+use std::time::Duration;
 
 use super::{Instance, Program, Runtime};
 use crate::context::{CallContext, CallOptions};
 use crate::storage::{Purpose, Volume};
 use crate::types::{Answer, Error, Json, Level, Outcome, Report};
 
+/// The report of a call that has no log.
+fn refused(why: impl ToString, elapsed: Duration) -> Report {
+    Report {
+        outcome: Outcome::Refused(why.to_string()),
+        logs: Vec::new(),
+        logs_truncated: false,
+        elapsed,
+        gateway_calls: 0,
+    }
+}
+
 impl Runtime {
-    /// Calls `tool` in a fresh instance of `program`. With a `parent`, the call is nested in it.
+    /// Starts a call's time. With a `parent`, the call is nested in that one.
+    pub(crate) fn begin(
+        &self,
+        options: CallOptions,
+        parent: Option<&CallContext>,
+    ) -> Result<Arc<CallContext>, Box<Report>> {
+        let context = CallContext::new(options, parent, &self.storage, &self.memory);
+        context
+            .map(Arc::new)
+            .map_err(|why| Box::new(refused(why, Duration::ZERO)))
+    }
+
+    /// Calls `tool` in a fresh instance of `program`.
     pub(crate) async fn call(
         &self,
         program: &Program,
         tool: &str,
         args: String,
-        options: CallOptions,
+        context: Arc<CallContext>,
         parent: Option<&CallContext>,
     ) -> Report {
-        let started = Instant::now();
-        let refused = |message| Report {
-            outcome: Outcome::Refused(message),
-            logs: Vec::new(),
-            logs_truncated: false,
-            elapsed: started.elapsed(),
-            gateway_calls: 0,
-        };
-        let context = match CallContext::new(options, parent, &self.storage) {
-            Ok(context) => Arc::new(context),
-            Err(why) => return refused(why.to_string()),
-        };
+        let started = context.started;
         let args = match context.limits.check_request(tool, args) {
             Ok(args) => args,
-            Err(why) => return refused(why.to_string()),
+            Err(why) => return refused(why, started.elapsed()),
+        };
+        let _args_memory = match context.reserve(args.as_str().len()) {
+            Ok(memory) => memory,
+            Err(busy) => return refused(busy, started.elapsed()),
         };
 
         let (outcome, gateway_calls) = match self.admit(program, &context).await {
@@ -43,9 +58,15 @@ impl Runtime {
                     .deadline
                     .bound(answer(&mut instance, program, tool, &args))
                     .await;
-                let outcome = instance
+                let mut outcome = instance
                     .conclude(result)
                     .map_or_else(|outcome| outcome, Outcome::Ok);
+                if let Some(sync) = instance.store.data_mut().files.sync(&context)
+                    && let Err(failure) = Box::pin(sync).await
+                    && matches!(outcome, Outcome::Ok(_))
+                {
+                    outcome = failure;
+                }
                 (outcome, instance.store.data().gateway.calls())
             }
             Err(message) => (Outcome::Refused(message), 0),
@@ -77,24 +98,22 @@ impl Runtime {
         }
     }
 
-    /// Waits for room in the pool, and for the call's session. An error is for the caller.
+    /// Waits for the call's session, and for room in the pool. An error is for the caller.
     async fn admit<'a>(
         &'a self,
         program: &'a Program,
         context: &Arc<CallContext>,
     ) -> Result<Instance<'a>, String> {
+        // The session comes first, so that a call that waits for it has no place in the pool.
+        let volume = self.prepare_files(program, context).await?;
         let admission = self.queue.admit(program.weight, context.depth);
         let Ok(permit) = context.deadline.bound(admission).await else {
             return Err("the host is busy: no instance came free in time".into());
         };
-        let volume = self.prepare_files(program, context).await?;
-        Ok(Instance::new(
-            self,
-            program,
-            context.clone(),
-            volume,
-            permit,
-        ))
+        let mut instance = Instance::new(self, program, context.clone(), volume, permit);
+        let limiter = &mut instance.store.data_mut().limiter;
+        limiter.count_stack().map_err(|busy| busy.to_string())?;
+        Ok(instance)
     }
 
     /// Any call keeps a named session alive, but only one with files creates it.
@@ -121,6 +140,9 @@ impl Runtime {
                 .prepare()
                 .map_err(|cause| failed(self.storage.error(cause)))?;
             Purpose::Create
+        } else if context.isolates_files {
+            // `Isolation` keeps the session alive, without making the call wait for it.
+            return Ok(None);
         } else {
             Purpose::Use
         };
@@ -150,10 +172,11 @@ async fn answer(
         return instance.call(tool, args).await;
     };
     Box::pin(async {
-        let schemas = contract.admit(tool, args).await.map_err(Outcome::Refused)?;
-        schemas
-            .accept(instance.call(&schemas.name, args).await?)
-            .await
+        let context = instance.context().clone();
+        let schemas = contract.admit(tool, args, &context).await;
+        let schemas = schemas.map_err(Outcome::Refused)?;
+        let answer = instance.call(&schemas.name, args).await?;
+        schemas.accept(answer, &context).await
     })
     .await
 }

@@ -9,6 +9,7 @@ use wasmtime::{Store, UpdateDeadline};
 use witling_protocol::DEFAULT_PAYLOAD;
 
 use super::bindings::Reply;
+use super::copies::{self, ANSWERING, CountedReply};
 use super::imports::files::Files;
 use super::reflect::Function;
 use super::state::State;
@@ -16,7 +17,7 @@ use super::{Exports, Program, Runtime, crash, values};
 use crate::context::{CallContext, Deadline};
 use crate::engine::Ticking;
 use crate::storage::Volume;
-use crate::types::{Answer, Json, Limits, Outcome, Tool};
+use crate::types::{Answer, Crash, Error, Json, Limits, Outcome, Reservation, Tool};
 
 /// A store, and its place in the pool. The guest is instantiated by the request that it serves,
 /// so that its start-up is under the same limits as the request.
@@ -25,6 +26,8 @@ pub(crate) struct Instance<'a> {
     program: &'a Program,
     /// This must be dropped before the permit, or the next call could find the pool full.
     pub(super) store: Store<State>,
+    /// Counts the answer until the call has ended.
+    answer_memory: Option<Reservation>,
     _ticking: Ticking<'a>,
     _permit: SemaphorePermit<'a>,
 }
@@ -44,12 +47,14 @@ impl<'a> Instance<'a> {
             Files::new(runtime.storage.clone(), program.assets.clone(), volume),
             program.script.clone(),
             runtime.clients.clone(),
-            runtime.memory.clone(),
         );
         let mut store = Store::new(runtime.engine(), state);
         store.limiter(|state| &mut state.limiter);
         store.set_max_component_handles(Limits::HANDLES);
         store.set_hostcall_fuel(transfer);
+        if runtime.memory.limit().is_some() {
+            store.call_hook(copies::hook);
+        }
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
             deadline.check()?;
@@ -61,6 +66,7 @@ impl<'a> Instance<'a> {
             runtime,
             program,
             store,
+            answer_memory: None,
             _ticking: runtime.ticker.enter(),
             _permit: permit,
         }
@@ -77,7 +83,7 @@ impl<'a> Instance<'a> {
         Self::new(
             runtime,
             program,
-            Arc::new(CallContext::for_loading(limits)),
+            Arc::new(CallContext::for_loading(limits, &runtime.memory)),
             None,
             permit,
         )
@@ -89,20 +95,27 @@ impl<'a> Instance<'a> {
 
     /// Calls a tool. The caller must apply the deadline, and then [`conclude`](Self::conclude).
     pub(super) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
-        let answer = match &self.program.exports {
-            Exports::Dispatch { call, .. } => self.invoke(*call, (tool, args.as_str())).await?,
+        let export = match &self.program.exports {
+            Exports::Dispatch { call, .. } => *call,
             Exports::Functions(functions) => {
                 let function = functions.find(tool).map_err(Outcome::Refused)?;
                 return Box::pin(self.call_function(function, args)).await;
             }
         };
-        let (value, blocks) = values::answer(answer, self.context().limits.payload)?;
+        let context = self.context().clone();
+        let invoked = self.invoke(export, (tool, args.as_str()));
+        let (CountedReply { reply, memory },) = ANSWERING.scope(context, invoked).await?;
+        let context = &self.store.data().context;
+        let limit = context.limits.payload;
+        let answer = reply.map_err(|failure| values::failure(failure, limit))?;
+        let (value, blocks) = values::answer(answer, limit)?;
+        let memory = self.answer_memory.insert(memory);
         if blocks.is_empty() {
             return Ok(value.into());
         }
         // The instance still has its place in the pool, which bounds the images that wait.
-        let context = self.context().clone();
-        let content = Box::pin(self.runtime.images.resolve(blocks, &context)).await;
+        let context = context.clone();
+        let content = Box::pin(self.runtime.images.resolve(blocks, &context, memory)).await;
         Ok(Answer { value, content })
     }
 
@@ -126,7 +139,12 @@ impl<'a> Instance<'a> {
         Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
     {
         let deadline = self.context().deadline;
-        let result = deadline.bound(self.invoke(export, params)).await;
+        let limit = self.context().limits.payload;
+        let invoked = async {
+            let (reply,): Reply<T> = self.invoke(export, params).await?;
+            reply.map_err(|failure| values::failure(failure, limit))
+        };
+        let result = deadline.bound(invoked).await;
         self.conclude(result)
     }
 
@@ -160,7 +178,9 @@ impl<'a> Instance<'a> {
 
     async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {
         let limit = self.context().limits.payload;
-        let (params, mut results) = function.prepare(args, limit).map_err(Outcome::Refused)?;
+        let mut memory = Reservation::new(&self.context().host_memory);
+        let prepared = function.prepare(args, limit, &mut memory);
+        let (params, mut results) = prepared.map_err(Outcome::Refused)?;
         let run = async {
             let instance = self.instantiate().await?;
             let func = instance.get_func(&mut self.store, function.export);
@@ -168,21 +188,28 @@ impl<'a> Instance<'a> {
             func.call_async(&mut self.store, &params, &mut results)
                 .await
         };
-        run.await.map_err(crash::from_error)?;
+        run.await.map_err(|error| self.crash(error))?;
         function.answer(&results, limit)
     }
 
-    async fn invoke<P, T>(&mut self, export: ComponentExportIndex, params: P) -> Result<T, Outcome>
+    async fn invoke<P, R>(&mut self, export: ComponentExportIndex, params: P) -> Result<R, Crash>
     where
         P: ComponentNamedList + Lower + Send + Sync,
-        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+        R: ComponentNamedList + Lift + Send + Sync + 'static,
     {
         let run = async {
             let instance = self.instantiate().await?;
-            let func = instance.get_typed_func::<P, Reply<T>>(&mut self.store, export)?;
+            let func = instance.get_typed_func::<P, R>(&mut self.store, export)?;
             func.call_async(&mut self.store, params).await
         };
-        let (reply,) = run.await.map_err(crash::from_error)?;
-        reply.map_err(|failure| values::failure(failure, self.context().limits.payload))
+        run.await.map_err(|error| self.crash(error))
+    }
+
+    fn crash(&self, error: wasmtime::Error) -> Crash {
+        let was_short = self.store.hostcall_fuel() < self.context().limits.transfer();
+        if was_short && crash::is_out_of_fuel(&error) {
+            return crash::out_of_memory(&Error::Busy);
+        }
+        crash::from_error(error)
     }
 }

@@ -6,7 +6,7 @@ use wasmtime::{ResourceLimiter, Result};
 use witling_protocol::Size;
 
 use crate::context::CallContext;
-use crate::types::{Limits, Total};
+use crate::types::{Error, Limits, Reservation};
 
 /// Counts one instance's memory against its own limit, the budget that it shares with other
 /// calls, and the host's total. All of it is given back when the instance ends.
@@ -16,7 +16,7 @@ use crate::types::{Limits, Total};
 /// memory that it holds.
 pub(super) struct Limiter {
     context: Arc<CallContext>,
-    host: Arc<Total>,
+    host: Reservation,
     held: usize,
     refusal: Option<Refusal>,
 }
@@ -31,18 +31,23 @@ pub(super) enum Refusal {
         Limits::TABLE_ELEMENTS
     )]
     Table,
-    #[error("the host is busy: its calls hold all the memory that they may")]
+    #[error("{}", Error::Busy)]
     HostBusy,
 }
 
 impl Limiter {
-    pub(super) fn new(context: Arc<CallContext>, host: Arc<Total>) -> Self {
+    pub(super) fn new(context: Arc<CallContext>) -> Self {
         Limiter {
+            host: Reservation::for_guest(&context.host_memory),
             context,
-            host,
             held: 0,
             refusal: None,
         }
+    }
+
+    /// Counts the guest's stack against the host's total. Nothing tells how much of it is used.
+    pub(super) fn count_stack(&mut self) -> Result<(), Error> {
+        self.host.grow(Limits::STACK.bytes())
     }
 
     /// The limit that the guest last ran into, if any.
@@ -72,7 +77,7 @@ impl Limiter {
             return Err(Refusal::Memory(limits.memory));
         }
         memory.take(bytes).map_err(Refusal::Memory)?;
-        if !self.host.take(bytes as u64) {
+        if self.host.grow(bytes).is_err() {
             memory.give_back(bytes);
             return Err(Refusal::HostBusy);
         }
@@ -99,6 +104,5 @@ impl ResourceLimiter for Limiter {
 impl Drop for Limiter {
     fn drop(&mut self) {
         self.context.memory.give_back(self.held);
-        self.host.subtract(self.held as u64);
     }
 }

@@ -6,6 +6,8 @@
 //! `driver` takes a call from its options to its report. It waits for room in the pool and makes
 //! an [`Instance`], whose store holds the state of each of the guest's `imports`. `values` checks
 //! what crosses between guest and host, `memory` limits growth, and `crash` explains a trap.
+//! `copies` bounds what a guest can make the host copy, and `isolation` keeps a call whose files
+//! stall from holding up others.
 //!
 //! Three folders serve only some programs. `contract` checks a realm's calls against its
 //! schemas, `reflect` calls the functions of a component that knows nothing of witling, and
@@ -13,11 +15,13 @@
 
 mod bindings;
 mod contract;
+mod copies;
 mod crash;
 mod driver;
 pub(crate) mod images;
 mod imports;
 mod instance;
+mod isolation;
 mod memory;
 mod program;
 mod reflect;
@@ -29,6 +33,7 @@ mod values;
 pub(crate) use bindings::Reply;
 pub(crate) use contract::Contract;
 pub(crate) use instance::Instance;
+pub(crate) use isolation::Isolation;
 pub(crate) use program::{Exports, Program};
 pub(crate) use runtime::Runtime;
 pub(crate) use snapshot::NoSnapshot;

@@ -20,7 +20,7 @@ pub(crate) struct Runtime {
     pub(crate) storage: Arc<Storage>,
     pub(crate) clients: Arc<Clients>,
     pub(crate) images: Decoder,
-    /// The bytes that all running guests hold.
+    /// The bytes that all running calls hold.
     pub(crate) memory: Arc<Total>,
 }
 
@@ -28,11 +28,12 @@ impl Runtime {
     /// Starts an engine that runs up to `concurrency` calls at once.
     pub(crate) fn start(
         concurrency: u32,
+        expected_memory: Option<u64>,
         storage: Storage,
         clients: Clients,
     ) -> wasmtime::Result<Self> {
         let queue = Queue::new(concurrency);
-        let engine = engine::start(queue.capacity())?;
+        let engine = engine::start(queue.capacity(), expected_memory)?;
         Ok(Runtime {
             linker: state::linker(&engine)?,
             ticker: Ticker::start(&engine)?,

@@ -10,11 +10,12 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::imports::files::{Files, FilesView};
 use super::imports::gateway::GatewayImport;
 use super::imports::http::Egress;
-use super::imports::{config, files, gateway, log, wasi};
+use super::imports::poll::BoundedPoll;
+use super::imports::{config, files, gateway, log, poll, wasi};
 use super::memory::Limiter;
 use crate::context::CallContext;
 use crate::net::Clients;
-use crate::types::{Limits, Total};
+use crate::types::Limits;
 
 /// The data of one instance's store. Its fields are dropped in the order of their declaration.
 pub(crate) struct State {
@@ -28,7 +29,7 @@ pub(crate) struct State {
     http: Option<Box<(WasiHttpCtx, Egress)>>,
     table: ResourceTable,
     /// This must be dropped after the table, which has its files open.
-    files: Files,
+    pub(super) files: Files,
     /// This is made on first use, because seeding its generators is a tenth of a small call.
     wasi: Option<WasiCtx>,
 }
@@ -39,12 +40,11 @@ impl State {
         files: Files,
         script: Option<Arc<[u8]>>,
         clients: Arc<Clients>,
-        host_memory: Arc<Total>,
     ) -> Self {
         let mut table = ResourceTable::new();
         table.set_max_capacity(Limits::HOST_HANDLES);
         State {
-            limiter: Limiter::new(context.clone(), host_memory),
+            limiter: Limiter::new(context.clone()),
             gateway: GatewayImport::new(context.clone()),
             context,
             script,
@@ -53,6 +53,14 @@ impl State {
             table,
             files,
             wasi: None,
+        }
+    }
+
+    /// Counts what the guest's HTTP requests hold, if that may have changed.
+    pub(super) fn count_requests(&mut self) -> wasmtime::Result<()> {
+        match &mut self.http {
+            Some(http) => Ok(http.1.count(&mut self.table)?),
+            None => Ok(()),
         }
     }
 }
@@ -68,6 +76,7 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         table: &mut state.table,
         context: &state.context,
     })?;
+    poll::add_to_linker(&mut linker, |state| BoundedPoll(&mut state.table))?;
     gateway::add_to_linker(&mut linker, |state| &mut state.gateway)?;
     log::add_to_linker(&mut linker, |state| &state.context.logs)?;
     config::add_to_linker(&mut linker, |state| &state.context.grant)?;
@@ -98,6 +107,7 @@ impl WasiHttpView for State {
             let egress = Egress::new(self.clients.clone(), self.context.clone());
             Box::new((WasiHttpCtx::new(), egress))
         });
+        hooks.note_use();
         WasiHttpCtxView {
             ctx,
             table: &mut self.table,

@@ -19,6 +19,27 @@ fn protocol(message: String) -> Crash {
     Crash::new(CrashKind::Protocol, message)
 }
 
+/// The bytes of the host's memory that a reply takes.
+pub(super) fn size(reply: &Result<wit::Answer, wit::Failure>) -> usize {
+    let block = |block: &wit::Content| match block {
+        wit::Content::Text(text) | wit::Content::ImageFile(text) | wit::Content::Other(text) => {
+            2 * BLOCK_SIZE + text.len()
+        }
+        wit::Content::Image(bytes) => 2 * BLOCK_SIZE + bytes.len(),
+    };
+    match reply {
+        Ok(answer) => answer.value.len() + answer.content.iter().map(block).sum::<usize>(),
+        Err(failure) => message(failure).len(),
+    }
+}
+
+fn message(failure: &wit::Failure) -> &str {
+    let (wit::Failure::Error(message)
+    | wit::Failure::Refused(message)
+    | wit::Failure::Crash(wit::Crash { message, .. })) = failure;
+    message
+}
+
 pub(super) fn answer(answer: wit::Answer, limit: Size) -> Result<(Json, Vec<Block>), Crash> {
     let blocks = answer.content.iter().map(|block| match block {
         wit::Content::Text(text) | wit::Content::ImageFile(text) | wit::Content::Other(text) => {
@@ -39,10 +60,7 @@ pub(super) fn answer(answer: wit::Answer, limit: Size) -> Result<(Json, Vec<Bloc
 }
 
 pub(super) fn failure(failure: wit::Failure, limit: Size) -> Outcome {
-    let (wit::Failure::Error(message)
-    | wit::Failure::Refused(message)
-    | wit::Failure::Crash(wit::Crash { message, .. })) = &failure;
-    if let Err(error) = limit.check("the failure's message is", message.len()) {
+    if let Err(error) = limit.check("the failure's message is", message(&failure).len()) {
         return Crash::output(error).into();
     }
     match failure {
@@ -146,6 +164,15 @@ pub(super) fn reply(outcome: Outcome) -> Result<wit::Answer, wit::Failure> {
             Err(wit::Failure::Crash(wit::Crash { kind, message }))
         }
     }
+}
+
+/// About how many bytes of the host's memory a tool takes.
+pub(super) fn tool_size(tool: &Tool) -> usize {
+    let schemas = tool.output_schema.iter().chain([&tool.input_schema]);
+    let json = schemas
+        .chain(tool.extra.values())
+        .map(|json| json.as_str().len());
+    size_of::<Tool>() + tool.name.len() + tool.description.len() + json.sum::<usize>()
 }
 
 pub(super) fn offer(tool: Tool) -> wit::Tool {

@@ -4,13 +4,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, RequestId};
+use rmcp::model::{CallToolResult, ContentBlock, RequestId};
 use tokio_util::sync::CancellationToken;
 
 use super::admission::CallKey;
 use super::catalog::{Catalog, PackageEntry};
 use super::names;
-use super::records::{GatewayCall, Record, new_id};
+use super::records::{GatewayCall, Record, new_id, report_size};
 use super::results::Presenter;
 use super::served::{Invocation, ServedPackage};
 use super::state::State;
@@ -55,7 +55,7 @@ impl State {
         &self,
         caller: &Caller,
         name: &str,
-        args: &JsonObject,
+        args: &str,
         request: RequestId,
         cancel: &CancellationToken,
     ) -> Result<CallToolResult, ErrorData> {
@@ -65,7 +65,10 @@ impl State {
             cancel,
         );
         let result = match admitted {
-            Ok(_admitted) => self.try_call(caller, name, args, cancel).await,
+            Ok(_admitted) => match self.health.closed() {
+                Some(why) => Err(Unavailable::Because(why)),
+                None => self.try_call(caller, name, args, cancel).await,
+            },
             Err(why) => {
                 self.metrics.count_busy();
                 Err(Unavailable::Because(format!(
@@ -86,7 +89,7 @@ impl State {
         &self,
         caller: &Caller,
         name: &str,
-        args: &JsonObject,
+        args: &str,
         cancel: &CancellationToken,
     ) -> Result<CallToolResult, Unavailable> {
         let time = SystemTime::now();
@@ -100,16 +103,23 @@ impl State {
         let report = cancel.run_until_cancelled(call.into_future()).await;
 
         let id = new_id();
+        let settings = self.catalog.get().settings.clone();
         let presenter = Presenter {
             log: &self.log,
-            settings: &self.catalog.get().settings,
+            settings: &settings,
             session: &caller.session,
             abi: served.package.abi(),
             wraps_output: invocation.wraps_output,
             id: &id,
         };
         let result = match &report {
-            Some(report) => Ok(presenter.present(&report.outcome).await),
+            // The result is a copy of the report, and saving a part of it takes another.
+            Some(report) => match self.host.reserve(3 * report_size(report)) {
+                Ok(_memory) => Ok(presenter.present(&report.outcome).await),
+                Err(_) => Err(Unavailable::Because(
+                    self.no_memory_for("the answer of this call, which has run"),
+                )),
+            },
             None => Err(cancelled()),
         };
         let gateway: Vec<GatewayCall> = std::mem::take(&mut lock(&gateway_calls));
@@ -134,7 +144,7 @@ impl State {
         };
         self.log.event("call", &record);
         self.metrics.count(&record);
-        self.records.keep(record);
+        self.records.keep(record, settings.memory);
         result
     }
 
@@ -142,7 +152,7 @@ impl State {
         &self,
         caller: &Caller,
         name: &str,
-        args: &JsonObject,
+        args: &str,
         gateway_calls: &Arc<Mutex<Vec<GatewayCall>>>,
     ) -> Result<(Arc<ServedPackage>, Invocation, Call), Unavailable> {
         let could_have = |entry: &PackageEntry| {
@@ -187,7 +197,10 @@ impl State {
             let invocation = invocation.map_err(Unavailable::Because)?;
             let grant = &entry.config.grant;
             let call = served.package.call(&invocation.tool, &invocation.args);
-            let mut call = call.grant(grant.clone()).session(&caller.session);
+            let mut call = call
+                .grant(grant.clone())
+                .session(&caller.session)
+                .isolate_files();
             if grant.has_tools() {
                 call = call
                     .gateway(

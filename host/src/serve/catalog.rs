@@ -1,14 +1,17 @@
 //! What is being served at one moment. A request keeps the catalog that it started with.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::mem;
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
+use tokio::time::Instant;
 
 use super::log::Log;
 use super::served::ServedPackage;
 use super::tokens::Tokens;
+use crate::util::lock;
 use crate::{Connection, PackageConfig, ServeConfig};
 
 #[derive(Clone, Default)]
@@ -29,8 +32,6 @@ pub(super) struct PackageEntry {
     pub(super) config: PackageConfig,
     /// The package's name as the names of its tools have it.
     pub(super) listed_name: String,
-    /// The stamp of the source that was last loaded, or is being loaded.
-    pub(super) stamp: u64,
     pub(super) loading: bool,
     /// The last version that loaded, even if a later one did not.
     pub(super) current: Option<Arc<ServedPackage>>,
@@ -115,14 +116,21 @@ pub(super) struct SharedCatalog {
     current: watch::Sender<Arc<Catalog>>,
     /// Changes when the tools that clients can list do.
     pub(super) listed: watch::Sender<()>,
+    /// The changes that wait for the next turn, and when that turn may come.
+    waiting: Mutex<Vec<Change>>,
+    next_turn: tokio::sync::Mutex<Instant>,
     log: Log,
 }
+
+type Change = Box<dyn FnOnce(&mut Catalog) + Send>;
 
 impl SharedCatalog {
     pub(super) fn new(log: Log) -> Self {
         SharedCatalog {
             current: watch::Sender::default(),
             listed: watch::Sender::default(),
+            waiting: Mutex::default(),
+            next_turn: Instant::now().into(),
             log,
         }
     }
@@ -141,6 +149,31 @@ impl SharedCatalog {
         let settled = changes.wait_for(|catalog| !awaited(catalog));
         _ = tokio::time::timeout(catalog.settings.listing_wait, settled).await;
         self.get()
+    }
+
+    /// Changes the package `name`, unless it has left the catalog.
+    ///
+    /// Every change copies the catalog, and at the start every package makes one. So they are made
+    /// in batches, which take a tenth of the time at most.
+    pub(super) async fn change_package<T: Send + 'static>(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut PackageEntry) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (name, (done, mut result)) = (name.to_owned(), oneshot::channel());
+        lock(&self.waiting).push(Box::new(move |catalog| {
+            _ = done.send(catalog.packages.get_mut(&name).map(change));
+        }));
+        let mut next_turn = self.next_turn.lock().await;
+        if result.is_empty() {
+            if *next_turn > Instant::now() {
+                tokio::time::sleep_until(*next_turn).await;
+            }
+            let (started, batch) = (Instant::now(), mem::take(&mut *lock(&self.waiting)));
+            self.change(|catalog| batch.into_iter().for_each(|change| change(catalog)));
+            *next_turn = started + 10 * started.elapsed();
+        }
+        result.try_recv().ok()?
     }
 
     pub(super) fn change(&self, change: impl FnOnce(&mut Catalog)) {

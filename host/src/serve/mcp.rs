@@ -13,6 +13,7 @@ use tokio::sync::watch;
 
 use super::calls::Caller;
 use super::catalog::Catalog;
+use super::message::Held;
 use super::resources;
 use super::state::State;
 use crate::Error;
@@ -46,17 +47,18 @@ impl Handler {
     }
 
     fn caller<'a>(&'a self, context: &'a Context) -> Result<&'a Caller, ErrorData> {
-        let from_http = || {
-            context
-                .extensions
-                .get::<http::request::Parts>()?
-                .extensions
-                .get()
-        };
         self.caller
             .as_ref()
-            .or_else(from_http)
+            .or_else(|| extension(context))
             .ok_or_else(|| ErrorData::internal_error("the request has no session", None))
+    }
+}
+
+/// What the transport attached to a request. Over HTTP, rmcp keeps that inside the request's parts.
+fn extension<T: Send + Sync + 'static>(context: &Context) -> Option<&T> {
+    match context.extensions.get::<http::request::Parts>() {
+        Some(parts) => parts.extensions.get(),
+        None => context.extensions.get(),
     }
 }
 
@@ -83,21 +85,24 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
-        let caller = self.caller(&context)?;
+        let mut caller = self.caller(&context)?.clone();
         let catalog = self.state.catalog.settled(Catalog::is_loading).await;
+        let failed = |error: &Error| ErrorData::internal_error(self.state.log.explain(error), None);
+        if caller.keeps_versions {
+            // Pinning would create the session, and a mere listing must not use one up.
+            let areas = Box::pin(caller.session.list("/volume")).await;
+            caller.keeps_versions = !areas.map_err(|error| failed(&error))?.is_empty();
+        }
         let mut tools = Vec::new();
         for (name, entry) in catalog
             .packages
             .iter()
             .filter(|(_, entry)| entry.is_served())
         {
-            match Box::pin(self.state.resolve(caller, name, entry)).await {
+            match Box::pin(self.state.resolve(&caller, name, entry)).await {
                 Ok(served) => tools.extend(served.iter().flat_map(|served| served.listing.clone())),
                 Err(error) if matches!(*error, Error::Session { .. } | Error::State { .. }) => {
-                    return Err(ErrorData::internal_error(
-                        self.state.log.explain(&error),
-                        None,
-                    ));
+                    return Err(failed(&error));
                 }
                 // A call of it says what is wrong with the session's version.
                 Err(_) => {}
@@ -112,12 +117,12 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let caller = self.caller(&context)?;
-        let args = request.arguments.unwrap_or_default();
+        let args = extension(&context).and_then(Held::arguments);
         // rmcp moves one future for all requests about, so the large parts are boxed.
         let call = self.state.call(
             caller,
             &request.name,
-            &args,
+            args.unwrap_or("{}"),
             context.id.clone(),
             &context.ct,
         );
@@ -130,7 +135,12 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
         let cursor = page.and_then(|page| page.cursor);
-        resources::list(&self.state.log, &self.caller(&context)?.session, cursor).await
+        Box::pin(resources::list(
+            &self.state,
+            &self.caller(&context)?.session,
+            cursor,
+        ))
+        .await
     }
 
     async fn list_resource_templates(
@@ -149,14 +159,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let session = &self.caller(&context)?.session;
-        let settings = &self.state.catalog.get().settings;
-        let contents = Box::pin(resources::read(
-            &self.state.log,
-            settings,
-            session,
-            &request.uri,
-        ))
-        .await?;
+        let contents = Box::pin(resources::read(&self.state, session, &request.uri)).await?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
             vec![contents],
         )))

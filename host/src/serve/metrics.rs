@@ -1,7 +1,7 @@
 //! Prometheus metrics. No label holds anything that a guest or a client chose.
 
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -46,7 +46,13 @@ impl Metrics {
     }
 
     /// All metrics, in the OpenMetrics text format.
-    pub(super) fn render(&self, catalog: &Catalog, usage: HostUsage, in_flight: usize) -> String {
+    pub(super) fn render(
+        &self,
+        catalog: &Catalog,
+        usage: HostUsage,
+        in_flight: usize,
+        log_dropped: u64,
+    ) -> String {
         let mut registry = Registry::with_prefix("witling");
         registry.register("calls", "Calls that have ended", self.calls.clone());
         registry.register(
@@ -55,6 +61,8 @@ impl Metrics {
             self.seconds.clone(),
         );
         registry.register("busy", "Requests that were turned away", self.busy.clone());
+        let dropped = ConstCounter::new(log_dropped);
+        registry.register("log_dropped", "Log lines that were dropped", dropped);
         let packages = Family::<[(&str, &str); 1], Gauge>::default();
         for state in ["ready", "loading", "failed"] {
             let count = catalog
@@ -73,7 +81,11 @@ impl Metrics {
                 "Calls that are running or waiting",
                 in_flight as u64,
             ),
-            ("memory_bytes", "Memory that guests hold", usage.memory),
+            (
+                "memory_bytes",
+                "Memory that calls and clients hold",
+                usage.memory,
+            ),
             ("disk_bytes", "What all volumes hold", usage.disk),
             (
                 "sessions",

@@ -7,16 +7,20 @@
 //!
 //! - `reload` keeps the `catalog` up to date with the configuration. It starts a task for each
 //!   of the `packages` and `upstreams`, and `upkeep` looks after the state directory.
-//! - `mcp` answers MCP's requests, on stdio or under `http`. `calls` runs a tool, in the version
-//!   that `versions` picks for the session, and `results` presents the outcome to the model.
-//! - `log`, `records` and `metrics` tell the operator what happened.
+//! - `mcp` answers MCP's requests, which arrive on `stdio` or under `http`, through `message`.
+//!   `calls` runs a tool, in the version that `versions` picks for the session, and `results`
+//!   presents the outcome to the model.
+//! - `log`, `records`, `metrics` and `health` tell the operator what happened.
 
 mod admission;
 mod calls;
 mod catalog;
+mod cursors;
+mod health;
 mod http;
 mod log;
 mod mcp;
+mod message;
 mod metrics;
 mod names;
 mod packages;
@@ -27,6 +31,7 @@ mod results;
 mod schemas;
 mod served;
 mod state;
+mod stdio;
 mod surrogates;
 mod tokens;
 mod upkeep;
@@ -40,8 +45,8 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use serde_json::json;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -52,8 +57,6 @@ use state::State;
 
 /// By then, every call that was running has ended.
 const DRAIN: Duration = Limits::MAX_TIMEOUT.saturating_add(Duration::from_secs(5));
-/// A line on stdio may always be this long, whatever the packages' limits.
-const MIN_LINE_LIMIT: usize = 16 << 20;
 
 /// Serves the packages of a [`Config`] to MCP clients.
 ///
@@ -71,12 +74,13 @@ pub struct Server {
     host: Host,
     configure: Arc<Configure>,
     session: Option<Session>,
-    log: Log,
+    log: Box<log::Write>,
 }
 
 impl Server {
     /// `configure` is asked twice a second, on a blocking thread. When what it gives
-    /// changes, or a package's files do, the server follows.
+    /// changes, or a package's files do, the server follows. While it panics, the server refuses
+    /// every request.
     ///
     /// While it runs, its totals of memory, disk and sessions bind every call on `host`,
     /// so give each server a host of its own.
@@ -88,7 +92,7 @@ impl Server {
             host,
             configure: Arc::new(configure),
             session: None,
-            log: Log::new(|_| {}),
+            log: Box::new(|_| {}),
         }
     }
 
@@ -99,8 +103,11 @@ impl Server {
     }
 
     /// Gives `log` a line of JSON for each call, and for each change.
+    ///
+    /// `log` runs on a thread of its own, and may block. If it falls 4 MiB behind, further lines
+    /// are dropped and counted.
     pub fn log(mut self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.log = Log::new(log);
+        self.log = Box::new(log);
         self
     }
 
@@ -115,12 +122,7 @@ impl Server {
         let handler = mcp::Handler::stdio(state.clone());
         let ended = CancellationToken::new();
         let serve = async {
-            let max_line = state.catalog.get().max_request.max(MIN_LINE_LIMIT);
-            let stdio = AsyncRwTransport::new_server(
-                surrogates::repaired_stdin(max_line),
-                tokio::io::stdout(),
-            );
-            let stdio = stdio.with_max_line_length(max_line);
+            let stdio = stdio::Stdio::new(state.clone())?;
             match handler.serve_with_ct(stdio, ended.clone()).await {
                 Ok(service) => _ = service.waiting().await,
                 Err(
@@ -137,10 +139,12 @@ impl Server {
             ended.cancel();
             std::future::pending().await
         };
-        tokio::select! {
+        let result = tokio::select! {
             result = serve => result,
             never = drain => never,
-        }
+        };
+        state.log.flush().await;
+        result
     }
 
     /// Serves the routes of `docs/routes.md`. It returns when `stop` has come and the
@@ -158,7 +162,17 @@ impl Server {
         let failed = |error| Error::Serve(format!("cannot listen: {error}"));
         let address = listener.local_addr().map_err(failed)?;
         let loopback = address.ip().to_canonical().is_loopback();
-        let (state, _tasks) = self.start(Transport::Http { loopback }).await?;
+        let (state, mut tasks) = self.start(Transport::Http { loopback }).await?;
+        // The first check comes before any request, so that `/readyz` never has to guess.
+        let (checked, first_check) = oneshot::channel::<()>();
+        let mut checked = Some(checked);
+        let checked = move || drop(checked.take());
+        tasks.spawn(upkeep::probe(
+            state.host.clone(),
+            state.health.clone(),
+            checked,
+        ));
+        _ = first_check.await;
         state
             .log
             .event("listening", json!({"url": format!("http://{address}")}));
@@ -167,10 +181,12 @@ impl Server {
             state.drain();
             tokio::time::sleep(DRAIN).await;
         };
-        tokio::select! {
+        let result = tokio::select! {
             result = http::serve(state.clone(), listener) => result.map_err(failed),
             () = drain => Ok(()),
-        }
+        };
+        state.log.flush().await;
+        result
     }
 
     /// The background tasks end when their set is dropped.
@@ -182,6 +198,8 @@ impl Server {
             log,
         } = self;
         let session = session.map_or_else(|| host.session("default"), Ok)?;
+        let log = Log::start(log)
+            .map_err(|error| Error::Serve(format!("the log cannot start: {error}")))?;
         let state = Arc::new(State::new(host.clone(), session, log.clone()));
         let reloader = Reloader::start(
             host.clone(),
@@ -191,9 +209,9 @@ impl Server {
             transport,
         );
         let mut tasks = JoinSet::new();
-        tasks.spawn(reloader.await?.follow());
-        tasks.spawn(upkeep::recount(host.clone()));
-        tasks.spawn(upkeep::expire(host, log));
+        tasks.spawn(reloader.await?.follow(state.health.clone()));
+        tasks.spawn(upkeep::recount(host.clone(), state.health.clone()));
+        tasks.spawn(upkeep::expire(host, log, state.health.clone()));
         Ok((state, tasks))
     }
 }

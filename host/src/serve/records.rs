@@ -10,7 +10,10 @@ use crate::util::lock;
 use crate::{Content, Outcome, Report};
 
 const MAX_KEPT: usize = 200;
-const MAX_BYTES: usize = 64 << 20;
+/// The records take this part of the total of memory, within these bounds, on top of that total.
+const SHARE: u64 = 16;
+const MIN_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// It serialises without the arguments and the report, which may be private.
 #[derive(Serialize)]
@@ -31,7 +34,7 @@ pub(super) struct Record {
     pub(super) gateway: Vec<GatewayCall>,
     #[serde(skip)]
     pub(super) args: String,
-    /// None if it was cancelled.
+    /// None if the call was cancelled, or was too large to keep.
     #[serde(skip)]
     pub(super) report: Option<Report>,
 }
@@ -58,12 +61,17 @@ impl Records {
         lock(&self.0).latest_first.iter().cloned().collect()
     }
 
-    /// Keeps `record`, and forgets the oldest ones if there are now too many.
-    pub(super) fn keep(&self, record: Record) {
+    /// Keeps `record`, and forgets the oldest ones if there are now too many. A record that would
+    /// push out all the others loses its arguments and its report.
+    pub(super) fn keep(&self, mut record: Record, total_memory: u64) {
+        let most = (total_memory / SHARE).clamp(MIN_BYTES, MAX_BYTES) as usize;
+        if record.size() > most {
+            (record.args, record.report) = (String::new(), None);
+        }
         let mut kept = lock(&self.0);
         kept.bytes += record.size();
         kept.latest_first.push_front(Arc::new(record));
-        while kept.latest_first.len() > MAX_KEPT || kept.bytes > MAX_BYTES {
+        while kept.latest_first.len() > MAX_KEPT || kept.bytes > most {
             kept.bytes -= kept
                 .latest_first
                 .pop_back()
@@ -74,32 +82,37 @@ impl Records {
 
 impl Record {
     fn size(&self) -> usize {
-        let Some(report) = &self.report else {
-            return self.args.len();
-        };
-        let size = |content: &Content| match content {
-            Content::Text(text) => text.len(),
-            Content::Image(image) => image.data.len(),
-            #[allow(
-                unreachable_patterns,
-                reason = "outside this crate, content is not exhaustive"
-            )]
-            _ => 0,
-        };
-        let outcome = match &report.outcome {
-            Outcome::Ok(answer) => {
-                answer.value.as_str().len() + answer.content.iter().map(size).sum::<usize>()
-            }
-            Outcome::Error(message) | Outcome::Refused(message) => message.len(),
-            Outcome::Crash(crash) => crash.message.len() + crash.stderr.len(),
-        };
-        let logs: usize = report
-            .logs
-            .iter()
-            .map(|log| size_of_val(log) + log.message.len())
-            .sum();
-        self.args.len() + outcome + logs
+        self.args.len() + self.report.as_ref().map_or(0, report_size)
     }
+}
+
+/// About how many bytes `report` takes.
+pub(super) fn report_size(report: &Report) -> usize {
+    let size = |content: &Content| {
+        size_of_val(content)
+            + match content {
+                Content::Text(text) => text.len(),
+                Content::Image(image) => image.data.len(),
+                #[allow(
+                    unreachable_patterns,
+                    reason = "outside this crate, content is not exhaustive"
+                )]
+                _ => 0,
+            }
+    };
+    let outcome = match &report.outcome {
+        Outcome::Ok(answer) => {
+            answer.value.as_str().len() + answer.content.iter().map(size).sum::<usize>()
+        }
+        Outcome::Error(message) | Outcome::Refused(message) => message.len(),
+        Outcome::Crash(crash) => crash.message.len() + crash.stderr.len(),
+    };
+    let logs: usize = report
+        .logs
+        .iter()
+        .map(|log| size_of_val(log) + log.message.len())
+        .sum();
+    outcome + logs
 }
 
 /// An id that is distinct across replicas. Nothing is granted for knowing one.

@@ -1,24 +1,25 @@
-//! Makes the catalog follow the configuration and the packages' files.
+//! Makes the catalog follow the configuration.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::catalog::{Catalog, PackageEntry, SharedCatalog, UpstreamEntry};
+use super::health::{Fault, Health};
 use super::log::Log;
-use super::packages::Load;
+use super::packages::Follower;
 use super::tokens::Tokens;
 use super::{names, upstreams};
-use crate::util::unblock;
-use crate::{
-    Config, Connection, Error, Host, Limits, PackageConfig, Source, SourceWatcher, Totals,
-};
+use crate::util::{BoxFuture, unblock};
+use crate::{Config, Connection, Error, Host, Limits, Totals};
 
-const POLL: Duration = Duration::from_millis(500);
+pub(super) const POLL: Duration = Duration::from_millis(500);
+/// A reading of the configuration that takes longer than this is reported as a failure.
+const READ_PATIENCE: Duration = Duration::from_secs(5);
 /// A request may be this many times the largest payload, which leaves room for JSON's escapes.
 const REQUEST_PER_PAYLOAD: u64 = 4;
 
@@ -41,9 +42,8 @@ pub(super) struct Reloader {
     /// The latest configuration that had no mistake.
     good: Config,
     applied: Option<Revision>,
-    watchers: HashMap<String, SourceWatcher>,
     /// Replacing or removing one of these stops its task, and with it any compile.
-    loads: HashMap<String, AbortOnDropHandle<()>>,
+    followers: HashMap<String, AbortOnDropHandle<()>>,
     listings: HashMap<String, AbortOnDropHandle<()>>,
 }
 
@@ -54,8 +54,16 @@ struct Revision {
     tokens: Arc<Tokens>,
 }
 
-/// The same for each package's files.
-type Stamps = BTreeMap<String, u64>;
+/// What one look at the configuration leaves for the next.
+#[derive(Default)]
+struct Looks {
+    previous: Option<(Revision, Option<String>)>,
+    reported: Option<String>,
+    /// A reading that has not ended, and when it began. No other begins until it ends.
+    reading: Option<(Reading, Instant)>,
+}
+
+type Reading = BoxFuture<'static, Result<Config, Error>>;
 
 impl Reloader {
     /// Fails on a bad configuration, and leaves the packages loading.
@@ -76,44 +84,54 @@ impl Reloader {
             first: config.clone(),
             good: config.clone(),
             applied: None,
-            watchers: HashMap::new(),
-            loads: HashMap::new(),
+            followers: HashMap::new(),
             listings: HashMap::new(),
         };
         let revision = reloader.revision(&config).await;
         if let Transport::Http { loopback } = transport {
             revision.tokens.check_at_start(loopback)?;
         }
-        let stamps = reloader.stamps(&config).await;
-        reloader.apply(&config, revision, &stamps, &stamps);
+        reloader.apply(&config, revision);
         Ok(reloader)
     }
 
-    /// What is still being written does not look the same twice, so a change waits for
-    /// a second look. Each package waits by itself: none can hold up a token's withdrawal.
-    pub(super) async fn follow(mut self) {
-        let mut previous = None;
-        let mut earlier_stamps = Stamps::new();
-        let mut reported = None;
+    pub(super) async fn follow(mut self, health: Health) {
+        let mut looks = Looks::default();
         loop {
             tokio::time::sleep(POLL).await;
-            let (config, error) = match read(&self.configure).await {
-                Ok(config) => (config, None),
-                Err(error) => (self.good.clone(), Some(error.to_string())),
-            };
-            let revision = self.revision(&config).await;
-            let stamps = self.stamps(&config).await;
-            let seen = Some((revision.clone(), error.clone()));
-            if mem::replace(&mut previous, seen) == previous {
-                // The same revision is applied again, because an embedder can change a grant.
-                self.apply(&config, revision, &stamps, &earlier_stamps);
-                self.good = config;
-                if error.is_some() && error != reported {
-                    self.log.event("config-failed", json!({"message": error}));
-                }
-                reported = error;
+            health
+                .supervise(Fault::Reloader, self.look(&mut looks))
+                .await;
+        }
+    }
+
+    /// What is still being written does not look the same twice, so a change waits for a second
+    /// look. The tokens' own files are read even while the configuration cannot be.
+    async fn look(&mut self, looks: &mut Looks) {
+        let fresh = || (read(&self.configure), Instant::now());
+        let (mut reading, began) = looks.reading.take().unwrap_or_else(fresh);
+        let patience = READ_PATIENCE.saturating_sub(began.elapsed());
+        let read = match tokio::time::timeout(patience, &mut reading).await {
+            Ok(read) => read.map_err(|error| error.to_string()),
+            Err(_) => {
+                looks.reading = Some((reading, began));
+                Err("the configuration's file does not respond".into())
             }
-            earlier_stamps = stamps;
+        };
+        let (config, error) = match read {
+            Ok(config) => (config, None),
+            Err(error) => (self.good.clone(), Some(error)),
+        };
+        let revision = self.revision(&config).await;
+        let seen = Some((revision.clone(), error.clone()));
+        if mem::replace(&mut looks.previous, seen) == looks.previous {
+            // The same revision is applied again, because an embedder can change a grant.
+            self.apply(&config, revision);
+            self.good = config;
+            if error.is_some() && error != looks.reported {
+                self.log.event("config-failed", json!({"message": error}));
+            }
+            looks.reported = error;
         }
     }
 
@@ -134,32 +152,11 @@ impl Reloader {
         }
     }
 
-    async fn stamps(&mut self, config: &Config) -> Stamps {
-        let sources: Vec<_> = config
-            .packages()
-            .map(|(name, package)| (name.to_owned(), source(name, package)))
-            .collect();
-        let mut before = mem::take(&mut self.watchers);
-        let stamp_all = move || {
-            let mut watchers = HashMap::new();
-            let mut stamps = Stamps::new();
-            for (name, source) in sources {
-                let mut watcher = before.remove(&name).unwrap_or_default();
-                stamps.insert(name.clone(), watcher.stamp(&source));
-                watchers.insert(name, watcher);
-            }
-            (watchers, stamps)
-        };
-        let (watchers, stamps) = unblock(stamp_all).await;
-        self.watchers = watchers;
-        stamps
-    }
-
     #[allow(
         clippy::field_reassign_with_default,
         reason = "`Totals` is non-exhaustive"
     )]
-    fn apply(&mut self, config: &Config, revision: Revision, stamps: &Stamps, earlier: &Stamps) {
+    fn apply(&mut self, config: &Config, revision: Revision) {
         let settings = config.serve();
         let mut totals = Totals::default();
         totals.memory = Some(settings.memory);
@@ -172,9 +169,10 @@ impl Reloader {
             catalog.is_reloaded |= self.applied.is_some() && !catalog.is_loading();
             catalog.tokens = revision.tokens.clone();
             catalog.max_request = max_request(config);
-            self.apply_packages(catalog, config, stamps, earlier);
+            self.apply_packages(catalog, config);
             self.apply_upstreams(catalog, config);
         });
+        self.follow_packages(config);
         if let Some(before) = self.applied.replace(revision.clone())
             && before != revision
         {
@@ -182,50 +180,36 @@ impl Reloader {
         }
     }
 
-    fn apply_packages(
-        &mut self,
-        catalog: &mut Catalog,
-        config: &Config,
-        stamps: &Stamps,
-        earlier: &Stamps,
-    ) {
-        self.loads.retain(|name, _| config.package(name).is_some());
+    fn apply_packages(&self, catalog: &mut Catalog, config: &Config) {
         let mut before = mem::take(&mut catalog.packages);
         for (name, package) in config.packages() {
-            let stamp = stamps[name];
-            let is_settled = earlier.get(name) == Some(&stamp);
-            let before = before.remove(name);
-            let has_changed = before
-                .as_ref()
-                .is_none_or(|entry| entry.stamp != stamp && is_settled);
-            let mut entry = before.unwrap_or_else(|| PackageEntry {
+            let mut entry = before.remove(name).unwrap_or_else(|| PackageEntry {
                 config: package.clone(),
                 listed_name: names::listed_name(name),
-                stamp,
                 loading: true,
                 current: None,
                 error: None,
                 clash: None,
             });
             entry.config = package.clone();
-            if has_changed {
-                entry.stamp = stamp;
-                entry.loading = true;
-                let load = Load {
+            catalog.packages.insert(name.into(), entry);
+        }
+    }
+
+    fn follow_packages(&mut self, config: &Config) {
+        let mut before = mem::take(&mut self.followers);
+        for (name, _) in config.packages() {
+            let task = before.remove(name).unwrap_or_else(|| {
+                let follower = Follower {
                     host: self.host.clone(),
                     catalog: self.catalog.clone(),
                     log: self.log.clone(),
                     name: name.into(),
-                    source: source(name, package),
-                    stamp,
                     pinnable: self.transport != Transport::Stdio,
                 };
-                self.loads.insert(
-                    name.into(),
-                    AbortOnDropHandle::new(tokio::spawn(load.run())),
-                );
-            }
-            catalog.packages.insert(name.into(), entry);
+                AbortOnDropHandle::new(tokio::spawn(follower.run()))
+            });
+            self.followers.insert(name.into(), task);
         }
     }
 
@@ -282,15 +266,6 @@ impl Drop for Reloader {
     }
 }
 
-/// An embedder may have given the package a source with another name, or a grant with higher limits.
-fn source(name: &str, package: &PackageConfig) -> Source {
-    package
-        .source
-        .clone()
-        .name(name)
-        .limits(package.grant.limits())
-}
-
 fn max_request(config: &Config) -> usize {
     let served = config.packages().filter(|(_, package)| package.served);
     let payloads = served.map(|(_, package)| package.grant.limits().payload());
@@ -300,7 +275,7 @@ fn max_request(config: &Config) -> usize {
     (REQUEST_PER_PAYLOAD * largest) as usize
 }
 
-async fn read(configure: &Arc<Configure>) -> Result<Config, Error> {
+fn read(configure: &Arc<Configure>) -> Reading {
     let configure = configure.clone();
-    unblock(move || configure()).await
+    Box::pin(unblock(move || configure()))
 }

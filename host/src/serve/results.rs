@@ -1,12 +1,11 @@
 //! What the model is shown of an outcome.
 
-use std::io::Cursor;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::log::Log;
+use super::message;
 use super::schemas::{RESULT, SAVED};
 use crate::{Abi, Answer, Content, Crash, CrashKind, Image, Outcome, ServeConfig, Session};
 
@@ -48,13 +47,12 @@ impl Presenter<'_> {
         };
         let (text, saved) = self.fit(text, self.text_budget(), suffix).await;
         let structured = match saved {
-            Some(path) => Some(json!({SAVED: path})),
-            None if self.wraps_output => answer
-                .value
-                .decode::<Value>()
-                .ok()
-                .map(|value| json!({RESULT: value})),
-            None => answer.value.decode().ok().map(Value::Object),
+            Some(path) => message::wrap(&json!({SAVED: path}).to_string()),
+            None if self.wraps_output => {
+                message::wrap(&format!(r#"{{"{RESULT}":{}}}"#, answer.value))
+            }
+            None if answer.value.as_str().starts_with('{') => message::wrap(answer.value.as_str()),
+            None => None,
         };
         let text_left = self.text_budget().saturating_sub(text.len());
         let mut left = self.settings.result_total.saturating_sub(2 * text.len());
@@ -133,8 +131,16 @@ impl Presenter<'_> {
 
     async fn save(&self, suffix: &str, bytes: Vec<u8>) -> Result<String, String> {
         let path = format!("/volume/tmp/results/{}{suffix}", self.id);
-        self.session
-            .write(&path, Cursor::new(bytes))
+        let save = async {
+            self.session
+                .create(&path)
+                .await?
+                .append(bytes)
+                .await?
+                .finish()
+                .await
+        };
+        Box::pin(save)
             .await
             .map_err(|error| self.log.explain(&error))?;
         Ok(path)

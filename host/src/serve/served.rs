@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rmcp::model::{self, JsonObject};
-use serde_json::{Value, json};
+use rmcp::model::{self};
+use serde_json::json;
 
 use super::{names, schemas};
+use crate::util::json::member;
 use crate::{Error, Json, Package, Tool};
 
 pub(super) struct ServedPackage {
@@ -61,34 +62,35 @@ impl ServedPackage {
         })
     }
 
-    /// None if it has no tool by that name.
-    pub(super) fn find(&self, name: &str, args: &JsonObject) -> Option<Result<Invocation, String>> {
-        let whole = || serde_json::to_string(args).unwrap_or_default();
-        let invoke = |tool: &str, args, wraps_output| Invocation {
+    /// None if it has no tool by that name. `args` is the text of an object.
+    pub(super) fn find(&self, name: &str, args: &str) -> Option<Result<Invocation, String>> {
+        let invoke = |tool: &str, args: &str, wraps_output| Invocation {
             tool: tool.into(),
-            args,
+            args: args.into(),
             wraps_output,
         };
         if let Some(entry) = self.entries.get(name) {
             let args = if entry.wraps_input {
-                args.get(schemas::INPUT).unwrap_or(&Value::Null).to_string()
+                member(args, &[schemas::INPUT]).unwrap_or("null")
             } else {
-                whole()
+                args
             };
             return Some(Ok(invoke(&entry.tool, args, entry.wraps_output)));
         }
         let tool = names::tool_part(name, &self.listed_name).filter(|_| self.entries.is_empty())?;
-        Some(match (tool, args.get("function")) {
-            ("call", Some(Value::String(tool))) => Ok(invoke(
-                tool,
-                args.get("args").map_or("{}".into(), Value::to_string),
-                false,
-            )),
-            ("call", _) => {
-                Err("`function` must be the name of a function, as in namespace.name".into())
-            }
-            _ => Ok(invoke(tool, whole(), false)),
-        })
+        if tool != "call" {
+            return Some(Ok(invoke(tool, args, false)));
+        }
+        Some(
+            match member(args, &["function"]).map(serde_json::from_str::<String>) {
+                Some(Ok(tool)) => Ok(invoke(
+                    &tool,
+                    member(args, &["args"]).unwrap_or("{}"),
+                    false,
+                )),
+                _ => Err("`function` must be the name of a function, as in namespace.name".into()),
+            },
+        )
     }
 }
 

@@ -6,9 +6,12 @@ use serde_json::json;
 
 use super::admission::Admission;
 use super::catalog::SharedCatalog;
+use super::cursors::Cursors;
+use super::health::Health;
 use super::log::Log;
 use super::metrics::Metrics;
 use super::records::Records;
+use super::resources::Walk;
 use super::versions::Versions;
 use crate::{Host, Session};
 
@@ -24,6 +27,9 @@ pub(super) struct State {
     pub(super) records: Records,
     pub(super) metrics: Metrics,
     pub(super) log: Log,
+    pub(super) health: Health,
+    pub(super) resource_cursors: Cursors<Walk>,
+    pub(super) session_cursors: Cursors<std::vec::IntoIter<Session>>,
 }
 
 impl State {
@@ -35,9 +41,18 @@ impl State {
             admission: Admission::new(host.clone()),
             records: Records::default(),
             metrics: Metrics::new(),
+            health: Health::new(log.clone()),
+            resource_cursors: Cursors::new(host.clone()),
+            session_cursors: Cursors::new(host.clone()),
             host,
             log,
         }
+    }
+
+    /// What a client is told when `what` does not fit in the total of memory.
+    pub(super) fn no_memory_for(&self, what: &str) -> String {
+        self.metrics.count_busy();
+        format!("the server is busy: it has no memory for {what}; try again shortly")
     }
 
     /// Starts to shut down.

@@ -1,13 +1,6 @@
 //! JavaScript clients that cut a string inside an emoji send half a surrogate pair.
 //! rmcp takes that for no JSON at all, and on stdio would never answer.
 
-use std::io;
-
-use bytes::Bytes;
-use futures_util::{StreamExt, stream};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio_util::io::StreamReader;
-
 /// Replaces each escape of half a pair with that of U+FFFD.
 pub(super) fn repair(json: &mut [u8]) {
     let unit = |json: &[u8], at: usize| {
@@ -24,21 +17,4 @@ pub(super) fn repair(json: &mut [u8]) {
         }
         at += 2;
     }
-}
-
-/// Stdin, repaired a line at a time. A line that is longer than `max_line` is refused later.
-pub(super) fn repaired_stdin(max_line: usize) -> impl AsyncRead + Send + Unpin {
-    let lines = stream::try_unfold(
-        BufReader::new(tokio::io::stdin()),
-        move |mut stdin| async move {
-            let mut line = Vec::new();
-            (&mut stdin)
-                .take(max_line as u64)
-                .read_until(b'\n', &mut line)
-                .await?;
-            repair(&mut line);
-            io::Result::Ok((!line.is_empty()).then(|| (Bytes::from(line), stdin)))
-        },
-    );
-    StreamReader::new(lines.fuse().boxed())
 }

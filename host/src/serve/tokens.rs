@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
 use crate::{Error, Token};
@@ -25,8 +26,10 @@ impl Tokens {
             ..Tokens::default()
         };
         let mut seen = HashMap::new();
-        for token in configured {
-            let hash = match token.hash().await {
+        // The files are read together, so that those that stall share one wait.
+        let hashes = join_all(configured.iter().map(Token::hash)).await;
+        for (token, hash) in configured.iter().zip(hashes) {
+            let hash = match hash {
                 Ok(hash) => hash,
                 Err(error) => {
                     tokens.faults.push(error.to_string());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::catalog::SharedCatalog;
+use super::health::caught;
 use super::log::Log;
 use crate::Connection;
 
@@ -18,10 +19,8 @@ pub(super) async fn watch(connection: Connection, catalog: Arc<SharedCatalog>, l
     let mut pause = FIRST_PAUSE;
     let mut previous = None;
     loop {
-        let result = connection
-            .refresh()
-            .await
-            .map_err(|error| error.to_string());
+        let result = caught(connection.refresh()).await;
+        let result = result.and_then(|listed| listed.map_err(|error| error.to_string()));
         if previous.is_none() {
             catalog.change(|catalog| {
                 let entry = catalog.upstreams.get_mut(name);

@@ -15,8 +15,8 @@ use cap_primitives::fs::{self as beneath, DirOptions, FollowSymlinks, OpenOption
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, linkat, openat, statat};
 use rustix::io::Errno;
 
-use super::dir_lock::locked;
 use super::ledger::ENTRY;
+use super::lock::locked;
 use super::{LedgerGuard, WriteBudget, found, tree};
 
 impl LedgerGuard {
@@ -66,10 +66,10 @@ impl LedgerGuard {
         Ok(())
     }
 
-    /// Marks a file that was just opened as being open. That cannot wait, since
+    /// Marks a file that was just opened as being open. That need not wait, since
     /// only a holder of the ledger locks a file exclusively.
     pub(crate) fn register(&self, file: &File) -> io::Result<()> {
-        file.lock_shared()
+        Ok(file.try_lock_shared()?)
     }
 
     /// Creates a file that is not there yet, and opens it to read and write.
@@ -252,6 +252,6 @@ fn length(stat: &Stat) -> u64 {
     u64::try_from(stat.st_size).unwrap_or_default()
 }
 
-fn cost(stat: &Stat) -> u64 {
+pub(super) fn cost(stat: &Stat) -> u64 {
     ENTRY + if tree::is_dir(stat) { 0 } else { length(stat) }
 }

@@ -1,11 +1,12 @@
 //! Keeps a directory from being cleared or deleted, by any process.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use super::lock::{PATIENCE, locked, retry};
 use super::{KEPT_FOR, found};
 
 /// An open directory, which is its own lock and clock. Users lock it shared and
@@ -32,7 +33,9 @@ impl DirLock {
 
     /// Waits to share the directory, and says whether it is still there.
     pub(super) fn share(&self) -> io::Result<bool> {
-        self.dir.lock_shared()?;
+        retry(PATIENCE, || {
+            Ok(locked(self.dir.try_lock_shared())?.then_some(()))
+        })?;
         self.is_in_place()
     }
 
@@ -63,8 +66,11 @@ impl DirLock {
     }
 
     pub(super) fn has_expired(&self) -> io::Result<bool> {
-        let idle = self.last_used()?.elapsed();
-        Ok(idle.is_ok_and(|idle| idle >= KEPT_FOR))
+        Ok(self.idle()? >= KEPT_FOR)
+    }
+
+    pub(super) fn idle(&self) -> io::Result<Duration> {
+        Ok(self.last_used()?.elapsed().unwrap_or_default())
     }
 
     pub(super) fn touch(&self) -> io::Result<()> {
@@ -81,14 +87,5 @@ impl DirLock {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
-    }
-}
-
-/// Whether an attempt to lock succeeded.
-pub(super) fn locked(attempt: Result<(), TryLockError>) -> io::Result<bool> {
-    match attempt {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error),
     }
 }

@@ -10,13 +10,14 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use cap_primitives::fs::read_base_dir;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::dir_lock::locked;
+use super::lock::{locked, pause, retry};
 use super::tree;
 use crate::types::Total;
 use crate::util::unblock;
@@ -66,37 +67,38 @@ impl Ledger {
     }
 
     pub(super) async fn lock(self: &Arc<Self>) -> io::Result<LedgerGuard> {
-        if let Some(guard) = self.try_lock()? {
-            return Ok(guard);
+        let started = Instant::now();
+        loop {
+            // Our turn comes first, so that a guest who keeps starting and abandoning
+            // this can tie up one thread at most.
+            match self.attempt(self.turn.clone().lock_owned().await)? {
+                Some(guard) if guard.used != UNSETTLED => return Ok(guard),
+                Some(mut guard) => unblock(move || guard.recount()).await?,
+                None => tokio::time::sleep(pause(started.elapsed())).await,
+            }
         }
-        // Our turn comes first, so that a guest who keeps starting and abandoning
-        // this can tie up one thread at most.
-        let (ledger, turn) = (self.clone(), self.turn.clone().lock_owned().await);
-        unblock(move || ledger.wait(turn)).await
     }
 
     /// Gives up if it would have to wait, or to count.
     pub(super) fn try_lock(self: &Arc<Self>) -> io::Result<Option<LedgerGuard>> {
-        let Ok(turn) = self.turn.clone().try_lock_owned() else {
-            return Ok(None);
-        };
-        if !locked(self.file.try_lock())? {
-            return Ok(None);
-        }
-        Ok(Some(self.read(turn)).filter(|guard| guard.used != UNSETTLED))
+        Ok(self.attempt_now()?.filter(|guard| guard.used != UNSETTLED))
     }
 
-    pub(super) fn lock_blocking(self: &Arc<Self>) -> io::Result<LedgerGuard> {
-        self.wait(self.turn.clone().blocking_lock_owned())
-    }
-
-    fn wait(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> io::Result<LedgerGuard> {
-        self.file.lock()?;
-        let mut guard = self.read(turn);
+    pub(super) fn lock_blocking(self: &Arc<Self>, patience: Duration) -> io::Result<LedgerGuard> {
+        let mut guard = retry(patience, || self.attempt_now())?;
         if guard.used == UNSETTLED {
             guard.recount()?;
         }
         Ok(guard)
+    }
+
+    fn attempt_now(self: &Arc<Self>) -> io::Result<Option<LedgerGuard>> {
+        let turn = self.turn.clone().try_lock_owned();
+        turn.map_or(Ok(None), |turn| self.attempt(turn))
+    }
+
+    fn attempt(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> io::Result<Option<LedgerGuard>> {
+        Ok(locked(self.file.try_lock())?.then(|| self.read(turn)))
     }
 
     fn read(self: &Arc<Self>, turn: OwnedMutexGuard<()>) -> LedgerGuard {

@@ -9,16 +9,23 @@
 //!   transfer needs that. A [`DirLock`] keeps other processes from clearing it meanwhile.
 //! - A volume's ledger holds its size. Whatever changes that size is a method of
 //!   [`LedgerGuard`], in `changes`, so the quota is enforced in one place.
-//! - A [`WriteBudget`] bounds what one call writes.
+//! - A [`WriteBudget`] bounds what one call writes, and an [`Upload`] is a file that is arriving.
+//!   [`Unsynced`] has the changes that must reach the disk before a call is answered.
+//!
+//! Any operation here may stall, since the directory may be on a file server. Each session
+//! therefore has a few threads of its own, and no wait for a `lock` is without an end.
 
 mod budget;
 mod changes;
 mod dir_lock;
 mod ledger;
+mod lock;
 mod path;
 mod session_files;
 mod sessions;
 mod tree;
+mod unsynced;
+mod upload;
 mod versions;
 mod volume;
 
@@ -35,13 +42,16 @@ pub(crate) use budget::WriteBudget;
 pub(crate) use dir_lock::DirLock;
 pub(crate) use ledger::LedgerGuard;
 pub(crate) use path::{Area, VolumePath};
-pub(crate) use session_files::SessionFiles;
+pub(crate) use session_files::{BRIEF, BULK, SessionFiles};
 pub(crate) use sessions::{Purpose, SessionName};
+pub(crate) use unsynced::Unsynced;
+pub(crate) use upload::Upload;
 pub use versions::Version;
 pub(crate) use versions::VersionRecord;
 pub(crate) use volume::Volume;
 
 use crate::types::{Error, Total};
+use crate::util::{Lane, Lanes};
 
 const FORMAT: &str = "1";
 const OURS: [&str; 4] = ["empty", "packages", "scratch", "sessions"];
@@ -50,9 +60,16 @@ const OURS: [&str; 4] = ["empty", "packages", "scratch", "sessions"];
 /// outlives its last use.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// With the host's other blocking work, this stays below the 512 threads that Tokio allows.
+const THREADS: usize = 256;
+
 pub(crate) struct Storage {
     root: PathBuf,
     quota: u64,
+    /// Whether lasting files are flushed to the disk before they are acknowledged.
+    pub(crate) syncs: bool,
+    /// The threads of each session, and under no name those that list the sessions.
+    lanes: Lanes<Option<SessionName>>,
     /// The bytes of all volumes.
     pub(crate) disk: Arc<Total>,
     pub(crate) sessions: Total,
@@ -62,10 +79,14 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    pub(crate) fn new(root: PathBuf, quota: u64) -> Self {
+    pub(crate) fn new(root: PathBuf, quota: u64, syncs: bool) -> Self {
+        // The calls of one session can keep every core busy.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Storage {
             root,
             quota,
+            syncs,
+            lanes: Lanes::new(cores.clamp(8, THREADS / 4), THREADS),
             disk: Arc::default(),
             sessions: Total::default(),
             prepared: OnceLock::new(),
@@ -120,7 +141,29 @@ impl Storage {
                 .mode(0o700)
                 .create(self.root.join(name))?;
         }
-        write_once(&self.root.join("format"), format!("{FORMAT}\n").as_bytes())
+        write_once(&self.root.join("format"), format!("{FORMAT}\n").as_bytes())?;
+        // The folders above may be new too, and some of them may not be ours to open.
+        let dirs = self.root.ancestors().map_while(|dir| File::open(dir).ok());
+        for dir in dirs.take(3) {
+            _ = dir.sync_all();
+        }
+        Ok(())
+    }
+
+    /// Checks that the directory is still there, and can be written to.
+    pub(crate) fn probe(&self) -> io::Result<()> {
+        self.prepare()?;
+        fs::metadata(self.root.join("sessions"))?;
+        match tempfile::tempfile_in(self.root.join("scratch")) {
+            // A full disk can still be read from, and clients must be able to delete files.
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    /// The threads for work on the directory as a whole.
+    pub(crate) fn lane(&self) -> Lane {
+        self.lanes.get(None)
     }
 
     /// A directory with nothing in it, for a package without assets.
@@ -171,7 +214,7 @@ impl Storage {
         })
     }
 
-    /// Deletes all that has outlived its use, and names the sessions whose
+    /// Deletes all that has outlived its use, and names the sessions that were deleted or whose
     /// temporary areas had something to clear.
     pub(crate) fn clear_expired(&self) -> io::Result<Vec<SessionName>> {
         let cleared = self.expire_sessions();
@@ -185,9 +228,14 @@ impl Storage {
         if !self.exists()? {
             return Ok(Vec::new());
         }
-        let paths = fs::read_dir(self.root.join(name))?.map(|entry| Ok(entry?.path()));
-        let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| path.is_dir());
+        let mut paths = Vec::new();
+        for entry in fs::read_dir(self.root.join(name))? {
+            let entry = entry?;
+            // The entry usually knows its own type, which saves a `stat` for each.
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) || entry.path().is_dir() {
+                paths.push(entry.path());
+            }
+        }
         Ok(paths)
     }
 }

@@ -1,14 +1,22 @@
 //! Named sessions: making, entering, expiring and deleting them.
 
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::task::Poll;
+use std::time::Duration;
 
 use super::ledger::Ledger;
-use super::{Area, DirLock, Storage, Volume, try_each};
+use super::lock::retry;
+use super::volume::MOMENT;
+use super::{Area, DirLock, Storage, Volume, found, try_each};
+
+/// How long a session with no files outlives its last use, if it has pinned a version. A
+/// conversation that goes on after a weekend should find the tools that it was using.
+const PINS_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// A session's name, which is safe to use as that of a directory.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SessionName(String);
 
 impl SessionName {
@@ -96,11 +104,11 @@ impl Storage {
     pub(crate) fn measure(&self) -> io::Result<()> {
         let (names, mut bytes) = (self.session_names()?, 0_u64);
         for name in &names {
-            let settled = || match self.try_enter(name, Purpose::Inspect) {
-                Ok(Poll::Ready(Some(volume))) => Some(volume.lock_ledger_blocking().ok()?.used()),
+            let counted = || match self.try_enter(name, Purpose::Inspect) {
+                Ok(Poll::Ready(Some(volume))) => volume.used().ok(),
                 _ => None,
             };
-            let used = Ledger::peek(&self.session_dir(name)).or_else(settled);
+            let used = Ledger::peek(&self.session_dir(name)).or_else(counted);
             bytes = bytes.saturating_add(used.unwrap_or_default());
         }
         self.sessions.set(names.len() as u64);
@@ -132,10 +140,31 @@ impl Storage {
         let mut cleared = Vec::new();
         try_each(self.session_names()?, |name| {
             let named = |error| io::Error::other(format!("session {}: {error}", name.0));
-            cleared.extend(self.expire(&name).map_err(named)?.then_some(name));
+            let had_files = self.expire(&name).map_err(named)?;
+            let is_gone = self.delete_if_unused(&name).map_err(named)?;
+            cleared.extend((had_files || is_gone).then_some(name));
             Ok(())
         })?;
         Ok(cleared)
+    }
+
+    /// Deletes an expired session that has nothing left to keep, and says whether it did.
+    fn delete_if_unused(&self, name: &SessionName) -> io::Result<bool> {
+        let Some(lock) = self.open_session(name)? else {
+            return Ok(false);
+        };
+        if !lock.claim_expired()? {
+            return Ok(false);
+        }
+        let is_empty = |dir| {
+            let entries = found(fs::read_dir(lock.path().join(dir)))?;
+            io::Result::Ok(entries.is_none_or(|mut entries| entries.next().is_none()))
+        };
+        let keeps_versions = !is_empty("versions")? && lock.idle()? < PINS_KEPT_FOR;
+        if keeps_versions || !is_empty("data")? || !is_empty("tmp")? {
+            return Ok(false);
+        }
+        self.discard_session(lock).map(|()| true)
     }
 
     pub(crate) fn session_names(&self) -> io::Result<Vec<SessionName>> {
@@ -153,13 +182,20 @@ impl Storage {
         let Some(lock) = self.open_session(name)? else {
             return Ok(false);
         };
-        if !lock.try_exclusive()? {
-            let message = "a call or a transfer is using it";
-            return Err(io::Error::new(io::ErrorKind::ResourceBusy, message));
+        // A user that has just ended may still be closing its files.
+        match retry(MOMENT, || Ok(lock.try_exclusive()?.then_some(()))) {
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                let message = "a call or a transfer is using it";
+                Err(io::Error::new(error.kind(), message))
+            }
+            locked => locked.and_then(|()| self.discard_session(lock).map(|()| true)),
         }
+    }
+
+    fn discard_session(&self, lock: DirLock) -> io::Result<()> {
         self.sessions.subtract(1);
         self.disk
             .subtract(Ledger::peek(lock.path()).unwrap_or_default());
-        self.discard(lock).map(|()| true)
+        self.discard(lock)
     }
 }

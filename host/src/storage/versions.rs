@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{DirLock, Storage, Volume, found, tree, write_once};
+use super::{DirLock, Storage, Volume, found, tree, try_each, write_once};
 
 /// One version of a package, which a session can [pin](crate::Session::pin).
 ///
@@ -52,31 +52,51 @@ impl Storage {
         }
     }
 
+    /// A session that pins a package while this looks at the others marks the package as used,
+    /// which is what saves it.
     pub(super) fn expire_packages(&self) -> io::Result<()> {
         let mut kept = HashSet::new();
-        // A session that takes up a package after this marks it as used.
+        let mut damage = Ok(());
         for session in self.children("sessions")? {
-            let versions = found(fs::read_dir(session.join("versions")))?;
-            for entry in versions.into_iter().flatten() {
-                let path = entry?.path();
-                if path
-                    .extension()
-                    .is_some_and(|extension| extension == "json")
-                {
-                    kept.extend(read(&path)?.map(|version| OsString::from(version.0.sha256)));
+            for path in pins(&session)? {
+                match read(&path) {
+                    Ok(version) => kept.extend(version.map(|it| OsString::from(it.0.sha256))),
+                    // A damaged pin can load nothing, so it keeps nothing.
+                    Err(error) if error.kind() == io::ErrorKind::InvalidData => damage = Err(error),
+                    // This one may be whole, and then it may keep any package.
+                    Err(error) => return Err(error),
                 }
             }
         }
-        for path in self.children("packages")? {
+        let expired = try_each(self.children("packages")?, |path| {
             if !path.file_name().is_some_and(|sha256| kept.contains(sha256))
                 && let Some(lock) = DirLock::open(path)?
                 && lock.claim_expired()?
             {
                 self.discard(lock)?;
             }
-        }
-        Ok(())
+            Ok(())
+        });
+        expired.and(damage)
     }
+}
+
+/// The files in which a session records its versions.
+fn pins(session: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(session.join("versions")) {
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => None,
+        result => found(result)?,
+    };
+    let mut paths = Vec::new();
+    for entry in entries.into_iter().flatten() {
+        let entry = entry?;
+        let is_file =
+            found(entry.file_type())?.is_some_and(|kind| kind.is_file() || kind.is_symlink());
+        if is_file && entry.path().extension().is_some_and(|end| end == "json") {
+            paths.push(entry.path());
+        }
+    }
+    Ok(paths)
 }
 
 impl Volume {
@@ -87,6 +107,7 @@ impl Volume {
     /// Records `version`, unless another was recorded first. Its files may be the
     /// only copy from then on, so they are flushed to the disk.
     pub(crate) fn pin(&self, version: &Version, stored: &DirLock) -> io::Result<()> {
+        stored.touch()?;
         tree::walk(stored.dir(), |dir, name, _| {
             let file = found(openat(dir, name, OFlags::CLOEXEC, Mode::empty()))?;
             file.map_or(Ok(()), |file| File::from(file).sync_all())
@@ -120,7 +141,10 @@ fn repair(dir: &Path, files: &[(&str, &[u8])]) -> io::Result<()> {
 
 fn read(path: &Path) -> io::Result<Option<Version>> {
     let parse = |json: Vec<u8>| {
-        let damaged = |error| io::Error::other(format!("{} is damaged: {error}", path.display()));
+        let damaged = |error| {
+            let message = format!("{} is damaged: {error}", path.display());
+            io::Error::new(io::ErrorKind::InvalidData, message)
+        };
         serde_json::from_slice(&json).map(Version).map_err(damaged)
     };
     found(fs::read(path))?.map(parse).transpose()

@@ -1,22 +1,28 @@
 //! A session's files, for as long as somebody is using them.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::PathBuf;
+use std::io;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cap_primitives::fs::{self as beneath, FollowSymlinks, OpenOptions};
 
+use super::changes::cost;
 use super::ledger::Ledger;
-use super::{Area, DirLock, LedgerGuard, Purpose, Storage, VolumePath, found, tree};
-use crate::types::{Total, VolumeEntry};
+use super::lock::PATIENCE;
+use super::{Area, DirLock, LedgerGuard, Purpose, Storage, Unsynced, VolumePath, found, tree};
+use crate::types::{Reservation, Total, VolumeEntry};
 use crate::util::in_background;
+
+/// Long enough for the holder of a lock to finish a write, if it is running.
+pub(super) const MOMENT: Duration = Duration::from_millis(250);
 
 /// While this lasts, no process clears or deletes the volume.
 pub(crate) struct Volume {
     lock: Arc<DirLock>,
     quota: u64,
+    syncs: bool,
     disk: Arc<Total>,
     /// Opened on first use: most calls write nothing.
     ledger: OnceLock<Arc<Ledger>>,
@@ -44,6 +50,7 @@ impl Storage {
     pub(crate) fn ephemeral_volume(&self) -> io::Result<Volume> {
         let mut volume = self.volume(self.lay_out_volume()?, Purpose::Inspect)?;
         volume.on_leaving = OnLeaving::Delete;
+        volume.syncs = false;
         Ok(volume)
     }
 
@@ -56,6 +63,7 @@ impl Storage {
         Ok(Volume {
             lock: Arc::new(lock),
             quota: self.quota,
+            syncs: self.syncs,
             disk: self.disk.clone(),
             ledger: OnceLock::new(),
             on_leaving,
@@ -93,7 +101,7 @@ impl Volume {
     }
 
     pub(crate) fn lock_ledger_blocking(&self) -> io::Result<LedgerGuard> {
-        self.ledger()?.lock_blocking()
+        self.ledger()?.lock_blocking(PATIENCE)
     }
 
     /// Opens a file to read. This blocks, as do the transfers below.
@@ -118,8 +126,13 @@ impl Volume {
         )?)
     }
 
-    /// What is in a directory, or a file itself.
-    pub(crate) fn list(&self, place: &VolumePath) -> io::Result<Vec<VolumeEntry>> {
+    /// What is in a directory, or a file itself. A directory can have millions of entries, so
+    /// they are counted in `memory`.
+    pub(crate) fn list(
+        &self,
+        place: &VolumePath,
+        memory: &mut Reservation,
+    ) -> io::Result<Vec<VolumeEntry>> {
         let itself = self.stat(place)?;
         if itself.bytes.is_some() {
             return Ok(vec![itself]);
@@ -130,71 +143,83 @@ impl Volume {
             // A running call may have deleted it since.
             if let Some(metadata) = found(entry.metadata())? {
                 let (area, path) = (place.area, place.path.join(entry.file_name()));
-                entries.push(VolumePath { area, path }.entry(&metadata)?);
+                let entry = VolumePath { area, path }.entry(&metadata)?;
+                memory
+                    .grow(2 * size_of_val(&entry) + entry.path.len())
+                    .map_err(|busy| io::Error::new(io::ErrorKind::ResourceBusy, busy))?;
+                entries.push(entry);
             }
         }
         Ok(entries)
     }
 
-    /// Stores a file. What was at its place stays until all of it has arrived.
-    pub(crate) fn put(&self, place: &VolumePath, mut contents: impl Read) -> io::Result<u64> {
-        let (area, held) = (
-            self.area(place.area)?,
-            tree::open_dir(self.lock.dir(), "held")?,
-        );
-        let parents = place.path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        let mut upload = || {
-            let (file, staged) = self.stage(&held)?;
-            let mut chunk = Vec::new();
-            let mut total = 0;
-            while contents.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
-                self.lock_ledger_blocking()?
-                    .write(&file, None, &chunk, None)?;
-                total += chunk.drain(..).len() as u64;
-            }
-            file.sync_data()?;
-
-            let mut guard = self.lock_ledger_blocking()?;
-            let mut parent = PathBuf::new();
-            for name in parents {
-                parent.push(name);
-                match guard.create_dir(&area, &parent, None) {
-                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                    result => result?,
-                }
-            }
-            guard.rename((&held, &staged), (&area, &place.path))?;
-            Ok(total)
-        };
-        upload().inspect_err(|_| {
-            _ = self
-                .lock_ledger_blocking()
-                .and_then(|mut guard| guard.sweep())
-        })
-    }
-
-    /// Creates a file in `held`, where it is swept up if it is abandoned.
-    fn stage(&self, held: &File) -> io::Result<(File, PathBuf)> {
-        let mut guard = self.lock_ledger_blocking()?;
-        let mut names = (0_u64..).map(|number| PathBuf::from(format!("upload-{number}")));
-        let free = names.find(|name| beneath::stat(held, name, FollowSymlinks::No).is_err());
-        let name = free.unwrap_or_default();
-        Ok((guard.create(held, &name, None)?, name))
-    }
-
     /// Deletes a file or a tree. An area is emptied, and stays.
     pub(crate) fn remove(&self, place: &VolumePath) -> io::Result<()> {
-        let (area, path) = (self.area(place.area)?, place.openable());
+        let area = self.area(place.area)?;
+        let path = place.openable();
         let mut guard = self.lock_ledger_blocking()?;
-        if !beneath::stat(&area, &path, FollowSymlinks::No)?.is_dir() {
-            return guard.remove_file(&area, &place.path);
+        if beneath::stat(&area, &path, FollowSymlinks::No)?.is_dir() {
+            guard.clear(&beneath::open_dir(&area, &path)?)?;
+            if !place.is_root() {
+                guard.remove_dir(&area, &place.path)?;
+            }
+        } else {
+            guard.remove_file(&area, &place.path)?;
         }
-        guard.clear(&beneath::open_dir(&area, &path)?)?;
-        if place.is_root() {
+        drop(guard);
+        match place.area {
+            Area::Data => self.sync_names(&area, [&*place.path]),
+            Area::Tmp => Ok(()),
+        }
+    }
+
+    /// Whether what is written here should survive a power cut.
+    pub(crate) fn syncs(&self) -> bool {
+        self.syncs
+    }
+
+    /// Flushes the directories that gained or lost `names`.
+    pub(super) fn sync_names<'a>(
+        &self,
+        area: &File,
+        names: impl IntoIterator<Item = &'a Path>,
+    ) -> io::Result<()> {
+        if !self.syncs {
             return Ok(());
         }
-        guard.remove_dir(&area, &place.path)
+        let mut unsynced = Unsynced::default();
+        for name in names {
+            unsynced.name(area, name);
+        }
+        unsynced.sync(self)
     }
+
+    /// Sweeps up closed files, unless another process keeps the ledger locked.
+    pub(super) fn sweep_soon(&self) {
+        _ = self.ledger().and_then(sweep_soon);
+    }
+
+    /// What the volume holds. This does not wait for another process, which may be paused.
+    pub(crate) fn used(&self) -> io::Result<u64> {
+        if let Some(used) = Ledger::peek(self.lock.path()) {
+            return Ok(used);
+        }
+        if let Ok(guard) = self.ledger()?.lock_blocking(MOMENT) {
+            return Ok(guard.used());
+        }
+        let mut used = 0_u64;
+        for area in ["tmp", "data", "held"] {
+            tree::walk(&tree::open_dir(self.lock.dir(), area)?, |_, _, stat| {
+                used = used.saturating_add(cost(stat));
+                Ok(())
+            })?;
+        }
+        Ok(used)
+    }
+}
+
+fn sweep_soon(ledger: &Arc<Ledger>) -> io::Result<()> {
+    ledger.lock_blocking(MOMENT)?.sweep()
 }
 
 impl Drop for Volume {
@@ -208,7 +233,7 @@ impl Drop for Volume {
                     let lock = self.lock.clone();
                     in_background(move || {
                         let _held_until_done = lock;
-                        ledger.lock_blocking()?.sweep()
+                        sweep_soon(&ledger)
                     });
                 }
             }

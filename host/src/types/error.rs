@@ -84,6 +84,10 @@ pub enum Error {
         source: io::Error,
     },
 
+    /// The host's [total of memory](crate::Totals::memory) has no room for what was asked.
+    #[error("the host is busy: its calls hold all the memory that they may")]
+    Busy,
+
     /// A rule cannot be part of a grant.
     #[error("{0}")]
     Grant(String),

@@ -68,8 +68,8 @@ impl Limits {
     pub(crate) const IMAGES: usize = 20;
     pub(crate) const IMAGE_SIZE: Size = Size::mib(10);
 
-    /// Handles to the host's resources, such as streams. Each holds some of the host's
-    /// memory, which a call's own limit does not count.
+    /// Handles to the host's resources, such as streams. Those that hold much of the host's
+    /// memory count against its total, though not against the call's own limit.
     pub(crate) const HOST_HANDLES: usize = 1024;
     /// Handles of any kind, including those between the parts of a composition.
     pub(crate) const HANDLES: usize = 16 * 1024;

@@ -26,6 +26,10 @@ impl Total {
         self.limit.load(Relaxed).saturating_sub(self.used())
     }
 
+    pub(crate) fn limit(&self) -> Option<u64> {
+        Some(self.limit.load(Relaxed)).filter(|&limit| limit != u64::MAX)
+    }
+
     pub(crate) fn limit_to(&self, limit: Option<u64>) {
         self.limit.store(limit.unwrap_or(u64::MAX), Relaxed);
     }
@@ -34,9 +38,9 @@ impl Total {
         self.used.store(used, Relaxed);
     }
 
-    /// Adds `amount` if there is room for it.
-    pub(crate) fn take(&self, amount: u64) -> bool {
-        let limit = self.limit.load(Relaxed);
+    /// Adds `amount` if that leaves at least `spare` of the limit unused.
+    pub(crate) fn take(&self, amount: u64, spare: u64) -> bool {
+        let limit = self.limit.load(Relaxed).saturating_sub(spare);
         self.update(|used| used.checked_add(amount).filter(|&used| used <= limit))
     }
 

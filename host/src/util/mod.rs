@@ -1,14 +1,34 @@
 //! Helpers that know nothing of witling. Every other layer may use them.
 
+pub(crate) mod json;
+mod lanes;
+#[cfg(feature = "upstream")]
+pub(crate) mod lines;
 mod threads;
 
 use std::io::{self, Read};
 use std::pin::Pin;
 use std::time::SystemTime;
 
+pub(crate) use lanes::{Lane, Lanes, Offloaded};
 pub(crate) use threads::{detached, in_background, lock, unblock, unblock_with};
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Shares `bytes`, and keeps `guard` until the last of their holders has let go.
+#[cfg(feature = "upstream")]
+pub(crate) fn guarded(
+    bytes: impl AsRef<[u8]> + Send + 'static,
+    guard: impl Send + 'static,
+) -> bytes::Bytes {
+    struct Guarded<B, G>(B, G);
+    impl<B: AsRef<[u8]>, G> AsRef<[u8]> for Guarded<B, G> {
+        fn as_ref(&self) -> &[u8] {
+            self.0.as_ref()
+        }
+    }
+    bytes::Bytes::from_owner(Guarded(bytes, guard))
+}
 
 /// Reads one byte past `limit` at most, which is enough for the caller to refuse the input.
 pub(crate) fn read_limited(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! Blocking work, kept off the runtime's threads, and locks.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
@@ -44,9 +44,10 @@ async fn joined<T>(task: JoinHandle<T>) -> T {
     }
 }
 
-/// Runs `work` off the runtime's threads. A runtime that is shutting down drops
+/// Runs `work` off the runtime's threads, a few at a time. A runtime that is shutting down drops
 /// what it has not started, so it is the dropping that does the work.
 pub(crate) fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'static) {
+    static THREADS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(16)));
     struct OnDrop<F: FnOnce() -> io::Result<()>>(Option<F>);
     impl<F: FnOnce() -> io::Result<()>> Drop for OnDrop<F> {
         fn drop(&mut self) {
@@ -57,7 +58,7 @@ pub(crate) fn in_background(work: impl FnOnce() -> io::Result<()> + Send + 'stat
     }
     let work = OnDrop(Some(work));
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn_blocking(move || drop(work));
+        runtime.spawn(unblock_with(&THREADS, move || drop(work)));
     }
 }
 

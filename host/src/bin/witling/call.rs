@@ -70,7 +70,7 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     for warning in grant.warnings() {
         output::note(&format!("witling: {warning}"));
     }
-    let call = package.call(args.tool, json).grant(grant);
+    let call = package.call(args.tool, json).grant(grant).isolate_files();
     let mut call = call.session(&session).gateway(Offers { replies, router });
     if args.trace {
         call = call.trace(trace::print);

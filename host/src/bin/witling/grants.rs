@@ -83,6 +83,10 @@ pub(crate) struct HostArgs {
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(..=Limits::MAX_VOLUME_QUOTA >> 20))]
     volume_quota_mib: Option<u64>,
 
+    /// Answer before the disk has what was written to /volume/data or uploaded
+    #[arg(long)]
+    no_sync: bool,
+
     /// Trust the certificates in this PEM file, as well as the system's
     #[arg(long, value_name = "FILE")]
     ca_cert: Vec<PathBuf>,
@@ -92,6 +96,9 @@ impl HostArgs {
     pub(crate) fn apply(&self, mut host: HostBuilder) -> HostBuilder {
         if let Some(mib) = self.volume_quota_mib {
             host = host.volume_quota(mib << 20);
+        }
+        if self.no_sync {
+            host = host.without_sync();
         }
         self.ca_cert.iter().fold(host, HostBuilder::ca_cert)
     }

@@ -1,5 +1,6 @@
 //! `witling serve`.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
@@ -11,8 +12,7 @@ use witling::{Config, Error, Secret, Server, Source};
 
 use crate::grants::{self, GrantArgs, HostArgs};
 use crate::limits::LimitArgs;
-use crate::log::Log;
-use crate::{Result, args, diagnostics, load};
+use crate::{Result, args, diagnostics, load, log};
 
 const CONCURRENCY: u32 = 1024;
 
@@ -64,8 +64,7 @@ struct Named {
 }
 
 pub(crate) async fn serve(args: ServeArgs) -> Result {
-    let log = Log::start();
-    diagnostics::to_log(log.writer());
+    diagnostics::to_log(log::without_blocking());
     let config = args.read_config()?;
     let mut named = Vec::new();
     for (arguments, served) in [(&args.packages, true), (&args.with, false)] {
@@ -89,7 +88,7 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
 
     let session = host.session(&args.session)?;
     let server = Server::new(host, move || args.configure(&named));
-    let server = server.session(session).log(log.writer());
+    let server = server.session(session).log(log::write);
     let stop = stop().map_err(|error| format!("cannot wait for signals: {error}"))?;
     match listener {
         Some(listener) => server.http(listener, stop).await?,
@@ -113,9 +112,16 @@ impl ServeArgs {
                 config.insert(name, source.clone())?;
             }
         }
+        // The first mention of a name counts.
+        let served: HashMap<_, _> = named
+            .iter()
+            .rev()
+            .map(|it| (&*it.name, it.served))
+            .collect();
+        let offered: Vec<_> = named.iter().filter(|named| !named.served).collect();
         for (name, package) in config.packages_mut() {
-            match named.iter().find(|named| named.name == name) {
-                Some(named) => package.served = named.served,
+            match served.get(name) {
+                Some(&served) => package.served = served,
                 None if self.packages.is_empty() => {}
                 None => {
                     package.served = false;
@@ -125,7 +131,7 @@ impl ServeArgs {
             let mut grant = self
                 .grants
                 .apply(self.limits.apply_to_grant(package.grant.clone()))?;
-            for offered in named.iter().filter(|named| !named.served) {
+            for offered in &offered {
                 grant = grant.allow_tools(&grants::all_tools_of(&offered.name));
             }
             package.grant = grant;

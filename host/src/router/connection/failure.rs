@@ -27,6 +27,10 @@ pub(super) enum Failure {
     Timeout(Duration),
     #[error("its list of tools is malformed")]
     MalformedList,
+    #[error("its list of tools is too large")]
+    LongList,
+    #[error("its result is malformed: {0}")]
+    MalformedResult(#[source] serde_json::Error),
 }
 
 impl Failure {

@@ -1,55 +1,48 @@
 //! A connection to an MCP server behind the gateway.
 //!
-//! rmcp speaks the protocol, to a child process or over the `transport` for HTTP. `results` turns
-//! what the server answers into an outcome.
+//! A [`Connection`] opens one `link` after another. On a link, rmcp speaks the protocol, to a child
+//! `process` or over the `transport` for HTTP. Both pass what they carry through `message`.
+//! `results` turns what the server answers into an outcome.
 
 mod failure;
+mod link;
+mod message;
+mod process;
 mod results;
 mod transport;
 
-use std::collections::HashMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{env, fmt};
 
-use http::HeaderValue;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, CancelledNotificationParam,
-    ClientRequest, JsonObject, ProtocolVersion, RequestId, ServerResult,
-};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RunningService};
-use rmcp::transport::TokioChildProcess;
-use rmcp::{Peer, RoleClient, ServiceError};
-use tokio::process::Command;
+use futures_util::future::try_join_all;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequest, CallToolRequestParams, JsonObject, PaginatedRequestParams};
 
 use super::{Address, Upstream};
 use crate::api::Host;
 use crate::context::GatewayRequest;
 use crate::types::{Error, Level, Outcome, Tool};
+use crate::util::json::tree_size;
 use crate::util::lock;
 use failure::Failure;
+use link::Link;
+use message::{Arguments, MAX_TREE};
 
 /// The time for starting and listing together. `npx` may have to download the server.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// What a program needs to start. Our other variables may hold secrets.
-const INHERITED: [&str; 8] = [
-    "HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER",
-];
-
-type Client = RunningService<RoleClient, ()>;
-
 /// One connection to an [`Upstream`], which any number of [routers](crate::Router) can share.
 ///
-/// It connects when it is first needed, and again if the server goes away. Clones are cheap, and
-/// the connection ends with the last of them.
+/// It connects when it is first needed, and again if the server goes away, stops answering, or needs
+/// a secret that has changed. Clones are cheap, and the connection ends with the last of them.
 #[derive(Clone)]
 pub struct Connection(Arc<Inner>);
 
 struct Inner {
     upstream: Upstream,
     host: Host,
-    client: tokio::sync::Mutex<Option<Client>>,
+    link: tokio::sync::Mutex<Option<Arc<Link>>>,
     /// The server's last good list.
     tools: Mutex<Option<Arc<[Tool]>>>,
 }
@@ -60,7 +53,7 @@ impl Connection {
         Connection(Arc::new(Inner {
             upstream: upstream.clone(),
             host: host.clone(),
-            client: Default::default(),
+            link: Default::default(),
             tools: Mutex::default(),
         }))
     }
@@ -93,104 +86,117 @@ impl Connection {
     }
 
     async fn list(&self) -> Result<Vec<Tool>, Failure> {
-        let mut tools = self.peer().await?.list_all_tools().await?;
-        for tool in &mut tools {
-            tool.description.get_or_insert_default();
+        let link = self.link().await?;
+        let (mut all, mut cursor, mut size) = (Vec::new(), None, 0);
+        loop {
+            let params = PaginatedRequestParams::default().with_cursor(cursor);
+            let page = link.peer().list_tools(Some(params));
+            let mut page = link.await_answer(None, page).await?;
+            for tool in &mut page.tools {
+                tool.description.get_or_insert_default();
+            }
+            let json = serde_json::to_string(&page.tools).unwrap_or_default();
+            // rmcp keeps the tree of every page.
+            size += tree_size(&json);
+            if size > MAX_TREE.bytes() {
+                return Err(Failure::LongList);
+            }
+            all.push(json);
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                break;
+            }
         }
-        let json = serde_json::to_vec(&tools).unwrap_or_default();
-        Tool::parse_list(&json).ok_or(Failure::MalformedList)
+        let items = all
+            .iter()
+            .filter_map(|page| page.strip_prefix('[')?.strip_suffix(']'));
+        let items: Vec<_> = items.filter(|items| !items.is_empty()).collect();
+        let json = format!("[{}]", items.join(","));
+        Tool::parse_list(json.as_bytes()).ok_or(Failure::MalformedList)
     }
 
     /// A guest learns only that the server failed. The cause is for the operator, in the log.
     pub(super) async fn call(&self, request: GatewayRequest) -> Outcome {
         let name = self.upstream().name();
-        let context = &request.context;
-        let Ok(arguments) = request.args.decode::<Option<JsonObject>>() else {
-            return Outcome::Refused(format!("the tools of {name} take an object"));
+        let context = request.context.clone();
+        let request = match self.translate(request) {
+            Ok(request) => request,
+            Err(why) => return Outcome::Refused(why),
         };
+        let deadline = context.deadline.at();
+        let sent = async { Ok(self.link().await?.call(request, deadline).await?) };
+        let failure = match sent.await {
+            Ok(result) => {
+                let images = &self.0.host.runtime().images;
+                match results::outcome(message::unshield(result), images, &context).await {
+                    Ok(outcome) => return outcome,
+                    Err(failure) => failure,
+                }
+            }
+            Err(Failure::Service(ServiceError::McpError(error))) => {
+                return Outcome::Error(error.message.into());
+            }
+            Err(failure) => failure,
+        };
+        let cause = format!("upstream {name}: {}", failure.summary());
+        context.logs.push(Level::Warn, cause);
+        Outcome::Error(format!("{name} could not be reached"))
+    }
+
+    /// The guest's request as MCP has it. An error is for the guest.
+    fn translate(&self, request: GatewayRequest) -> Result<CallToolRequest, String> {
         let mut params = CallToolRequestParams::new(request.tool().to_owned());
-        params.arguments = arguments;
+        let GatewayRequest { args, context, .. } = request;
         let session = context.session.as_ref().and_then(|session| session.name());
         let meta = |name: &str| JsonObject::from_iter([("witling/session".into(), name.into())]);
         params.meta = session.map(|name| meta(name).into());
-
-        let sent = async { Ok(send(self.peer().await?, params).await?) };
-        match sent.await {
-            Ok(result) => results::outcome(result, &self.0.host.runtime().images, context).await,
-            Err(Failure::Service(ServiceError::McpError(error))) => {
-                Outcome::Error(error.message.into())
-            }
-            Err(failure) => {
-                context.logs.push(
-                    Level::Warn,
-                    format!("upstream {name}: {}", failure.summary()),
-                );
-                Outcome::Error(format!("{name} could not be reached"))
-            }
+        if args.as_str() == "null" {
+            return Ok(CallToolRequest::new(params));
         }
-    }
 
-    async fn peer(&self) -> Result<Peer<RoleClient>, Failure> {
-        let mut client = self.0.client.lock().await;
-        match &*client {
-            Some(client) if !client.is_transport_closed() => Ok(client.peer().clone()),
-            _ => Ok(client.insert(self.connect().await?).peer().clone()),
+        let misfit = || format!("the tools of {} take an object", self.upstream().name());
+        if !args.as_str().starts_with('{') {
+            return Err(misfit());
         }
-    }
-
-    /// Some older servers end at a request that comes before the handshake, so the
-    /// handshake is tried first.
-    async fn connect(&self) -> Result<Client, Failure> {
-        tracing::debug!(upstream = self.upstream().name(), "connecting");
-        let stateless = ClientLifecycleMode::Discover {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        // Over HTTP, a tool can ask for some of its arguments in headers. rmcp finds those in a
+        // tree, of which it makes a copy.
+        let needs_tree = matches!(self.upstream().address, Address::Url { .. });
+        let trees = if needs_tree {
+            2 * tree_size(args.as_str())
+        } else {
+            0
         };
-        match self.start(ClientLifecycleMode::Initialize).await {
-            Ok(client) => Ok(client),
-            Err(first) => self.start(stateless).await.map_err(|_| first),
-        }
+        let memory = context.reserve(args.as_str().len() + trees);
+        let memory = memory.map_err(|busy| busy.to_string())?;
+        params.arguments = Some(if needs_tree {
+            args.decode().map_err(|_| misfit())?
+        } else {
+            JsonObject::new()
+        });
+        let mut request = CallToolRequest::new(params);
+        request
+            .extensions
+            .insert(Arguments(Arc::new((args, memory))));
+        Ok(request)
     }
 
-    async fn start(&self, lifecycle: ClientLifecycleMode) -> Result<Client, Failure> {
-        let started = match &self.upstream().address {
-            Address::Command {
-                program,
-                args,
-                env,
-                dir,
-            } => {
-                let mut command = Command::new(program);
-                command
-                    .args(args)
-                    .current_dir(dir)
-                    .env_clear()
-                    .kill_on_drop(true);
-                command.envs(
-                    INHERITED
-                        .iter()
-                        .filter_map(|name| Some((name, env::var_os(name)?))),
-                );
-                for (name, value) in env {
-                    command.env(name, value.reveal().await?);
-                }
-                let child = TokioChildProcess::new(command);
-                let child = child.map_err(|error| Failure::Spawn(program.clone(), error))?;
-                ().serve_with_lifecycle(child, lifecycle).await
-            }
-            Address::Url { url, headers } => {
-                let mut revealed = HashMap::new();
-                for (name, value) in headers {
-                    let value = HeaderValue::try_from(value.reveal().await?);
-                    let mut value = value.map_err(|_| Failure::HeaderValue(name.clone()))?;
-                    value.set_sensitive(true);
-                    revealed.insert(name.clone(), value);
-                }
-                let client = self.0.host.runtime().clients.for_operator().await;
-                ().serve_with_lifecycle(transport::new(client, url, revealed), lifecycle)
-                    .await
-            }
+    /// The open link, or a new one. While a secret cannot be read, the link keeps its last value.
+    async fn link(&self) -> Result<Arc<Link>, Failure> {
+        let secrets: Vec<_> = match &self.upstream().address {
+            Address::Command { env, .. } => env.iter().map(|(_, it)| it.reveal()).collect(),
+            Address::Url { headers, .. } => headers.iter().map(|(_, it)| it.reveal()).collect(),
         };
-        started.map_err(|error| Failure::Handshake(Box::new(error)))
+        let secrets = try_join_all(secrets).await;
+        let mut current = self.0.link.lock().await;
+        if let Some(link) = current.as_ref().filter(|link| link.is_open())
+            && !secrets.as_ref().is_ok_and(|now| *now != link.secrets)
+        {
+            return Ok(link.clone());
+        }
+        // The old server goes first, since it may hold a lock or a port that the new one needs.
+        *current = None;
+        let link = Link::open(&self.0.host, self.upstream(), secrets?).await?;
+        Ok(current.insert(link).clone())
     }
 }
 
@@ -199,36 +205,5 @@ impl fmt::Debug for Connection {
         f.debug_tuple("Connection")
             .field(&self.upstream().name())
             .finish()
-    }
-}
-
-async fn send(
-    peer: Peer<RoleClient>,
-    params: CallToolRequestParams,
-) -> Result<CallToolResult, ServiceError> {
-    let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
-    let handle = peer
-        .send_cancellable_request(request, PeerRequestOptions::no_options())
-        .await?;
-    let mut pending = Pending(Some((peer, handle.id.clone())));
-    let response = handle.await_response().await;
-    pending.0 = None;
-    match response? {
-        ServerResult::CallToolResult(result) => Ok(result),
-        _ => Err(ServiceError::UnexpectedResponse),
-    }
-}
-
-/// Tells the server if the call that was waiting for it ends first.
-struct Pending(Option<(Peer<RoleClient>, RequestId)>);
-
-impl Drop for Pending {
-    fn drop(&mut self) {
-        if let (Some((peer, id)), Ok(runtime)) =
-            (self.0.take(), tokio::runtime::Handle::try_current())
-        {
-            let cancelled = CancelledNotificationParam::new(Some(id), None);
-            runtime.spawn(async move { peer.notify_cancelled(cancelled).await });
-        }
     }
 }

@@ -1,39 +1,83 @@
 //! Turns an MCP server's result into the outcome of a gateway call.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rmcp::model::{CallToolResult, ContentBlock};
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::failure::Failure;
+use super::message::COPIES;
 use crate::context::CallContext;
 use crate::run::images::{Block, Decoder};
-use crate::types::{Answer, Json, Outcome};
+use crate::types::{Answer, Json, Limits, Outcome};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolResult {
+    content: Option<Vec<Piece>>,
+    structured_content: Option<Json>,
+    is_error: Option<bool>,
+}
+
+/// A block of content. One that is neither text nor an image is passed on as the text of its JSON.
+#[derive(Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+enum Piece {
+    Text(String),
+    Image(Vec<u8>),
+}
+
+impl TryFrom<Box<RawValue>> for Piece {
+    type Error = serde_json::Error;
+
+    fn try_from(json: Box<RawValue>) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Members {
+            r#type: String,
+            text: Option<String>,
+            data: Option<String>,
+        }
+        let Members { r#type, text, data } = serde_json::from_str(json.get())?;
+        Ok(match (&*r#type, text, data) {
+            ("text", Some(text), _) => Piece::Text(text),
+            ("image", _, Some(data)) => {
+                Piece::Image(BASE64_STANDARD.decode(data).unwrap_or_default())
+            }
+            _ => Piece::Text(json.get().into()),
+        })
+    }
+}
 
 pub(super) async fn outcome(
-    result: CallToolResult,
+    json: String,
     images: &Decoder,
     context: &CallContext,
-) -> Outcome {
+) -> Result<Outcome, Failure> {
+    let mut memory = match context.reserve(COPIES * json.len()) {
+        Ok(memory) => memory,
+        Err(busy) => return Ok(Outcome::Refused(busy.to_string())),
+    };
+    let result: ToolResult = serde_json::from_str(&json).map_err(Failure::MalformedResult)?;
+    drop(json);
     let mut texts = Vec::new();
     let mut blocks = Vec::new();
-    for block in result.content {
-        match block {
-            ContentBlock::Text(block) => texts.push(block.text),
-            ContentBlock::Image(image) => {
-                blocks.push(Block::Image(
-                    BASE64_STANDARD.decode(image.data).unwrap_or_default(),
-                ));
-            }
-            other => texts.push(serde_json::to_string(&other).unwrap_or_default()),
+    for piece in result.content.unwrap_or_default() {
+        match piece {
+            Piece::Text(text) => texts.push(text),
+            // One more than the limit is enough for the result to say that there were too many.
+            Piece::Image(_) if blocks.len() > Limits::IMAGES => {}
+            Piece::Image(bytes) => blocks.push(Block::Image(bytes)),
         }
     }
     let text = texts.join("\n");
+    drop(texts);
     if result.is_error == Some(true) {
-        return Outcome::Error(text);
+        return Ok(Outcome::Error(text));
     }
     let value = match result.structured_content {
-        Some(value) => value.into(),
+        Some(value) => value,
         None => Json::new(&*text).unwrap_or_else(|_| Value::String(text).into()),
     };
-    let content = images.resolve(blocks, context).await;
-    Outcome::Ok(Answer { value, content })
+    let content = images.resolve(blocks, context, &mut memory).await;
+    Ok(Outcome::Ok(Answer { value, content }))
 }

@@ -5,15 +5,14 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
@@ -29,22 +28,25 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::SseStream;
 use url::Url;
-use witling_protocol::Size;
 
+use super::message;
+use crate::api::Host;
 use crate::net::{Client, root_cause};
-
-/// The limit on one message from the server, whether it is a whole body or an event.
-const MAX_MESSAGE: Size = Size::mib(16);
+use crate::types::Reservation;
+use crate::util::lock;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Result<T> = std::result::Result<T, StreamableHttpError<io::Error>>;
 
 #[derive(Clone)]
-pub(super) struct Http(Client);
+pub(super) struct Http {
+    host: Host,
+    client: Client,
+}
 
 /// A transport that sends `headers` with every request to `url`.
-pub(super) fn new(
-    client: Client,
+pub(super) async fn new(
+    host: &Host,
     url: &Url,
     mut headers: Headers,
 ) -> StreamableHttpClientTransport<Http> {
@@ -62,7 +64,11 @@ pub(super) fn new(
         _ = (url.set_username(""), url.set_password(None));
     }
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-    StreamableHttpClientTransport::with_client(Http(client), config.custom_headers(headers))
+    let http = Http {
+        host: host.clone(),
+        client: host.runtime().clients.for_operator().await,
+    };
+    StreamableHttpClientTransport::with_client(http, config.custom_headers(headers))
 }
 
 impl Http {
@@ -72,7 +78,7 @@ impl Http {
         request: http::request::Builder,
         session: Option<Arc<str>>,
         headers: Headers,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<Response<Incoming>> {
         let mut request = request.header(ACCEPT, format!("{EVENTS}, {JSON}"));
         for (name, value) in headers {
@@ -86,7 +92,7 @@ impl Http {
             .boxed_unsync();
         let request = request.body(body).map_err(|error| failed(&error))?;
         let response = self
-            .0
+            .client
             .request(request)
             .await
             .map_err(|error| failed(&error))?;
@@ -106,6 +112,46 @@ impl Http {
             _ => Ok(response),
         }
     }
+
+    fn reservation(&self) -> Reservation {
+        Reservation::new(&self.host.runtime().memory)
+    }
+
+    /// A body that is one message, made safe to parse.
+    async fn read(&self, body: Incoming) -> Result<(String, Reservation)> {
+        let (mut bytes, mut memory) = (Vec::new(), self.reservation());
+        let mut chunks = body.into_data_stream();
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| failed(&error))? {
+            message::admit(&mut memory, bytes.len() + chunk.len())?;
+            bytes.extend_from_slice(&chunk);
+        }
+        let text = message::shield(&String::from_utf8_lossy(&bytes), &mut memory)?;
+        Ok((text, memory))
+    }
+
+    /// The parser holds whatever has arrived since its last event, so that is what is counted.
+    fn events(&self, body: Incoming) -> BoxedSseResponse {
+        let held = Arc::new(Mutex::new((0, self.reservation())));
+        let arrived = held.clone();
+        let chunks = body.into_data_stream().map(move |chunk| {
+            let chunk = chunk.map_err(io::Error::other)?;
+            let (len, memory) = &mut *lock(&arrived);
+            *len += chunk.len();
+            message::admit(memory, *len).map(|()| chunk)
+        });
+        let events = SseStream::from_bytes_stream(chunks).map(move |event| {
+            let (mut event, (len, memory)) = (event?, &mut *lock(&held));
+            let data = event
+                .data
+                .map(|data| message::shield(&data, memory))
+                .transpose();
+            *len = 0;
+            _ = memory.resize(0);
+            event.data = data.map_err(|error| sse_stream::Error::Body(error.into()))?;
+            Ok(event)
+        });
+        events.boxed()
+    }
 }
 
 // The configuration's headers carry any token, so rmcp never has one of its own to pass.
@@ -121,9 +167,8 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse> {
         let request = Request::post(&*uri).header(CONTENT_TYPE, JSON);
-        let response = self
-            .send(request, session, headers, serde_json::to_vec(&message)?)
-            .await?;
+        let body = message::encode(&self.host, &message)?;
+        let response = self.send(request, session, headers, body).await?;
         let status = response.status();
         let session = header(&response, HEADER_SESSION_ID).map(String::from);
         // Servers differ in what they send when there is nothing to answer.
@@ -133,14 +178,14 @@ impl StreamableHttpClient for Http {
             return Ok(StreamableHttpPostResponse::Accepted);
         }
         if !status.is_success() {
-            let body = read(response.into_body()).await?;
-            return match serde_json::from_slice(&body) {
+            let (body, _memory) = self.read(response.into_body()).await?;
+            return match serde_json::from_str(&body) {
                 // A server may send a JSON-RPC error under a status of 400 or 500.
                 Ok(answer @ JsonRpcMessage::Error(_)) => {
                     Ok(StreamableHttpPostResponse::Json(answer, session))
                 }
                 _ if status.is_client_error() => {
-                    let reason = format!("HTTP {status}: {:.300}", String::from_utf8_lossy(&body));
+                    let reason = format!("HTTP {status}: {body:.300}");
                     Err(StreamableHttpError::UnexpectedServerResponse(reason.into()))
                 }
                 _ => Err(refused(status)),
@@ -148,11 +193,12 @@ impl StreamableHttpClient for Http {
         }
         match media_type(&response).as_deref() {
             Some(EVENTS) => Ok(StreamableHttpPostResponse::Sse(
-                events(response.into_body()),
+                self.events(response.into_body()),
                 session,
             )),
             Some(JSON) => {
-                let answer = serde_json::from_slice(&read(response.into_body()).await?)?;
+                let (body, _memory) = self.read(response.into_body()).await?;
+                let answer = serde_json::from_str(&body)?;
                 Ok(StreamableHttpPostResponse::Json(answer, session))
             }
             other => Err(StreamableHttpError::UnexpectedContentType(
@@ -173,13 +219,13 @@ impl StreamableHttpClient for Http {
         if let Some(id) = last_event {
             request = request.header(HEADER_LAST_EVENT_ID, id);
         }
-        let response = self.send(request, session, headers, Vec::new()).await?;
+        let response = self.send(request, session, headers, Bytes::new()).await?;
         match (response.status(), media_type(&response)) {
             (StatusCode::METHOD_NOT_ALLOWED, _) => {
                 Err(StreamableHttpError::ServerDoesNotSupportSse)
             }
             (status, _) if !status.is_success() => Err(refused(status)),
-            (_, Some(kind)) if kind == EVENTS => Ok(events(response.into_body())),
+            (_, Some(kind)) if kind == EVENTS => Ok(self.events(response.into_body())),
             (_, other) => Err(StreamableHttpError::UnexpectedContentType(other)),
         }
     }
@@ -193,7 +239,7 @@ impl StreamableHttpClient for Http {
     ) -> Result<()> {
         let request = Request::builder().method(Method::DELETE).uri(&*uri);
         match self
-            .send(request, Some(session), headers, Vec::new())
+            .send(request, Some(session), headers, Bytes::new())
             .await?
             .status()
         {
@@ -213,37 +259,6 @@ fn header<'a>(response: &'a Response<Incoming>, name: &str) -> Option<&'a str> {
 fn media_type(response: &Response<Incoming>) -> Option<String> {
     let value = header(response, CONTENT_TYPE.as_str())?;
     Some(value.split(';').next()?.trim().to_ascii_lowercase())
-}
-
-async fn read(body: Incoming) -> Result<Bytes> {
-    match Limited::new(body, MAX_MESSAGE.bytes()).collect().await {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large().into()),
-        Err(error) => Err(failed(&*error)),
-    }
-}
-
-/// The parser holds whatever has arrived since its last event, so that is what the limit is on.
-fn events(body: Incoming) -> BoxedSseResponse {
-    let held = Arc::new(AtomicUsize::new(0));
-    let arrived = held.clone();
-    let chunks = body
-        .into_data_stream()
-        .map_err(io::Error::other)
-        .map(move |chunk| {
-            let chunk = chunk?;
-            if arrived.fetch_add(chunk.len(), Relaxed) > MAX_MESSAGE.bytes() {
-                return Err(too_large());
-            }
-            Ok(chunk)
-        });
-    SseStream::from_bytes_stream(chunks)
-        .inspect_ok(move |_| held.store(0, Relaxed))
-        .boxed()
-}
-
-fn too_large() -> io::Error {
-    io::Error::other(MAX_MESSAGE.exceeded_by("its message is"))
 }
 
 fn refused(status: StatusCode) -> StreamableHttpError<io::Error> {

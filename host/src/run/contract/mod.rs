@@ -10,7 +10,10 @@ mod survey;
 
 use std::io;
 
+use super::crash::out_of_memory;
+use crate::context::CallContext;
 use crate::types::{Answer, Crash, CrashKind, Json, Outcome, Tool, spelling};
+use crate::util::json::tree_size;
 use schema::{Compiler, Schema};
 use survey::Unusable;
 
@@ -52,7 +55,12 @@ impl Contract {
 
     /// Finds `tool`, which may be spelled as the gateway spells it, and checks its arguments.
     /// An error is for the caller.
-    pub(super) async fn admit(&self, tool: &str, args: &Json) -> Result<&ToolSchemas, String> {
+    pub(super) async fn admit(
+        &self,
+        tool: &str,
+        args: &Json,
+        context: &CallContext,
+    ) -> Result<&ToolSchemas, String> {
         let exact = self.0.iter().find(|schemas| schemas.name == tool);
         let respelled = || {
             self.0
@@ -71,11 +79,10 @@ impl Contract {
                 names.join(", ")
             )
         })?;
-        schemas
-            .input
-            .check(args)
-            .await
-            .map_err(|misfit| format!("args{misfit}"))?;
+        let memory = context.reserve(tree_size(args.as_str()));
+        let memory = memory.map_err(|busy| busy.to_string())?;
+        let checked = schemas.input.check(args, memory).await;
+        checked.map_err(|misfit| format!("args{misfit}"))?;
         Ok(schemas)
     }
 }
@@ -102,10 +109,17 @@ impl ToolSchemas {
     }
 
     /// Checks the tool's answer.
-    pub(super) async fn accept(&self, answer: Answer) -> Result<Answer, Outcome> {
-        if let Some(schema) = &self.output
-            && let Err(misfit) = schema.check(&answer.value).await
-        {
+    pub(super) async fn accept(
+        &self,
+        answer: Answer,
+        context: &CallContext,
+    ) -> Result<Answer, Outcome> {
+        let Some(schema) = &self.output else {
+            return Ok(answer);
+        };
+        let memory = context.reserve(tree_size(answer.value.as_str()));
+        let memory = memory.map_err(|busy| out_of_memory(&busy))?;
+        if let Err(misfit) = schema.check(&answer.value, memory).await {
             let message = format!("the answer does not fit its schema: value{misfit}");
             return Err(Crash::new(CrashKind::Protocol, message).into());
         }

@@ -1,18 +1,19 @@
 //! Compiles a JSON Schema, and checks values against it within limits.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{io, panic, thread};
 
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use witling_protocol::Size;
 
 use super::meter::{self, Metered, Stopped, Watched};
 use super::survey::{self, MAX_COMPILED_SIZE, MAX_PATTERNS, Survey, Unusable, VALUE_BYTES};
-use crate::types::Json;
-use crate::util::unblock;
+use crate::types::{Json, Reservation};
+use crate::util::unblock_with;
 
 /// How long a check may hold up the runtime, and how long it may take off it.
 const INLINE: Duration = Duration::from_millis(2);
@@ -31,6 +32,9 @@ const COMPILER_STACK: usize = 256 << 20;
 const SIMPLE_PATTERN_BYTES: usize = 64 << 10;
 const MAX_COSTLY_MATCH: Size = Size::kib(4);
 
+/// Bounds the threads that checks take from the runtime.
+static SLOW_CHECKS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(16)));
+
 #[derive(Clone)]
 pub(super) struct Schema {
     validator: Arc<Validator<Metered>>,
@@ -43,20 +47,24 @@ pub(super) struct Schema {
 }
 
 impl Schema {
-    /// An error is a JSON Pointer, a colon, and what is wrong there.
-    pub(super) async fn check(&self, json: &Json) -> Result<(), String> {
+    /// An error is a JSON Pointer, a colon, and what is wrong there. The validator needs the
+    /// value as a tree, which `memory` counts.
+    pub(super) async fn check(&self, json: &Json, mut memory: Reservation) -> Result<(), String> {
         let value: Value =
             serde_json::from_str(json.as_str()).map_err(|error| format!(": {error}"))?;
         // An error also copies its path, which can be as long as the value.
         let errors = 1 + MAX_ERROR_BYTES / (self.quoted_bytes + json.as_str().len());
         if !self.has_patterns
             && self.most_applied <= MAX_APPLIED_INLINE
-            && let Some(result) = self.check_within(INLINE, errors, &value)
+            && let Some(result) = self.check_within(INLINE, errors, &value, &mut memory)
         {
             return result;
         }
         let schema = self.clone();
-        let result = unblock(move || schema.check_within(ALLOWED, errors, &value)).await;
+        let result = unblock_with(&SLOW_CHECKS, move || {
+            schema.check_within(ALLOWED, errors, &value, &mut memory)
+        })
+        .await;
         result.unwrap_or_else(|| {
             Err(format!(
                 ": checking it takes more than the limit of {} s, of stack, or of \
@@ -72,6 +80,7 @@ impl Schema {
         allowed: Duration,
         errors: usize,
         value: &Value,
+        memory: &mut Reservation,
     ) -> Option<Result<(), String>> {
         let too_many = || Err(": it does not fit its schema, in too many ways to list".into());
         // The verdict comes first, so that only a misfit can be stopped for its errors.
@@ -79,7 +88,10 @@ impl Schema {
             if self.validator.is_valid(Watched(value)) || meter::is_stopped() {
                 return Ok(());
             }
-            if self.late_error_bytes(value) > MAX_LATE_ERROR_BYTES {
+            let late = self.late_error_bytes(value);
+            // Only a union collects more than one error.
+            let collected = if self.has_unions { MAX_ERROR_BYTES } else { 0 };
+            if late > MAX_LATE_ERROR_BYTES || memory.grow(collected + late).is_err() {
                 return too_many();
             }
             self.validator

@@ -2,13 +2,15 @@
 
 mod prepare;
 
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
 use crate::context::CallContext;
-use crate::storage::{Purpose, Volume, VolumePath};
-use crate::types::{Content, Image, Limits};
+use crate::storage::{BRIEF, Purpose, Volume, VolumePath};
+use crate::types::{Content, Image, Limits, Reservation};
 use crate::util::{read_limited, unblock};
 
 /// A decoded image can take hundreds of megabytes, so few are decoded at once.
@@ -33,8 +35,14 @@ impl Decoder {
         }
     }
 
-    /// An image that cannot be shown becomes a line that says why.
-    pub(crate) async fn resolve(&self, blocks: Vec<Block>, context: &CallContext) -> Vec<Content> {
+    /// An image that cannot be shown becomes a line that says why. `memory` counts the blocks, and
+    /// grows by the images that are made from them.
+    pub(crate) async fn resolve(
+        &self,
+        blocks: Vec<Block>,
+        context: &CallContext,
+        memory: &mut Reservation,
+    ) -> Vec<Content> {
         let mut content = Vec::with_capacity(blocks.len());
         let mut images = 0;
         for block in blocks {
@@ -47,7 +55,7 @@ impl Decoder {
                     block.what(),
                     Err(format!("a result shows {} images at most", Limits::IMAGES)),
                 ),
-                block => (block.what(), self.load(block, context).await),
+                block => (block.what(), self.load(block, context, memory).await),
             };
             images += 1;
             content.push(match loaded {
@@ -59,10 +67,20 @@ impl Decoder {
     }
 
     /// An error is the reason that the model is given.
-    async fn load(&self, block: Block, context: &CallContext) -> Result<Image, String> {
+    async fn load(
+        &self,
+        block: Block,
+        context: &CallContext,
+        memory: &mut Reservation,
+    ) -> Result<Image, String> {
+        let counted = match &block {
+            Block::Image(bytes) => bytes.len(),
+            _ => 0,
+        };
         let work = async {
+            let mut working = Reservation::new(&context.host_memory);
             let bytes = match block {
-                Block::ImageFile(path) => read(&path, context).await?,
+                Block::ImageFile(path) => read(&path, context, &mut working).await?,
                 Block::Image(bytes) => bytes,
                 Block::Text(text) => text.into(),
             };
@@ -73,14 +91,19 @@ impl Decoder {
             unblock(move || {
                 // The work cannot be cancelled, so the permit stays with it.
                 let _permit = permit;
-                let prepared = std::panic::catch_unwind(|| prepare::prepare(bytes));
+                let prepared =
+                    catch_unwind(AssertUnwindSafe(|| prepare::prepare(bytes, &mut working)));
                 prepared.unwrap_or_else(|_| Err("it cannot be decoded".into()))
             })
             .await
         };
         let late = |_| "the call's time ran out";
         context.deadline.check().map_err(late)?;
-        context.deadline.bound(work).await.map_err(late)?
+        let image = context.deadline.bound(work).await.map_err(late)??;
+        memory
+            .grow(image.data.len().saturating_sub(counted))
+            .map_err(|busy| busy.to_string())?;
+        Ok(image)
     }
 }
 
@@ -93,23 +116,33 @@ impl Block {
     }
 }
 
-async fn read(path: &str, context: &CallContext) -> Result<Vec<u8>, String> {
+async fn read(
+    path: &str,
+    context: &CallContext,
+    memory: &mut Reservation,
+) -> Result<Vec<u8>, String> {
     let place = VolumePath::parse(path).map_err(|error| error.to_string())?;
     if !place.area.is_granted(&context.grant) {
         return Err(format!("{} is not granted", place.area.mount()));
     }
-    let volume = match &context.session {
-        Some(session) => session.enter(Purpose::Use).await.ok().flatten(),
-        None => None,
-    };
+    let limit = Limits::IMAGE_SIZE.bytes();
+    memory.resize(limit).map_err(|busy| busy.to_string())?;
     let read = move |volume: Option<Arc<Volume>>| {
-        let file = volume.ok_or(std::io::ErrorKind::NotFound)?.open(&place)?;
-        read_limited(file, Limits::IMAGE_SIZE.bytes())
+        let file = volume.ok_or(io::ErrorKind::NotFound)?.open(&place)?;
+        read_limited(file, limit)
     };
-    unblock(move || read(volume))
-        .await
-        .map_err(|error| match error.kind() {
-            std::io::ErrorKind::NotFound => "there is no such file".into(),
-            _ => error.to_string(),
-        })
+    let read = match &context.session {
+        Some(session) => {
+            let read = session.with_volume(Purpose::Use, BRIEF, move |volume| Ok(read(volume)));
+            read.await
+                .map_err(|_| "the session's volume is not available")?
+        }
+        None => read(None),
+    };
+    let bytes = read.map_err(|error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file".into(),
+        _ => error.to_string(),
+    })?;
+    _ = memory.resize(bytes.len());
+    Ok(bytes)
 }

@@ -8,20 +8,21 @@ use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbaImage};
 
-use crate::types::{self, Image};
+use crate::types::{self, Image, Reservation};
 
 const LONG_EDGE: u32 = 2000;
 const MAX_PIXELS: u64 = 64_000_000;
 const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
 const JPEG_QUALITY: u8 = 85;
 
-pub(super) fn prepare(bytes: Vec<u8>) -> Result<Image, String> {
+/// `memory` grows by what the work needs.
+pub(super) fn prepare(bytes: Vec<u8>, memory: &mut Reservation) -> Result<Image, String> {
     use ImageFormat::{Gif, Jpeg, Png, WebP};
     let Ok(format @ (Png | Jpeg | Gif | WebP)) = image::guess_format(&bytes) else {
         return Err("it is not a PNG, JPEG, GIF or WebP file".into());
     };
     // Even one that passes untouched: a broken image can fail a model's whole turn.
-    let (mut image, orientation) = decode(&bytes, format)?;
+    let (mut image, orientation) = decode(&bytes, format, memory)?;
 
     let (mut format, mut data) = (format, bytes);
     let too_large = image.width().max(image.height()) > LONG_EDGE;
@@ -47,7 +48,11 @@ pub(super) fn prepare(bytes: Vec<u8>) -> Result<Image, String> {
     })
 }
 
-fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, Orientation), String> {
+fn decode(
+    bytes: &[u8],
+    format: ImageFormat,
+    memory: &mut Reservation,
+) -> Result<(DynamicImage, Orientation), String> {
     let broken = |error: ImageError| format!("it cannot be decoded: {error}");
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_DECODED_BYTES);
@@ -70,6 +75,9 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, Orientatio
             "{width} x {height} is more than the limit of {limit}"
         ));
     }
+    // A decoder's own buffers, or the copies that scaling makes, take twice the picture's size.
+    let picture = decoder.total_bytes().max(4 * pixels) as usize;
+    memory.grow(3 * picture).map_err(|busy| busy.to_string())?;
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     Ok((
         DynamicImage::from_decoder(decoder).map_err(broken)?,

@@ -9,12 +9,14 @@ use crate::context::{CallContext, DynGateway, GatewayRequest, PARENT, ResolveErr
 use crate::run::bindings::{catalog, dispatch, wit};
 use crate::run::crash::Stop;
 use crate::run::values;
-use crate::types::{Crash, Event, Outcome, ToolTarget};
+use crate::types::{Crash, Event, Outcome, Reservation, ToolTarget};
 
 /// One guest's use of its gateway.
 pub(crate) struct GatewayImport {
     context: Arc<CallContext>,
     calls: u64,
+    /// Counts a request, and then its reply, which the host holds while the guest's allocator runs.
+    memory: Reservation,
 }
 
 pub(crate) fn add_to_linker<T: Send + 'static>(
@@ -27,7 +29,11 @@ pub(crate) fn add_to_linker<T: Send + 'static>(
 
 impl GatewayImport {
     pub(crate) fn new(context: Arc<CallContext>) -> Self {
-        GatewayImport { context, calls: 0 }
+        GatewayImport {
+            memory: Reservation::new(&context.host_memory),
+            context,
+            calls: 0,
+        }
     }
 
     /// How often the guest has called the gateway, granted or not.
@@ -48,6 +54,8 @@ impl dispatch::Host for GatewayImport {
         payload
             .check("the gateway request is", args.len())
             .map_err(|error| Stop(Crash::output(error)))?;
+        // The request is held until it is answered, and a trace has a copy.
+        self.memory.resize(2 * args.len())?;
         let traced = context
             .trace
             .as_ref()
@@ -84,7 +92,9 @@ impl dispatch::Host for GatewayImport {
         // A nested call may have noticed the shared deadline before our timer did,
         // and the guest must not get to answer after it.
         context.deadline.check()?;
-        Ok(values::reply(outcome))
+        let reply = values::reply(outcome);
+        self.memory.resize(values::size(&reply))?;
+        Ok(reply)
     }
 }
 
@@ -95,8 +105,12 @@ impl catalog::Host for GatewayImport {
             return Ok(Vec::new());
         };
         let tools = PARENT.scope(context.clone(), gateway.tools_boxed()).await;
+        let tools = tools.map_err(wit::Failure::Error)?;
+        self.memory
+            .resize(tools.iter().map(values::tool_size).sum())
+            .map_err(|busy| wit::Failure::Error(busy.to_string()))?;
         let mut offered = Vec::new();
-        for tool in tools.map_err(wit::Failure::Error)? {
+        for tool in tools {
             // Resolving a name may search all the others, so let the deadline in.
             tokio::task::coop::consume_budget().await;
             if admit(context, &tool.name).is_ok() {

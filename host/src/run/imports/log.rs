@@ -5,9 +5,11 @@ use wasmtime::component::{ComponentType, Lift, Linker};
 
 use crate::context::Logs;
 use crate::run::bindings::log;
-use crate::types::Level;
+use crate::types::{Level, Limits};
 
 const LOG: &str = "witling:tool/log@0.1.0";
+/// As much of a text as the log could keep.
+const MAX_CHARS: usize = Limits::LOGS.bytes() - 1;
 const DRAFTS: [&str; 2] = ["wasi:logging/logging", "wasi:logging/logging@0.1.0-draft"];
 
 #[derive(Clone, Copy, ComponentType, Lift)]
@@ -56,7 +58,7 @@ pub(crate) fn add_to_linker<T: 'static>(
         let message = if context.is_empty() {
             message
         } else {
-            format!("{context}: {message}")
+            format!("{context:.MAX_CHARS$}: {message:.MAX_CHARS$}")
         };
         logs(store.data()).push(level, message);
         Ok(())

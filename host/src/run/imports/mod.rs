@@ -9,4 +9,5 @@ pub(super) mod files;
 pub(super) mod gateway;
 pub(super) mod http;
 pub(super) mod log;
+pub(super) mod poll;
 pub(super) mod wasi;

@@ -1,7 +1,7 @@
 //! From JSON to a component's values. Numbers are read from their own digits, so
 //! none is rounded on the way.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
@@ -11,6 +11,7 @@ use wasmtime::component::Val;
 use witling_protocol::Size;
 
 use super::shape::{Member, Shape, range};
+use crate::types::Reservation;
 
 /// `{}` can stand for thousands of optional fields, each a value with a name. So the values have
 /// a limit of their own, which is this or a multiple of the payload limit, whichever is larger.
@@ -18,12 +19,13 @@ const MIN_ROOM: Size = Size::mib(64);
 const ROOM_PER_PAYLOAD: usize = 16;
 
 /// Counts the memory that decoded values take.
-struct Room {
+struct Room<'a> {
     limit: Size,
     used: Cell<usize>,
+    memory: RefCell<&'a mut Reservation>,
 }
 
-impl Room {
+impl Room<'_> {
     fn take(&self, bytes: usize) -> Result<()> {
         self.used.update(|used| used + bytes);
         if self.used.get() > self.limit.bytes() {
@@ -32,7 +34,10 @@ impl Room {
                 self.limit
             ));
         }
-        Ok(())
+        // Rounding up keeps this off the total that all threads share.
+        let counted = self.used.get().next_multiple_of(16 << 10);
+        let mut memory = self.memory.borrow_mut();
+        memory.resize(counted).map_err(|busy| busy.to_string())
     }
 }
 
@@ -40,17 +45,19 @@ type Object<'a> = BTreeMap<String, &'a RawValue>;
 type Result<T = Val> = std::result::Result<T, String>;
 
 /// `path` says where `json` is, for an error.
-pub(super) fn value(shape: &Shape, json: &str, path: &str, payload: Size) -> Result {
-    let limit = MIN_ROOM.max(Size::new(ROOM_PER_PAYLOAD * payload.bytes()));
-    part(
-        shape,
-        json,
-        path,
-        &Room {
-            limit,
-            used: Cell::new(0),
-        },
-    )
+pub(super) fn value(
+    shape: &Shape,
+    json: &str,
+    path: &str,
+    payload: Size,
+    memory: &mut Reservation,
+) -> Result {
+    let room = Room {
+        limit: MIN_ROOM.max(Size::new(ROOM_PER_PAYLOAD * payload.bytes())),
+        used: Cell::new(0),
+        memory: RefCell::new(memory),
+    };
+    part(shape, json, path, &room)
 }
 
 fn part(shape: &Shape, json: &str, path: &str, room: &Room) -> Result {

@@ -18,7 +18,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex, Val};
 use witling_protocol::Size;
 
-use crate::types::{Answer, Crash, Json, Outcome, Tool};
+use crate::types::{Answer, Crash, Json, Outcome, Reservation, Tool};
 use docs::Docs;
 use shape::{Member, Shape, Shaper};
 
@@ -171,9 +171,15 @@ impl Function {
         tool
     }
 
-    /// The parameters, and room for the result.
-    pub(crate) fn prepare(&self, args: &Json, limit: Size) -> Result<(Vec<Val>, Vec<Val>), String> {
-        let Val::Record(fields) = decode::value(&self.input, args.as_str(), "args", limit)? else {
+    /// The parameters, and room for the result. The parameters are counted in `memory`.
+    pub(crate) fn prepare(
+        &self,
+        args: &Json,
+        limit: Size,
+        memory: &mut Reservation,
+    ) -> Result<(Vec<Val>, Vec<Val>), String> {
+        let Val::Record(fields) = decode::value(&self.input, args.as_str(), "args", limit, memory)?
+        else {
             unreachable!("the input is a record");
         };
         let params = fields.into_iter().map(|(_, value)| value).collect();

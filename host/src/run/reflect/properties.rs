@@ -106,6 +106,7 @@ fn value(random: &mut Rng, shape: &Shape) -> Val {
 fn values_survive_json_and_fit_their_schemas() {
     let mut random = Rng::with_seed(5);
     let mut refused = 0;
+    let mut memory = crate::types::Reservation::new(&Default::default());
     for _ in 0..2000 {
         let (own, other) = (shape(&mut random, 4), shape(&mut random, 1));
         let validator = jsonschema::validator_for(&schema::of(Some(&own))).unwrap();
@@ -113,7 +114,7 @@ fn values_survive_json_and_fit_their_schemas() {
             let value = value(&mut random, &own);
             let json = encode::json(Some(&value), usize::MAX).unwrap();
             assert_eq!(
-                decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD),
+                decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD, &mut memory),
                 Ok(value),
                 "{json}"
             );
@@ -126,7 +127,7 @@ fn values_survive_json_and_fit_their_schemas() {
         let json = encode::json(Some(&value(&mut random, &other)), usize::MAX).unwrap();
         if !validator.is_valid(&json.decode().unwrap()) {
             assert!(
-                decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD).is_err(),
+                decode::value(&own, json.as_str(), "it", DEFAULT_PAYLOAD, &mut memory).is_err(),
                 "{json} as {own:?}"
             );
             refused += 1;

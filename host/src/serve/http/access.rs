@@ -90,13 +90,17 @@ pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Re
                 "this needs a valid token, as `Authorization: Bearer TOKEN`",
             )
         };
-        check_site(request.headers(), &catalog.settings)
+        let open = state.health.closed().map_or(Ok(()), |why| {
+            Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why))
+        });
+        open.and_then(|()| check_site(request.headers(), &catalog.settings))
             .and_then(|()| Access::of(request.headers(), &catalog.tokens).ok_or_else(unknown))
     };
     let mut response = match admitted {
         Ok(access) => {
             request.extensions_mut().insert(access);
-            next.run(request).await
+            let response = super::counted(&state, next.run(request).await).await;
+            response.unwrap_or_else(Refusal::into_response)
         }
         Err(refusal) => refusal.into_response(),
     };

@@ -9,39 +9,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{self, Path, Request};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures_util::stream;
+use futures_util::{TryStreamExt, stream};
 use http::{HeaderValue, Method, StatusCode, header};
 use rmcp::model::RequestId;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
-use tokio::sync::Semaphore;
-use witling_protocol::Size;
 
 use super::Refusal;
 use super::access::Access;
 use crate::serve::calls::Caller;
 use crate::serve::mcp::Handler;
+use crate::serve::message::{self, Held, Unread};
 use crate::serve::records::new_id;
 use crate::serve::state::State;
-use crate::serve::surrogates;
 
 const SESSION_ID: &str = "mcp-session-id";
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-/// Bodies that are arriving, which no other limit counts.
-const MAX_ARRIVING: usize = 256;
 const MAX_STREAMS: usize = 10_000;
 const LIST_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
 
 pub(super) struct Endpoint {
     state: Arc<State>,
     service: StreamableHttpService<Handler, NeverSessionManager>,
-    arriving: Semaphore,
 }
 
 /// As much of a message as is needed before rmcp gets it.
@@ -76,25 +71,30 @@ impl Endpoint {
                 Arc::default(),
                 config,
             ),
-            arriving: Semaphore::new(MAX_ARRIVING),
         })
+    }
+
+    /// Reads a message, whose memory is counted as it arrives.
+    async fn receive(&self, body: Body) -> Result<(Vec<u8>, Held), Refusal> {
+        let state = &self.state;
+        let refuse = |why| match why {
+            Unread::Busy => Refusal::no_memory(state, "this request"),
+            _ => Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why.to_string()),
+        };
+        let cut_short = |_| Refusal::new(StatusCode::BAD_REQUEST, "the request is incomplete");
+        let limit = state.catalog.get().max_request;
+        let mut memory = state.host.reserve(0).map_err(|busy| refuse(busy.into()))?;
+        let (mut bytes, mut chunks) = (Vec::new(), body.into_data_stream());
+        while let Some(chunk) = chunks.try_next().await.map_err(cut_short)? {
+            message::admit(&mut memory, bytes.len() + chunk.len(), limit).map_err(refuse)?;
+            bytes.extend_from_slice(&chunk);
+        }
+        let held = message::split(&mut bytes, memory).map_err(refuse)?;
+        Ok((bytes, held))
     }
 
     async fn post(&self, caller: Caller, request: Request) -> Result<Response, Refusal> {
         let (mut parts, body) = request.into_parts();
-        let limit = Size::new(self.state.catalog.get().max_request);
-        let too_large = || {
-            Refusal::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the request is incomplete, or larger than the limit of {limit}"),
-            )
-        };
-        let arrive = async {
-            let _permit = self.arriving.acquire().await;
-            axum::body::to_bytes(body, limit.bytes())
-                .await
-                .map_err(|_| too_large())
-        };
         let late = |_| {
             Refusal::new(
                 StatusCode::REQUEST_TIMEOUT,
@@ -104,12 +104,10 @@ impl Endpoint {
                 ),
             )
         };
-        let body = tokio::time::timeout(BODY_TIMEOUT, arrive)
+        let (body, held) = tokio::time::timeout(BODY_TIMEOUT, self.receive(body))
             .await
             .map_err(late)??;
 
-        let mut body = Vec::from(body);
-        surrogates::repair(&mut body);
         let head: MessageHead = serde_json::from_slice(&body).unwrap_or_default();
         match (&*head.method, head.params.request_id) {
             ("notifications/cancelled", Some(request)) => {
@@ -121,6 +119,7 @@ impl Endpoint {
             _ => {}
         }
         parts.extensions.insert(caller);
+        parts.extensions.insert(held);
         let mut response = self
             .service
             .handle(Request::from_parts(parts, Body::from(body)))
@@ -129,7 +128,18 @@ impl Endpoint {
             let id = HeaderValue::try_from(new_id()).expect("it is hexadecimal");
             response.headers_mut().insert(SESSION_ID, id);
         }
-        Ok(response.map(Body::new))
+        let response = response.map(Body::new);
+        if head.method != "tools/call" || response.body().size_hint().exact().is_none() {
+            return Ok(response);
+        }
+        let (parts, body) = response.into_parts();
+        let bytes = axum::body::to_bytes(body, usize::MAX).await;
+        let bytes = bytes.expect("a body of a known size is in memory");
+        let unwrapped = str::from_utf8(&bytes).ok().and_then(message::unwrap);
+        Ok(Response::from_parts(
+            parts,
+            unwrapped.map_or_else(|| bytes.into(), Body::from),
+        ))
     }
 
     fn admit_stream(&self) -> Result<(), Refusal> {

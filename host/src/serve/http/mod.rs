@@ -2,8 +2,10 @@
 //!
 //! `connections` accepts them, and every request but those for health then passes `access`.
 //! `endpoint` serves MCP, `volume` serves sessions and their files, and `status` serves the rest.
+//! `activity` tells `connections` which clients are keeping the server waiting.
 
 mod access;
+mod activity;
 mod connections;
 mod endpoint;
 mod status;
@@ -12,15 +14,20 @@ mod volume;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use axum::body::{Body, HttpBody};
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, delete, get};
-use axum::{Extension, Json, Router, middleware};
+use axum::{Json, Router, middleware};
 use http::{StatusCode, header};
 use serde_json::json;
 
 use super::state::State;
 use crate::Error;
+use crate::util::guarded;
+
+/// A response of this size counts as part of its connection.
+const SMALL_RESPONSE: u64 = 16 << 10;
 
 const PAGE: [(&str, &str, &str); 3] = [
     (
@@ -45,14 +52,12 @@ type Shared = axum::extract::State<Arc<State>>;
 type Path<T> = Result<axum::extract::Path<T>, PathRejection>;
 
 pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) -> io::Result<()> {
-    let draining = state.admission.draining.clone();
-    connections::serve(listener, routes(state), draining).await
+    connections::serve(listener, routes(state.clone()), &state).await
 }
 
 fn routes(state: Arc<State>) -> Router {
     let mcp = any(endpoint::handle).with_state(endpoint::Endpoint::new(&state));
     let files = get(volume::get).put(volume::put).delete(volume::remove);
-    let files = files.layer(Extension(volume::Uploads::new()));
     let mut routes = Router::new()
         .route("/mcp", mcp.clone())
         .route("/sessions/{session}/mcp", mcp)
@@ -82,6 +87,24 @@ fn routes(state: Arc<State>) -> Router {
         .with_state(state)
 }
 
+/// Counts a large response against the total of memory, until its client has taken all of it.
+async fn counted(state: &State, response: Response) -> Result<Response, Refusal> {
+    let len = response.body().size_hint().exact();
+    let Some(len) = len.filter(|&len| len > SMALL_RESPONSE) else {
+        return Ok(response);
+    };
+    let memory = state.host.reserve(len as usize);
+    let memory = memory.map_err(|_| Refusal::no_memory(state, "this answer"))?;
+    let (parts, body) = response.into_parts();
+    let bytes = axum::body::to_bytes(body, usize::MAX).await;
+    let mut bytes = Vec::from(bytes.expect("a body of a known size is in memory"));
+    bytes.shrink_to_fit();
+    Ok(Response::from_parts(
+        parts,
+        Body::from(guarded(bytes, memory)),
+    ))
+}
+
 async fn wrong_method() -> Refusal {
     Refusal::new(
         StatusCode::METHOD_NOT_ALLOWED,
@@ -103,8 +126,13 @@ impl Refusal {
         Refusal(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
+    fn no_memory(state: &State, what: &str) -> Self {
+        Refusal(StatusCode::SERVICE_UNAVAILABLE, state.no_memory_for(what))
+    }
+
     fn of(state: &State, error: Error) -> Self {
         let kind = match &error {
+            Error::Busy => return Self::no_memory(state, "this request"),
             Error::Io { cause, .. } => cause.kind(),
             // Its other kinds would blame the request.
             Error::State { cause, .. } if cause.kind() == ErrorKind::StorageFull => cause.kind(),

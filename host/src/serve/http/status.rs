@@ -16,13 +16,15 @@ use crate::serve::records::Record;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// A broken package does not make it unready, since the others serve.
-pub(super) async fn ready(state: Shared) -> (StatusCode, &'static str) {
+pub(super) async fn ready(state: Shared) -> (StatusCode, String) {
     if state.admission.draining.is_cancelled() {
-        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n".into())
+    } else if let Some(fault) = state.health.worst() {
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{fault}\n"))
     } else if state.catalog.get().is_loading() && !state.catalog.get().is_reloaded {
-        (StatusCode::SERVICE_UNAVAILABLE, "loading\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "loading\n".into())
     } else {
-        (StatusCode::OK, "ok\n")
+        (StatusCode::OK, "ok\n".into())
     }
 }
 
@@ -37,6 +39,7 @@ pub(super) async fn metrics(state: Shared, access: Extension<Access>) -> Result<
         &state.catalog.get(),
         state.host.usage(),
         state.admission.in_flight(),
+        state.log.dropped(),
     );
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response())
 }

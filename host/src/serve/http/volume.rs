@@ -1,7 +1,7 @@
 //! Sessions and their files.
 
-use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Arc;
+use std::io;
+use std::mem;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -9,33 +9,25 @@ use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, StatusCode, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
-use tokio_util::io::{StreamReader, SyncIoBridge};
+use tokio::time::timeout;
 
 use super::access::Access;
 use super::{Path, Refusal, Shared};
-use crate::util::unblock;
-use crate::{Error, Session, VolumeFile};
+use crate::{Error, Reservation, Session, VolumeFile};
 
-const CHUNK: u64 = 256 << 10;
+const CHUNK: usize = 256 << 10;
 const UPLOAD_IDLE: Duration = Duration::from_secs(60);
-const MAX_UPLOADS: usize = 64;
 const PAGE: usize = 1000;
-
-/// Bounds one server's uploads, each of which holds a blocking thread.
-#[derive(Clone)]
-pub(super) struct Uploads(Arc<Semaphore>);
-
-impl Uploads {
-    pub(super) fn new() -> Self {
-        Uploads(Arc::new(Semaphore::new(MAX_UPLOADS)))
-    }
-}
+/// A session that takes longer than this to measure is listed by its name alone.
+const USAGE_PATIENCE: Duration = Duration::from_secs(5);
+const MEASURED_AT_ONCE: usize = 8;
+/// About what a session takes in a list, with the longest name.
+const SESSION_BYTES: usize = 400;
 
 type Who = Extension<Access>;
 
@@ -65,19 +57,43 @@ pub(super) async fn sessions(
     access: Who,
     page: Result<Query<Page>, QueryRejection>,
 ) -> Result<Json<Vec<Value>>, Refusal> {
-    let (page, refuse) = (page?, |error| Refusal::of(&state, error));
-    let (all, mut rows) = (state.host.sessions().await.map_err(refuse)?, Vec::new());
-    let is_shown = |session: &&Session| {
-        access.allows(session.name()) && session.name() > page.after.as_deref()
+    let (Query(Page { after }), refuse) = (page?, |error| Refusal::of(&state, error));
+    let mut rest = match after
+        .as_deref()
+        .and_then(|after| state.session_cursors.take(after))
+    {
+        Some(rest) => rest,
+        None => state.host.sessions().await.map_err(refuse)?.into_iter(),
     };
-    for session in all.iter().filter(is_shown).take(PAGE) {
-        if let Some(usage) = session.usage().await.map_err(refuse)? {
-            let mut row = json!(usage);
-            row["name"] = session.name().into();
-            rows.push(row);
-        }
+    let is_shown =
+        |session: &Session| access.allows(session.name()) && session.name() > after.as_deref();
+    let page: Vec<_> = rest.by_ref().filter(is_shown).take(PAGE).collect();
+    let bytes = rest.len() * SESSION_BYTES;
+    match page.last().and_then(Session::name) {
+        Some(last) if bytes > 0 => state.session_cursors.keep(last.into(), rest, bytes),
+        _ => drop(rest),
     }
-    Ok(Json(rows))
+
+    // Each row is a tree, which is then serialised.
+    let _memory = state
+        .host
+        .reserve(page.len() * 4 * SESSION_BYTES)
+        .map_err(refuse)?;
+    let rows = stream::iter(page).map(row).buffered(MEASURED_AT_ONCE);
+    let rows: Vec<_> = rows.try_collect().await.map_err(refuse)?;
+    Ok(Json(rows.into_iter().flatten().collect()))
+}
+
+/// Gives nothing for a session that has gone since it was listed.
+async fn row(session: Session) -> Result<Option<Value>, Error> {
+    let usage = match timeout(USAGE_PATIENCE, session.usage()).await {
+        Ok(usage) => usage?.map(|usage| json!(usage)),
+        Err(_) => Some(json!({})),
+    };
+    Ok(usage.map(|mut row| {
+        row["name"] = session.name().into();
+        row
+    }))
 }
 
 pub(super) async fn delete_session(
@@ -108,27 +124,26 @@ pub(super) async fn get(
     match &*session.list(&path).await.map_err(refuse)? {
         [only] if std::path::Path::new(&path) == std::path::Path::new(&only.path) => {
             let file = session.open(&only.path).await.map_err(refuse)?;
-            download(file, &only.path).map_err(|error| {
-                Refusal::new(
-                    StatusCode::INTERNAL_SERVER_ERROR,
-                    format!("{path}: {error}"),
-                )
-            })
+            // One chunk is being sent while the next is read.
+            let memory = state
+                .host
+                .reserve(file.size().min(2 * CHUNK as u64) as usize);
+            Ok(download(file, &only.path, memory.map_err(refuse)?))
         }
         entries => Ok(Json(entries).into_response()),
     }
 }
 
 /// A guest's file is never given a type that a browser would show.
-fn download(mut file: VolumeFile, path: &str) -> io::Result<Response> {
-    let len = file.seek(SeekFrom::End(0))?;
-    file.rewind()?;
-    let chunks = stream::try_unfold(file.take(len), |mut file| {
-        unblock(move || {
-            let mut chunk = Vec::with_capacity(CHUNK.min(file.limit()) as usize);
-            let read = file.by_ref().take(CHUNK).read_to_end(&mut chunk)?;
-            io::Result::Ok((read > 0).then_some((chunk, file)))
-        })
+fn download(file: VolumeFile, path: &str, memory: Reservation) -> Response {
+    let len = file.size();
+    let chunks = stream::try_unfold((file, len, memory), async |(mut file, left, memory)| {
+        if left == 0 {
+            return Ok(None);
+        }
+        let chunk = file.next_chunk(left.min(CHUNK as u64) as usize).await?;
+        let left = left - chunk.len() as u64;
+        Ok::<_, Error>((!chunk.is_empty()).then_some((chunk, (file, left, memory))))
     });
     let name = utf8_percent_encode(
         path.rsplit('/').next().unwrap_or_default(),
@@ -146,14 +161,13 @@ fn download(mut file: VolumeFile, path: &str) -> io::Result<Response> {
         ),
         (header::CONTENT_LENGTH, len.to_string()),
     ];
-    Ok((headers, Body::from_stream(chunks)).into_response())
+    (headers, Body::from_stream(chunks)).into_response()
 }
 
 pub(super) async fn put(
     state: Shared,
     access: Who,
     location: Path<Location>,
-    Extension(Uploads(uploads)): Extension<Uploads>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
@@ -165,26 +179,24 @@ pub(super) async fn put(
         ));
     }
     let (session, path) = location?.open(&state, &access)?;
-    let permit = uploads
-        .try_acquire_owned()
-        .map_err(|_| Refusal::busy(&state, "uploads"))?;
-    // The permit goes with the body, which is read until it fails even if we are dropped.
-    let chunks = stream::try_unfold(
-        (body.into_data_stream(), permit),
-        async |(mut body, permit)| {
-            let chunk = tokio::time::timeout(UPLOAD_IDLE, body.next())
-                .await?
-                .transpose();
-            let chunk =
-                chunk.map_err(|error| io::Error::new(io::ErrorKind::UnexpectedEof, error))?;
-            io::Result::Ok(chunk.map(|chunk| (chunk, (body, permit))))
-        },
-    );
-    let reader = SyncIoBridge::new(StreamReader::new(chunks.fuse().boxed()));
-    let bytes = session
-        .write(&path, reader)
+    let refuse = |error| Refusal::of(&state, error);
+    let broken = |status, why: &str| Refusal::new(status, format!("{path}: {why}"));
+    let mut memory = state.host.reserve(0).map_err(refuse)?;
+    let mut file = session.create(&path).await.map_err(refuse)?;
+    let (mut chunks, mut batch) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = timeout(UPLOAD_IDLE, chunks.try_next())
         .await
-        .map_err(|error| Refusal::of(&state, error))?;
+        .map_err(|_| broken(StatusCode::REQUEST_TIMEOUT, "the upload stalled"))?
+        .map_err(|_| broken(StatusCode::BAD_REQUEST, "the upload was cut short"))?
+    {
+        batch.extend_from_slice(&chunk);
+        memory.resize(batch.capacity()).map_err(refuse)?;
+        if batch.len() >= CHUNK / 2 {
+            file = file.append(mem::take(&mut batch)).await.map_err(refuse)?;
+        }
+    }
+    let file = file.append(batch).await.map_err(refuse)?;
+    let bytes = file.finish().await.map_err(refuse)?;
     Ok(Json(json!({"status": "ok", "path": path, "bytes": bytes})))
 }
 

@@ -6,7 +6,7 @@
  * @typedef {{name: string, state: string, served: boolean, error?: string, abi?: string, tools: Tool[]}} Package
  * @typedef {{id: string, package: string, tool: string, session: string, status: string, startedMs: number, elapsedMs: number}} Call
  * @typedef {{type: string, text?: string, mimeType?: string, data?: string}} Block
- * @typedef {{name: string, bytes: number}} Session
+ * @typedef {{name: string, bytes?: number}} Session
  * @typedef {{path: string, type: string, bytes: number}} Entry
  */
 
@@ -207,7 +207,8 @@ async function refresh() {
       byId("names").replaceChildren(...sessions.map(({ name }) => new Option(name)));
     }
     document.querySelectorAll("#sessions > details > summary > .quiet").forEach((note, index) => {
-      note.textContent = ` ${size(sessions[index].bytes)}`;
+      const { bytes } = sessions[index];
+      note.textContent = bytes === undefined ? " not responding" : ` ${size(bytes)}`;
     });
     byId("problem").textContent = "";
   } catch (error) {

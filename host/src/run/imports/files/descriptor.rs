@@ -15,16 +15,23 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 use super::stream::{Reader, Writer, read_block};
 use super::{Fd, FilesView};
 use crate::storage::LedgerGuard;
-use crate::types::Limits;
+use crate::types::{Limits, Reservation};
 use crate::util::unblock;
+
+/// This is many times what the system takes in one piece.
+const MAX_PATH: usize = 64 << 10;
 
 impl FilesView<'_> {
     async fn lock_ledger(&mut self) -> FsResult<LedgerGuard> {
         Ok(self.volume()?.lock_ledger().await?)
     }
 
-    /// The directory behind `fd`, if it is on the volume: no other is writable.
-    fn writable_dir(&self, fd: &Fd) -> FsResult<Arc<File>> {
+    /// The directory behind `fd`, if it is on the volume: no other is writable. The `path` that
+    /// goes with it is checked here, because it is held while the ledger is waited for.
+    fn writable_dir(&self, fd: &Fd, path: &str) -> FsResult<Arc<File>> {
+        if path.len() > MAX_PATH {
+            return Err(ErrorCode::NameTooLong.into());
+        }
         match self.table.get(fd)? {
             Descriptor::Dir(dir) if dir.perms == FsPerms::ReadWrite => Ok(dir.dir.clone()),
             Descriptor::Dir(_) => Err(ErrorCode::ReadOnly.into()),
@@ -41,7 +48,7 @@ impl FilesView<'_> {
 
     fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
         let file = self.file(fd, OpenMode::WRITE)?;
-        let writer = Writer::new(file, offset, self.volume()?, self.context.writes.clone());
+        let writer = Writer::new(file, offset, self.volume()?, self.context.clone());
         Ok(self.table.push(Box::new(writer) as DynOutputStream)?)
     }
 
@@ -51,7 +58,35 @@ impl FilesView<'_> {
             Descriptor::File(file) => file.file.clone(),
             Descriptor::Dir(dir) => dir.dir.clone(),
         };
-        Ok(unblock(move || sync(&file)).await?)
+        let synced = match &self.context.session {
+            Some(session) => session.lane().run(move || sync(&file)).await,
+            None => unblock(move || sync(&file)).await,
+        };
+        Ok(synced?)
+    }
+
+    pub(super) fn reserve(&self, bytes: usize) -> FsResult<Reservation> {
+        let reserved = self.context.reserve(bytes);
+        reserved.map_err(|_| ErrorCode::InsufficientMemory.into())
+    }
+
+    /// Opens a path with Wasmtime's own function, and follows a directory in `/volume/data`.
+    async fn open_stock(
+        &mut self,
+        fd: &Fd,
+        how: PathFlags,
+        path: String,
+        open: OpenFlags,
+        flags: DescriptorFlags,
+    ) -> FsResult<Fd> {
+        let parent = Resource::new_borrow(fd.rep());
+        let opened = self.stock().open_at(parent, how, path, open, flags).await?;
+        if self.files.lasting.beneath(fd).is_some()
+            && let Descriptor::Dir(_) = self.table.get(&opened)?
+        {
+            self.files.lasting.follow(&opened);
+        }
+        Ok(opened)
     }
 }
 
@@ -82,6 +117,7 @@ impl HostDescriptor for FilesView<'_> {
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
+        self.files.lasting.forget(&fd);
         HostDescriptor::drop(&mut self.stock(), fd)
     }
 
@@ -107,6 +143,8 @@ impl HostDescriptor for FilesView<'_> {
     async fn write(&mut self, fd: Fd, mut bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
         let file = self.file(&fd, OpenMode::WRITE)?;
         bytes.truncate(Limits::FILE_BLOCK.bytes());
+        bytes.shrink_to_fit();
+        let _memory = self.reserve(bytes.len())?;
         let mut guard = self.lock_ledger().await?;
         guard.write(&file, Some(offset), &bytes, Some(&self.context.writes))?;
         Ok(bytes.len() as u64)
@@ -144,11 +182,11 @@ impl HostDescriptor for FilesView<'_> {
                 | DescriptorFlags::DATA_INTEGRITY_SYNC
                 | DescriptorFlags::REQUESTED_WRITE_SYNC,
         );
-        let dir = match self.writable_dir(&fd) {
+        let dir = match self.writable_dir(&fd, &path) {
             Ok(dir) if !open.contains(OpenFlags::DIRECTORY) && !synced => dir,
             Err(error) if changes || flags.contains(DescriptorFlags::WRITE) => return Err(error),
             // Wasmtime refuses these, or opens something that we do not count.
-            _ => return self.stock().open_at(fd, how, path, open, flags).await,
+            _ => return self.open_stock(&fd, how, path, open, flags).await,
         };
 
         let mut guard = self.lock_ledger().await?;
@@ -156,7 +194,10 @@ impl HostDescriptor for FilesView<'_> {
             let may_exist = !open.contains(OpenFlags::EXCLUSIVE);
             let volume = self.volume()?;
             match guard.create(&dir, path.as_ref(), Some(&self.context.writes)) {
-                Ok(_) => self.files.partials.created(volume, dir, &path),
+                Ok(_) => {
+                    self.files.lasting.named(&fd, &dir, &path);
+                    self.files.partials.created(volume, dir.clone(), &path);
+                }
                 Err(error) if may_exist && error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(error.into()),
             }
@@ -164,11 +205,15 @@ impl HostDescriptor for FilesView<'_> {
         if changes {
             flags |= DescriptorFlags::WRITE;
         }
-        let mut stock = self.stock();
-        let opened = stock
-            .open_at(fd, how, path, OpenFlags::empty(), flags)
+        let opened = self
+            .open_stock(&fd, how, path.clone(), OpenFlags::empty(), flags)
             .await?;
         if let Descriptor::File(file) = self.table.get(&opened)? {
+            if flags.contains(DescriptorFlags::WRITE)
+                && let Some(unsynced) = self.files.lasting.beneath(&fd)
+            {
+                unsynced.contents(&dir, path.as_ref());
+            }
             guard.register(&file.file)?;
             if open.contains(OpenFlags::TRUNCATE) {
                 guard.set_len(&file.file, 0, &self.context.writes)?;
@@ -178,27 +223,39 @@ impl HostDescriptor for FilesView<'_> {
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let dir = self.writable_dir(&fd)?;
+        let dir = self.writable_dir(&fd, &path)?;
         let mut guard = self.lock_ledger().await?;
-        Ok(guard.create_dir(&dir, path.as_ref(), Some(&self.context.writes))?)
+        guard.create_dir(&dir, path.as_ref(), Some(&self.context.writes))?;
+        self.files.lasting.named(&fd, &dir, &path);
+        Ok(())
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let dir = self.writable_dir(&fd)?;
-        Ok(self.lock_ledger().await?.remove_dir(&dir, path.as_ref())?)
+        let dir = self.writable_dir(&fd, &path)?;
+        self.lock_ledger().await?.remove_dir(&dir, path.as_ref())?;
+        self.files.lasting.named(&fd, &dir, &path);
+        Ok(())
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let dir = self.writable_dir(&fd)?;
+        let dir = self.writable_dir(&fd, &path)?;
         self.lock_ledger().await?.remove_file(&dir, path.as_ref())?;
+        self.files.lasting.named(&fd, &dir, &path);
         self.files.partials.gone(&path);
         Ok(())
     }
 
     async fn rename_at(&mut self, fd: Fd, from: String, to_fd: Fd, to: String) -> FsResult<()> {
-        let (from_dir, to_dir) = (self.writable_dir(&fd)?, self.writable_dir(&to_fd)?);
+        let from_dir = self.writable_dir(&fd, &from)?;
+        let to_dir = self.writable_dir(&to_fd, &to)?;
         let mut guard = self.lock_ledger().await?;
         guard.rename((&from_dir, from.as_ref()), (&to_dir, to.as_ref()))?;
+        let lasting = &mut self.files.lasting;
+        lasting.named(&fd, &from_dir, &from);
+        lasting.named(&to_fd, &to_dir, &to);
+        if lasting.beneath(&fd).is_none() {
+            lasting.moved_in(&to_fd, &to_dir, to.as_ref());
+        }
         self.files.partials.gone(&from);
         Ok(())
     }

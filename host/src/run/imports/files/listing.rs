@@ -10,9 +10,18 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 
 use super::{Fd, FilesView};
+use crate::types::Reservation;
+
+/// What the C library reads ahead of an open directory.
+const BUFFER: usize = 32 << 10;
+
+struct Listing {
+    entries: ReadDir,
+    _memory: Reservation,
+}
 
 /// The bindings name Wasmtime's type for these handles, and the table holds ours.
-fn ours(stream: &Resource<DirectoryEntryStream>) -> Resource<ReadDir> {
+fn ours(stream: &Resource<DirectoryEntryStream>) -> Resource<Listing> {
     Resource::new_own(stream.rep())
 }
 
@@ -21,8 +30,11 @@ impl FilesView<'_> {
         let Descriptor::Dir(dir) = self.table.get(fd)? else {
             return Err(ErrorCode::NotDirectory.into());
         };
-        let entries = read_base_dir(&dir.dir)?;
-        Ok(Resource::new_own(self.table.push(entries)?.rep()))
+        let listing = Listing {
+            _memory: self.reserve(BUFFER)?,
+            entries: read_base_dir(&dir.dir)?,
+        };
+        Ok(Resource::new_own(self.table.push(listing)?.rep()))
     }
 }
 
@@ -31,7 +43,7 @@ impl HostDirectoryEntryStream for FilesView<'_> {
         &mut self,
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        for entry in self.table.get_mut(&ours(&stream))? {
+        for entry in &mut self.table.get_mut(&ours(&stream))?.entries {
             let entry = entry?;
             // A guest could not open it, and an error would hide all the others.
             let Ok(name) = entry.file_name().into_string() else {

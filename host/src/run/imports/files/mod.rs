@@ -4,9 +4,11 @@
 //! else goes through the volume's ledger, which enforces the quota and the write budget.
 //!
 //! Files are read and written on the calling thread, a bounded amount at a time. Handing a block
-//! to another thread would cost more than the page cache takes for that block.
+//! to another thread would cost more than the page cache takes for that block. A server instead
+//! runs the whole call on a thread that may block, as `isolation` explains.
 
 mod descriptor;
+mod lasting;
 mod listing;
 mod mounts;
 mod partials;
@@ -22,6 +24,7 @@ use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
 
 use crate::context::CallContext;
 use crate::storage::{DirLock, Storage, Volume};
+use lasting::Lasting;
 use partials::Partials;
 
 type Fd = Resource<Descriptor>;
@@ -42,6 +45,7 @@ pub(crate) struct Files {
     package: Option<Arc<DirLock>>,
     /// These must be deleted while the volume is still open.
     partials: Partials,
+    lasting: Lasting,
     volume: Option<Arc<Volume>>,
     stock: WasiFilesystemCtx,
 }
@@ -57,6 +61,7 @@ impl Files {
             storage,
             package,
             partials: Partials::default(),
+            lasting: Lasting::default(),
             volume,
             stock: STOCK.clone(),
         }
@@ -67,7 +72,7 @@ impl Files {
 pub(crate) struct FilesView<'a> {
     pub(crate) files: &'a mut Files,
     pub(crate) table: &'a mut ResourceTable,
-    pub(crate) context: &'a CallContext,
+    pub(crate) context: &'a Arc<CallContext>,
 }
 
 impl HasData for Files {

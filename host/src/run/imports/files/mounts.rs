@@ -48,7 +48,11 @@ impl preopens::Host for FilesView<'_> {
             let mut mode = OpenMode::READ;
             mode.set(OpenMode::WRITE, perms == FsPerms::ReadWrite);
             let dir = Descriptor::Dir(Dir::new(dir, perms, mode, true));
-            Ok((self.table.push(dir)?, path))
+            let fd = self.table.push(dir)?;
+            if path == Area::Data.mount() && self.volume()?.syncs() {
+                self.files.lasting.follow(&fd);
+            }
+            Ok((fd, path))
         });
         mounts.collect()
     }

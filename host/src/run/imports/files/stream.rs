@@ -8,8 +8,9 @@ use bytes::Bytes;
 use rustix::buffer::spare_capacity;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::storage::{LedgerGuard, Volume, WriteBudget};
-use crate::types::Limits;
+use crate::context::CallContext;
+use crate::storage::{LedgerGuard, Volume};
+use crate::types::{Limits, Reservation};
 
 pub(super) fn read_block(file: &File, len: usize, offset: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(len.min(Limits::FILE_BLOCK.bytes()));
@@ -52,14 +53,17 @@ pub(super) struct Writer {
     /// None appends.
     offset: Option<u64>,
     volume: Arc<Volume>,
-    budget: Arc<WriteBudget>,
+    context: Arc<CallContext>,
     progress: Progress,
 }
 
 enum Progress {
     Done,
     /// Somebody else had the ledger locked.
-    Waiting(Bytes),
+    Waiting {
+        bytes: Bytes,
+        _memory: Reservation,
+    },
     Failed(io::Error),
 }
 
@@ -68,19 +72,19 @@ impl Writer {
         file: Arc<File>,
         offset: Option<u64>,
         volume: Arc<Volume>,
-        budget: Arc<WriteBudget>,
+        context: Arc<CallContext>,
     ) -> Self {
         Writer {
             file,
             offset,
             volume,
-            budget,
+            context,
             progress: Progress::Done,
         }
     }
 
     fn commit(&mut self, mut guard: LedgerGuard, bytes: &[u8]) -> io::Result<()> {
-        guard.write(&self.file, self.offset, bytes, Some(&self.budget))?;
+        guard.write(&self.file, self.offset, bytes, Some(&self.context.writes))?;
         self.offset = self.offset.map(|offset| offset + bytes.len() as u64);
         Ok(())
     }
@@ -95,7 +99,7 @@ impl OutputStream for Writer {
         match std::mem::replace(&mut self.progress, Progress::Done) {
             Progress::Done => Ok(Limits::FILE_BLOCK.bytes()),
             Progress::Failed(error) => Err(failed(error)),
-            waiting @ Progress::Waiting(_) => {
+            waiting @ Progress::Waiting { .. } => {
                 self.progress = waiting;
                 Ok(0)
             }
@@ -112,7 +116,12 @@ impl OutputStream for Writer {
         match self.volume.try_lock_ledger().map_err(failed)? {
             Some(guard) => self.commit(guard, &bytes).map_err(failed),
             None => {
-                self.progress = Progress::Waiting(bytes);
+                let memory = self.context.reserve(bytes.len());
+                let memory = memory.map_err(|busy| StreamError::Trap(busy.into()))?;
+                self.progress = Progress::Waiting {
+                    bytes,
+                    _memory: memory,
+                };
                 Ok(())
             }
         }
@@ -126,7 +135,7 @@ impl OutputStream for Writer {
 #[wasmtime_wasi::async_trait]
 impl Pollable for Writer {
     async fn ready(&mut self) {
-        if let Progress::Waiting(bytes) = &self.progress {
+        if let Progress::Waiting { bytes, .. } = &self.progress {
             let bytes = bytes.clone();
             let guard = self.volume.lock_ledger().await;
             self.progress = match guard.and_then(|guard| self.commit(guard, &bytes)) {

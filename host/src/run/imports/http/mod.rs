@@ -2,11 +2,13 @@
 //!
 //! `send` checks the request against the grant, adds its `credentials`, and hands it to the
 //! host's client. An `exchange` follows the request until its response has ended, and
-//! `failure` explains a failure to the guest and to the operator.
+//! `failure` explains a failure to the guest and to the operator. `memory` says what the
+//! guest's handles cost the host.
 
 mod credentials;
 mod exchange;
 mod failure;
+mod memory;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +16,7 @@ use std::time::Duration;
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
+use wasmtime::component::ResourceTable;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use witling_protocol::origin::Origin;
@@ -21,6 +24,7 @@ use witling_protocol::origin::Origin;
 use crate::context::CallContext;
 use crate::net::Clients;
 use crate::policy::address::is_allowed;
+use crate::types::Reservation;
 use exchange::{Download, Exchange, Upload};
 use failure::{Failure, classify, reserved};
 
@@ -29,6 +33,8 @@ const IN_FLIGHT_PER_CALL: usize = 32;
 
 /// So that a crawler does not leave the host without descriptors.
 const KEPT_ORIGINS_PER_CALL: usize = 16;
+
+const MAX_METHOD: usize = 1024;
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
@@ -40,6 +46,9 @@ pub(crate) struct Egress {
     slots: Arc<Semaphore>,
     /// Those whose connections are kept for later calls.
     origins: Vec<Origin>,
+    memory: Reservation,
+    /// Whether the guest has used `wasi:http` since `memory` was counted.
+    is_stale: bool,
 }
 
 /// How a request may use what all calls share.
@@ -52,11 +61,26 @@ struct Share {
 impl Egress {
     pub(crate) fn new(clients: Arc<Clients>, context: Arc<CallContext>) -> Self {
         Egress {
+            memory: Reservation::for_guest(&context.host_memory),
+            is_stale: false,
             clients,
             context,
             slots: Arc::new(Semaphore::new(IN_FLIGHT_PER_CALL)),
             origins: Vec::new(),
         }
+    }
+
+    pub(crate) fn note_use(&mut self) {
+        self.is_stale = true;
+    }
+
+    /// Counts the guest's requests and the handles in `table` against the host's total.
+    pub(crate) fn count(&mut self, table: &mut ResourceTable) -> Result<(), crate::types::Error> {
+        if !std::mem::take(&mut self.is_stale) {
+            return Ok(());
+        }
+        let in_flight = IN_FLIGHT_PER_CALL - self.slots.available_permits();
+        self.memory.resize(memory::held(table, in_flight))
     }
 
     fn share(&mut self, origin: Option<&Origin>) -> Share {
@@ -84,6 +108,10 @@ impl WasiHttpHooks for Egress {
         options: Option<RequestOptions>,
         _: Io,
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Io), Error>> + Send> {
+        // The count of a request in flight has no room for a name of any length.
+        if request.method().as_str().len() > MAX_METHOD {
+            return Box::new(async { Err(Error::HttpRequestMethodInvalid) });
+        }
         let clients = self.clients.clone();
         let options = options.unwrap_or_default();
         let origin = Origin::of(request.uri());

@@ -1,0 +1,167 @@
+//! Works on JSON as text. A tree of the same JSON can be a hundred times as large, and loses the
+//! order of keys and the digits of long numbers.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// serde_json refuses deeper values, and the parsers of other languages have similar limits.
+const MAX_DEPTH: usize = 128;
+
+/// The value that `keys` lead to, through objects. Of two members with one key, the later counts.
+pub(crate) fn member<'a>(json: &'a str, keys: &[&str]) -> Option<&'a str> {
+    keys.iter().try_fold(json, |json, key| {
+        let mut found = None;
+        let mut parser = serde_json::Deserializer::from_str(json);
+        let visitor = Member {
+            key,
+            found: &mut found,
+        };
+        parser.deserialize_map(visitor).ok()?;
+        found
+    })
+}
+
+/// A member of an object whose text may be cut short.
+pub(crate) fn early_member<'a>(start: &'a [u8], key: &str) -> Option<&'a str> {
+    let mut found = None;
+    let visitor = Member {
+        key,
+        found: &mut found,
+    };
+    _ = serde_json::Deserializer::from_slice(start).deserialize_map(visitor);
+    found
+}
+
+/// The last member of an object of which only the end is known, if that member has this key.
+pub(crate) fn last_member<'a>(end: &'a [u8], key: &str) -> Option<&'a str> {
+    let end = end.utf8_chunks().last()?.valid().trim_end();
+    let (_, rest) = end.strip_suffix('}')?.rsplit_once(&format!("\"{key}\""))?;
+    let value = rest.trim_start().strip_prefix(':')?;
+    serde_json::from_str(value).ok().map(RawValue::get)
+}
+
+/// Puts `replacement` in the place of `part`, which [`member`] found in `json`.
+pub(crate) fn replace(json: &str, part: &str, replacement: &str) -> String {
+    let Range { start, end } = part.as_bytes().as_ptr_range();
+    let offset = |pointer: *const u8| pointer.addr() - json.as_ptr().addr();
+    [&json[..offset(start)], replacement, &json[offset(end)..]].concat()
+}
+
+/// Writes valid JSON again without white space or needless escapes. Gives nothing if a usual
+/// parser would refuse it, because it nests too deeply or has half a surrogate pair.
+pub(crate) fn compact(json: &str) -> Option<String> {
+    let mut compacted = String::with_capacity(json.len());
+    let mut depth = 0_usize;
+    for token in tokens(json) {
+        match token.as_bytes()[0] {
+            b' ' | b'\t' | b'\n' | b'\r' => continue,
+            b'"' if token.contains('\\') => {
+                let text: String = serde_json::from_str(token).ok()?;
+                compacted += &serde_json::to_string(&text).ok()?;
+                continue;
+            }
+            b'[' | b'{' if depth == MAX_DEPTH => return None,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+        compacted += token;
+    }
+    compacted.shrink_to_fit();
+    Some(compacted)
+}
+
+/// About how many bytes a `serde_json::Value` of this text would take, and not less.
+pub(crate) fn tree_size(json: &str) -> usize {
+    let size = |token: &str| match token.as_bytes()[0] {
+        // A map's first node has room for eleven members.
+        b'{' => 768,
+        b'[' => 160,
+        b',' | b':' => 64,
+        b'"' => 32 + token.len(),
+        _ => 0,
+    };
+    tokens(json).map(size).sum()
+}
+
+/// Splits text into whole strings, and single characters of anything else.
+fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let len = match rest.chars().next()? {
+            '"' => {
+                let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
+                match strings.next() {
+                    Some(Ok(IgnoredAny)) => strings.byte_offset(),
+                    _ => rest.len(),
+                }
+            }
+            other => other.len_utf8(),
+        };
+        let token;
+        (token, rest) = rest.split_at(len);
+        Some(token)
+    })
+}
+
+struct Member<'a, 'de> {
+    key: &'a str,
+    found: &'a mut Option<&'de str>,
+}
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Visitor<'de> for Member<'_, 'de> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        while let Some((Key(key), value)) = members.next_entry::<_, &RawValue>()? {
+            if key == self.key {
+                *self.found = Some(value.get());
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_is_found_and_replaced_in_the_text() {
+        let json = r#"{"a": {"b": 1, "\u0062": [2, "}"]}, "c": 3}"#;
+        let found = member(json, &["a", "b"]).unwrap();
+        assert_eq!(found, r#"[2, "}"]"#);
+        assert_eq!(
+            replace(json, found, "0"),
+            r#"{"a": {"b": 1, "\u0062": 0}, "c": 3}"#
+        );
+        assert_eq!(member(json, &["c", "d"]), None);
+        assert_eq!(early_member(br#"{"id": 7, "a": "cu"#, "id"), Some("7"));
+        assert_eq!(last_member(br#"t"}, "id": 7}"#, "id"), Some("7"));
+        assert_eq!(last_member(br#"t", "id": 7}}"#, "id"), None);
+    }
+
+    #[test]
+    fn compacting_keeps_order_and_digits() {
+        let json = "{ \"z\" :\r\n 123456789012345678901234567890.10, \"a\": \"\\u00e9 \\\"\\n\" }";
+        assert_eq!(
+            compact(json).unwrap(),
+            r#"{"z":123456789012345678901234567890.10,"a":"é \"\n"}"#
+        );
+        assert_eq!(compact(r#""\ud800""#), None);
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(compact(&nested(MAX_DEPTH)).is_some());
+        assert_eq!(compact(&nested(MAX_DEPTH + 1)), None);
+    }
+}
