@@ -6,12 +6,15 @@ mod calls;
 mod download;
 mod files;
 mod growth;
+mod listing;
 mod loading;
 mod measure;
 mod native;
 mod peer;
 mod plain;
 mod serve;
+mod server;
+mod siege;
 mod small;
 
 use std::path::{Path, PathBuf};
@@ -45,6 +48,9 @@ fn main() -> wasmtime::Result<()> {
 #[tokio::main(flavor = "current_thread")]
 async fn measure_all() -> wasmtime::Result<()> {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    if std::env::args().any(|arg| arg == siege::NAME) {
+        return siege::run(dir.path()).await;
+    }
     let builder = Host::builder().state_dir(dir.path().join("state"));
     let builder = builder.ca_cert(loopback::AUTHORITY.save(dir.path()));
     let host = builder.without_cache().build()?;
@@ -56,5 +62,6 @@ async fn measure_all() -> wasmtime::Result<()> {
     download::run(&host, dir.path()).await?;
     loading::run(&host, dir.path()).await?;
     growth::run()?;
+    listing::run(dir.path()).await?;
     serve::run(dir.path()).await
 }

@@ -26,6 +26,11 @@ def surroundings(context: Context) -> dict[str, str | None]:
 
 
 @server.tool()
+def process() -> dict[str, int]:
+    return {"id": os.getpid()}
+
+
+@server.tool()
 def fail() -> None:
     raise ToolError("no such order")
 

@@ -1,10 +1,11 @@
 //! How long files last, and who sees them.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::json;
-use witling::{GatewayRequest, Grant, Session};
+use witling::{GatewayRequest, Grant, Package, Session, Source};
 
 use crate::support::cli::Cli;
 use crate::support::files::{World, age};
@@ -224,6 +225,55 @@ async fn a_damaged_session_does_not_keep_others_from_being_cleared() {
     assert!(world.names("state/sessions/s/tmp").is_empty());
 }
 
+#[tokio::test]
+async fn a_session_with_nothing_to_keep_is_deleted() {
+    let world = World::new();
+    let session = |name| world.host.session(name).unwrap();
+    for (name, path) in [("tmp", "/volume/tmp/a"), ("data", "/volume/data/a")] {
+        session(name).write(path, &b""[..]).await.unwrap();
+    }
+    let source = Source::path(guest_path("reactor-wat"));
+    session("pinned").resolve(source).await.unwrap();
+    for (days, left) in [(1, &["data", "pinned"][..]), (7, &["data"])] {
+        for name in world.names("state/sessions") {
+            age(&world.path("state/sessions").join(name), days * DAY);
+        }
+        world.host.clear_expired().await.unwrap();
+        assert_eq!(world.names("state/sessions"), left);
+    }
+}
+
+/// Stores a package, and makes it seem that nothing has loaded it for a day.
+async fn stored_long_ago(world: &World, text: &str) -> (Package, PathBuf) {
+    let loaded = world.host.load_pinnable(Source::bytes("p", text)).await;
+    let package = loaded.unwrap();
+    let dir = world.path("state/packages").join(&package.digest()["sha256:".len()..]);
+    age(&dir, DAY);
+    (package, dir)
+}
+
+#[tokio::test]
+async fn pinning_a_version_counts_as_using_it() {
+    let world = World::new();
+    let (package, dir) = stored_long_ago(&world, include_str!("../fixtures/echo.wat")).await;
+    world.session.pin(&package).await.unwrap();
+    drop(package);
+    // An expiry that read this session before the pin was written sees no pin either.
+    std::fs::rename(world.path("state/sessions/s"), world.path("unseen")).unwrap();
+    world.host.clear_expired().await.unwrap();
+    assert!(dir.exists());
+}
+
+#[tokio::test]
+async fn a_damaged_version_is_reported_and_stops_no_expiry() {
+    let world = with_a_file_in_each_area().await;
+    let (_, dir) = stored_long_ago(&world, include_str!("../fixtures/echo.wat")).await;
+    world.write("state/sessions/s/versions/a.json", "{");
+    let error = world.host.clear_expired().await.unwrap_err();
+    assert_contains(&error.to_string(), "a.json is damaged");
+    assert!(!dir.exists());
+}
+
 /// The files of format 1, written out by hand: every later release must open them.
 #[tokio::test]
 async fn format_1_opens() {
@@ -249,7 +299,7 @@ async fn format_1_opens() {
     assert_eq!(session.read("/volume/data/b").await.unwrap(), b"3");
     assert_eq!(session.usage().await.unwrap().unwrap().bytes, 8195);
     // The kept version is an empty module, which is how we know that it was found.
-    let newer = witling::Source::path(guest_path("reactor-wat")).name("a");
+    let newer = Source::path(guest_path("reactor-wat")).name("a");
     let error = session.resolve(newer).await.unwrap_err().to_string();
     assert!(
         error.starts_with("a: the module cannot run as a command"),
@@ -319,6 +369,7 @@ fn the_command_line_lists_clears_and_deletes_sessions() {
         )
         .ok();
     }
+    cli.pipe(&["volume", "put", "/volume/data/a", "-", "--session=old"], b"1").ok();
     age(&cli.path("state/sessions/old"), DAY);
     cli.write("state/scratch/left-by-a-crash/tmp/a", "");
     assert_eq!(

@@ -17,6 +17,7 @@ use crate::types::{Error, Limits, Reservation};
 pub(super) struct Limiter {
     context: Arc<CallContext>,
     host: Reservation,
+    _place_in_session: Option<Arc<()>>,
     held: usize,
     refusal: Option<Refusal>,
 }
@@ -37,8 +38,13 @@ pub(super) enum Refusal {
 
 impl Limiter {
     pub(super) fn new(context: Arc<CallContext>) -> Self {
+        let has_total = context.host_memory.limit().is_some();
+        let session = context.session.as_ref().filter(|_| has_total);
+        let place = session.and_then(|session| session.add_guest());
+        let neighbours = place.as_ref().map_or(0, |it| Arc::strong_count(it) - 1);
         Limiter {
-            host: Reservation::for_guest(&context.host_memory),
+            host: Reservation::for_guest(&context.host_memory, neighbours),
+            _place_in_session: place,
             context,
             held: 0,
             refusal: None,

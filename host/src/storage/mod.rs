@@ -51,7 +51,7 @@ pub(crate) use versions::VersionRecord;
 pub(crate) use volume::Volume;
 
 use crate::types::{Error, Total};
-use crate::util::{Lane, Lanes};
+use crate::util::{Lane, Lanes, WeakMap};
 
 const FORMAT: &str = "1";
 const OURS: [&str; 4] = ["empty", "packages", "scratch", "sessions"];
@@ -70,6 +70,8 @@ pub(crate) struct Storage {
     pub(crate) syncs: bool,
     /// The threads of each session, and under no name those that list the sessions.
     lanes: Lanes<Option<SessionName>>,
+    /// Each running guest holds its session's value, so that they can be counted.
+    guests: WeakMap<SessionName, ()>,
     /// The bytes of all volumes.
     pub(crate) disk: Arc<Total>,
     pub(crate) sessions: Total,
@@ -87,6 +89,7 @@ impl Storage {
             quota,
             syncs,
             lanes: Lanes::new(cores.clamp(8, THREADS / 4), THREADS),
+            guests: WeakMap::default(),
             disk: Arc::default(),
             sessions: Total::default(),
             prepared: OnceLock::new(),

@@ -62,6 +62,15 @@ impl SessionFiles {
         })
     }
 
+    /// Counts one more of a named session's running guests, until the result is dropped. The
+    /// result's strong count is their number.
+    pub(crate) fn add_guest(&self) -> Option<Arc<()>> {
+        let Kind::Named(name) = &self.kind else {
+            return None;
+        };
+        Some(self.storage.guests.get_or_insert_with(name.clone(), || ()))
+    }
+
     /// Does blocking `work` on the session's threads. After `patience` the caller gets an error,
     /// though work that has begun goes on.
     pub(crate) async fn run<T: Send + 'static>(

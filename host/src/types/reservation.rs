@@ -46,10 +46,11 @@ impl Reservation {
         }
     }
 
-    /// An empty reservation for a guest's memories.
-    pub(crate) fn for_guest(total: &Arc<Total>) -> Self {
+    /// An empty reservation for a guest's memories. The more `neighbours` are running in its
+    /// session, the more it must leave, so that a session whose calls pile up leaves room for others.
+    pub(crate) fn for_guest(total: &Arc<Total>, neighbours: usize) -> Self {
         let mut reservation = Self::new(total);
-        reservation.leaves = GUEST_LEAVES;
+        reservation.leaves = GUEST_LEAVES + neighbours as u64;
         reservation
     }
 

@@ -4,22 +4,21 @@
 //! none left. A [`Lane`] gives one thing that can stall a few threads. Further work for that thing
 //! waits without a thread, and can give up.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore};
 
-use super::{BoxFuture, lock, unblock};
+use super::{BoxFuture, WeakMap, unblock};
 
 /// A lane for each key, and a limit on the threads of all of them.
 pub(crate) struct Lanes<K> {
     threads_each: usize,
     shared: Arc<Semaphore>,
-    by_key: Mutex<HashMap<K, Weak<Semaphore>>>,
+    by_key: WeakMap<K, Semaphore>,
 }
 
 /// The threads of one thing that can stall. Clones share them.
@@ -34,25 +33,17 @@ impl<K: Eq + Hash> Lanes<K> {
         Lanes {
             threads_each,
             shared: Arc::new(Semaphore::new(threads_in_all)),
-            by_key: Mutex::default(),
+            by_key: WeakMap::default(),
         }
     }
 
     /// The lane of `key`, which lasts while it has a user or a thread.
     pub(crate) fn get(&self, key: K) -> Lane {
-        let mut by_key = lock(&self.by_key);
-        if let Some(own) = by_key.get(&key).and_then(Weak::upgrade) {
-            let shared = self.shared.clone();
-            return Lane { own, shared };
+        let own = || Semaphore::new(self.threads_each);
+        Lane {
+            own: self.by_key.get_or_insert_with(key, own),
+            shared: self.shared.clone(),
         }
-        if by_key.len() == by_key.capacity() {
-            by_key.retain(|_, own| own.strong_count() > 0);
-            let live = by_key.len();
-            by_key.reserve(live);
-        }
-        let lane = self.private();
-        by_key.insert(key, Arc::downgrade(&lane.own));
-        lane
     }
 
     /// A lane that no key leads to.

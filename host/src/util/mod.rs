@@ -5,12 +5,14 @@ mod lanes;
 #[cfg(feature = "upstream")]
 pub(crate) mod lines;
 mod threads;
+mod weak_map;
 
 use std::io::{self, Read};
 use std::pin::Pin;
 use std::time::SystemTime;
 
 pub(crate) use lanes::{Lane, Lanes, Offloaded};
+pub(crate) use weak_map::WeakMap;
 pub(crate) use threads::{detached, in_background, lock, unblock, unblock_with};
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -1,43 +1,11 @@
 //! Starting, reloading, cancelling and stopping.
 
-use std::io::Write;
-
 use rustix::process::Signal;
 
 use super::*;
 use crate::support::files::age;
 
 const CONFIG: &str = "packages.stunts.source = 'stunts.wat'";
-
-/// A server on stdio, whose client has shaken hands.
-struct Piped {
-    process: Process,
-    log: Lines,
-    out: Lines,
-}
-
-impl Piped {
-    async fn start(cli: &Cli, version: &str) -> Self {
-        let (mut process, log) = spawn(cli, &[]);
-        let out = Lines::follow(process.0.stdout.take().unwrap());
-        let piped = Piped { process, log, out };
-        assert_eq!(
-            piped.ask(initialize(version)).await["protocolVersion"],
-            version
-        );
-        piped.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        piped
-    }
-
-    fn send(&self, message: Value) {
-        writeln!(self.process.0.stdin.as_ref().unwrap(), "{message}").unwrap();
-    }
-
-    async fn ask(&self, request: Value) -> Value {
-        self.send(request.clone());
-        self.out.take(json!({"id": request["id"]})).await["result"].take()
-    }
-}
 
 fn cancellation(id: u32) -> Value {
     json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}})
@@ -73,7 +41,7 @@ async fn the_handshake_waits_for_no_load_and_a_listing_only_so_long() {
     let cli = configured(&format!(
         "{CONFIG}\npackages.slow.source = 'pipe'\nserve.listing_wait_secs = 1"
     ));
-    assert!(cli.command("mkfifo", &["pipe"]).status().unwrap().success());
+    make_fifo(&cli.path("pipe"));
     let piped = Piped::start(&cli, "2025-06-18").await;
     piped
         .log

@@ -6,12 +6,16 @@ mod compiling;
 mod embedded;
 mod faults;
 mod lifecycle;
+mod memory;
+mod recovery;
 mod replicas;
 mod results;
 mod routes;
+mod stalls;
+mod storage;
 mod upstreams;
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
@@ -118,7 +122,7 @@ impl Drop for Process {
     }
 }
 
-fn spawn(cli: &Cli, args: &[&str]) -> (Process, Lines) {
+fn serving(cli: &Cli, args: &[&str]) -> Command {
     let mut command = cli.command(
         WITLING,
         &[&["serve", "--config", "witling.toml"], args].concat(),
@@ -127,6 +131,14 @@ fn spawn(cli: &Cli, args: &[&str]) -> (Process, Lines) {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+    command
+}
+
+fn spawn(cli: &Cli, args: &[&str]) -> (Process, Lines) {
+    follow(&mut serving(cli, args))
+}
+
+fn follow(command: &mut Command) -> (Process, Lines) {
     let mut child = command.spawn().unwrap();
     let log = Lines::follow(child.stderr.take().unwrap());
     (Process(child), log)
@@ -142,15 +154,16 @@ impl Served {
     /// One that wants [`TOKEN`], and whose packages have loaded.
     async fn start(cli: &Cli) -> Self {
         let served = Self::with(cli, &["--token", TOKEN]).await;
-        until("readiness", async || {
-            (served.status("GET /readyz").await == 200).then_some(())
-        })
-        .await;
+        served.until_status("GET /readyz", 200).await;
         served
     }
 
     async fn with(cli: &Cli, args: &[&str]) -> Self {
-        let (process, log) = spawn(cli, &[&["--http", "0"], args].concat());
+        Self::of(&mut serving(cli, &[&["--http", "0"], args].concat())).await
+    }
+
+    async fn of(command: &mut Command) -> Self {
+        let (process, log) = follow(command);
         let listening = log.take(json!({"event": "listening"})).await;
         let client = Client::new(listening["url"].as_str().unwrap());
         Served {
@@ -160,15 +173,23 @@ impl Served {
         }
     }
 
+    async fn metric(&self, name: &str) -> usize {
+        let (text, name) = (self.text("GET /metrics").await, format!("witling_{name} "));
+        let value = text.lines().find_map(|line| line.strip_prefix(&name));
+        value.unwrap().parse().unwrap()
+    }
+
+    /// The most MiB that the process has ever had resident.
+    fn peak_mib(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id()));
+        let status = status.unwrap();
+        let mut words = status.split_whitespace().skip_while(|&it| it != "VmHWM:");
+        words.nth(1).unwrap().parse::<usize>().unwrap() >> 10
+    }
+
     async fn until_running(&self, calls: usize) {
-        let line = format!("witling_calls_in_flight {calls}\n");
-        until(&line, async || {
-            self.text("GET /metrics")
-                .await
-                .contains(&line)
-                .then_some(())
-        })
-        .await;
+        let has = async || (self.metric("calls_in_flight").await == calls).then_some(());
+        until(&format!("{calls} calls"), has).await;
     }
 }
 
@@ -177,6 +198,36 @@ impl std::ops::Deref for Served {
 
     fn deref(&self) -> &Client {
         &self.client
+    }
+}
+
+/// A server on stdio, whose client has shaken hands.
+struct Piped {
+    process: Process,
+    log: Lines,
+    out: Lines,
+}
+
+impl Piped {
+    async fn start(cli: &Cli, version: &str) -> Self {
+        let (mut process, log) = spawn(cli, &[]);
+        let out = Lines::follow(process.0.stdout.take().unwrap());
+        let piped = Piped { process, log, out };
+        assert_eq!(
+            piped.ask(initialize(version)).await["protocolVersion"],
+            version
+        );
+        piped.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        piped
+    }
+
+    fn send(&self, message: Value) {
+        writeln!(self.process.0.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    async fn ask(&self, request: Value) -> Value {
+        self.send(request.clone());
+        self.out.take(json!({"id": request["id"]})).await["result"].take()
     }
 }
 
@@ -233,6 +284,11 @@ impl Client {
         self.request(line).send().await.unwrap().status()
     }
 
+    async fn until_status(&self, line: &str, status: u16) {
+        let has = async || (self.status(line).await == status).then_some(());
+        until(&format!("{status} from {line}"), has).await;
+    }
+
     async fn text(&self, line: &str) -> String {
         self.request(line)
             .send()
@@ -261,6 +317,22 @@ impl Client {
             .header("content-type", "application/json")
             .header("accept", "application/json, text/event-stream")
             .body(message.to_string())
+    }
+
+    /// Sends a request that declares `len` bytes of body, and reads nothing of the response.
+    async fn send_only(&self, line: &str, len: usize, body: &str) -> tokio::net::TcpStream {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.set_recv_buffer_size(4096).unwrap();
+        let address = self.url.trim_start_matches("http://");
+        let mut stream = socket.connect(address.parse().unwrap()).await.unwrap();
+        let request = format!(
+            "{line} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n\
+             Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n\
+             Content-Length: {len}\r\n\r\n{body}"
+        );
+        let sent = tokio::io::AsyncWriteExt::write_all(&mut stream, request.as_bytes());
+        sent.await.unwrap();
+        stream
     }
 
     async fn rpc(&self, method: &str, params: Value) -> Value {
@@ -323,6 +395,11 @@ fn failed<'a>(result: &'a Value, part: &str) -> &'a str {
     let text = result["content"][0]["text"].as_str().unwrap();
     assert_contains(text, part);
     text
+}
+
+/// Makes a file on which every read stalls, as one on a file server that is down does.
+fn make_fifo(path: &std::path::Path) {
+    assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
 }
 
 /// A bar chart, 240 by 120.

@@ -19,7 +19,7 @@ fn with_python(grant: &str) -> Cli {
     ))
 }
 
-async fn relay(client: &Client, tool: &str, args: Value) -> Value {
+pub(super) async fn relay(client: &Client, tool: &str, args: Value) -> Value {
     client
         .call(
             "wat__call",
@@ -227,4 +227,29 @@ async fn the_operator_reads_why_a_server_refused_the_handshake() {
     let served = Served::start(&cli).await;
     let failure = served.log.take(json!({"event": "upstream-failed"})).await;
     assert_contains(failure["message"].as_str().unwrap(), "X-Tenant is missing");
+}
+
+#[tokio::test]
+async fn arguments_and_results_keep_their_order_and_digits_on_the_way() {
+    let elsewhere = configured("packages.echo.source = 'echo.wat'");
+    elsewhere.write("echo.wat", include_str!("../../fixtures/echo.wat"));
+    let far = Served::start(&elsewhere).await;
+    let cli = configured(&format!(
+        "packages.wat = {{ source = %reactor-wat , gateway = ['*'] }}
+        upstreams.far = {{ url = '{}/mcp', headers.authorization = 'Bearer {TOKEN}' }}
+        [upstreams.near]
+        command = {WITLING:?}
+        args = ['serve', {:?}]
+        env = {{ WITLING_STATE_DIR = 'near', WITLING_CACHE_DIR = 'cache' }}",
+        far.url,
+        elsewhere.path("echo.wat"),
+    ));
+    let value = r#"{"z":123456789012345678901234567890,"a":1.10}"#;
+    for upstream in ["far", "near"] {
+        let args = format!(
+            r#"{{"tool":"{upstream}__echo__call","args":{{"function":"f","args":{value}}}}}"#
+        );
+        let run = cli.run(&["call", "--config", "witling.toml", "wat", "t.relay", &args]);
+        assert_eq!(run.ok(), value);
+    }
 }

@@ -61,7 +61,7 @@ struct Share {
 impl Egress {
     pub(crate) fn new(clients: Arc<Clients>, context: Arc<CallContext>) -> Self {
         Egress {
-            memory: Reservation::for_guest(&context.host_memory),
+            memory: Reservation::for_guest(&context.host_memory, 0),
             is_stale: false,
             clients,
             context,
