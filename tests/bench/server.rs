@@ -100,7 +100,10 @@ impl Server {
             .body(message);
         let mut response: Value = serde_json::from_slice(&request.send().await?.bytes().await?)?;
         let result = &response["result"];
-        wasmtime::ensure!(result.is_object() && result["isError"] != true, "{response}");
+        wasmtime::ensure!(
+            result.is_object() && result["isError"] != true,
+            "{response}"
+        );
         Ok(response["result"].take())
     }
 

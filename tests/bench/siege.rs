@@ -134,7 +134,12 @@ async fn set_traps(server: &Server, dir: &Path) -> Result<File> {
     }
     let sessions = dir.join("state/sessions");
     let pin = format!("stalled/versions/{:x}.json", Sha256::digest("stunts"));
-    ensure!(Command::new("mkfifo").arg(sessions.join(pin)).status()?.success());
+    ensure!(
+        Command::new("mkfifo")
+            .arg(sessions.join(pin))
+            .status()?
+            .success()
+    );
     let ledger = File::open(sessions.join("locked/ledger"))?;
     ledger.lock()?;
     Ok(ledger)
@@ -168,7 +173,10 @@ async fn hostile(server: &Server) {
              Accept: application/json, text/event-stream\r\nContent-Length: {len}\r\n\r\n{body}"
         )
     };
-    let read = message("resources/read", json!({"uri": "witling:///volume/tmp/nuls"}));
+    let read = message(
+        "resources/read",
+        json!({"uri": "witling:///volume/tmp/nuls"}),
+    );
     let stallers = [
         (40, request("POST /sessions/reader/mcp", read.len(), &read)),
         (8, request("GET /sessions/reader/volume/tmp/large", 0, "")),
@@ -177,9 +185,9 @@ async fn hostile(server: &Server) {
         (64, request("PUT /sessions/writer/volume/tmp/a", 1000, "a")),
         (256, "POST /mcp HTTP/1.1\r\nHo".into()),
     ];
-    let stallers = stallers.iter().map(|(count, request)| {
-        keep_at_it(*count, async move || _ = stall(server, request).await)
-    });
+    let stallers = stallers
+        .iter()
+        .map(|(count, request)| keep_at_it(*count, async move || _ = stall(server, request).await));
     tokio::join!(join_all(callers), join_all(stallers));
 }
 

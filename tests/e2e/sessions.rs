@@ -247,7 +247,9 @@ async fn a_session_with_nothing_to_keep_is_deleted() {
 async fn stored_long_ago(world: &World, text: &str) -> (Package, PathBuf) {
     let loaded = world.host.load_pinnable(Source::bytes("p", text)).await;
     let package = loaded.unwrap();
-    let dir = world.path("state/packages").join(&package.digest()["sha256:".len()..]);
+    let dir = world
+        .path("state/packages")
+        .join(&package.digest()["sha256:".len()..]);
     age(&dir, DAY);
     (package, dir)
 }
@@ -369,7 +371,11 @@ fn the_command_line_lists_clears_and_deletes_sessions() {
         )
         .ok();
     }
-    cli.pipe(&["volume", "put", "/volume/data/a", "-", "--session=old"], b"1").ok();
+    cli.pipe(
+        &["volume", "put", "/volume/data/a", "-", "--session=old"],
+        b"1",
+    )
+    .ok();
     age(&cli.path("state/sessions/old"), DAY);
     cli.write("state/scratch/left-by-a-crash/tmp/a", "");
     assert_eq!(

@@ -12,8 +12,8 @@ use std::pin::Pin;
 use std::time::SystemTime;
 
 pub(crate) use lanes::{Lane, Lanes, Offloaded};
-pub(crate) use weak_map::WeakMap;
 pub(crate) use threads::{detached, in_background, lock, unblock, unblock_with};
+pub(crate) use weak_map::WeakMap;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 

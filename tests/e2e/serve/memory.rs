@@ -68,8 +68,13 @@ async fn waiting_calls_hold_their_arguments_as_text() {
     }
     assert!(served.metric("memory_bytes").await > 8 * waiting.len());
 
-    let too_large = served.post(json!({})).body(with_rows("stunts__go", 500_000));
-    failed(&answer(too_large).await.unwrap()["result"], "limit of 1 MiB");
+    let too_large = served
+        .post(json!({}))
+        .body(with_rows("stunts__go", 500_000));
+    failed(
+        &answer(too_large).await.unwrap()["result"],
+        "limit of 1 MiB",
+    );
     drop(clients);
     stayed_within(&served, 128).await;
 }

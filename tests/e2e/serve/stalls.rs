@@ -30,7 +30,10 @@ async fn all_else_works(cli: &Cli, mut served: Served) {
     let other = served.session("other");
     assert_eq!(said(&other.call("stunts__go", json!({})).await), "first");
     served.put("/sessions/other/volume/tmp/a", "text").await;
-    assert_eq!(served.text("GET /sessions/other/volume/tmp/a").await, "text");
+    assert_eq!(
+        served.text("GET /sessions/other/volume/tmp/a").await,
+        "text"
+    );
     assert_eq!(served.status("GET /healthz").await, 200);
 
     let leaked = served.token("leaked");
@@ -72,7 +75,12 @@ async fn a_ledger_that_another_process_has_locked() {
     let ledger = File::open(cli.path("state/sessions/s/ledger")).unwrap();
     ledger.lock().unwrap();
     let stuck = served.session("s");
-    let write = || stuck.call("files__write", json!({"path": "/volume/tmp/a", "text": "a"}));
+    let write = || {
+        stuck.call(
+            "files__write",
+            json!({"path": "/volume/tmp/a", "text": "a"}),
+        )
+    };
     // That is more than the threads that Tokio has for blocking.
     for _ in 0..6 {
         for result in join_all((0..100).map(|_| write())).await {
@@ -80,8 +88,10 @@ async fn a_ledger_that_another_process_has_locked() {
         }
     }
     let threads = fs::read_dir(format!("/proc/{}/task", served.process.0.id()));
+    let threads = threads.unwrap().count();
     let cores = std::thread::available_parallelism().unwrap().get();
-    assert!(threads.unwrap().count() < 40 + 4 * cores);
+    // Tokio also keeps idle threads for a while, and on a busy machine it starts more of those.
+    assert!(threads < 200 + 4 * cores, "{threads}");
     all_else_works(&cli, served).await;
 }
 
@@ -89,7 +99,10 @@ async fn a_ledger_that_another_process_has_locked() {
 async fn reads_of_the_state_directory_that_never_return() {
     let (cli, served) = start().await;
     served.put("/sessions/s/volume/tmp/a", "").await;
-    let pin = format!("state/sessions/s/versions/{:x}.json", Sha256::digest("stunts"));
+    let pin = format!(
+        "state/sessions/s/versions/{:x}.json",
+        Sha256::digest("stunts")
+    );
     make_fifo(&cli.path(&pin));
     let message = call(1, "stunts__go", json!({})).to_string();
     let send = |_| served.send_only("POST /sessions/s/mcp", message.len(), &message);

@@ -30,8 +30,7 @@ fn synced(cli: &Cli) -> Vec<String> {
 }
 
 async fn run(served: &Served, script: Value) -> Value {
-    let args = json!({"function": "run", "args": script});
-    served.call("run__call", args).await
+    served.call("run__run", json!({"input": script})).await
 }
 
 #[tokio::test]
