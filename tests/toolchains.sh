@@ -37,7 +37,8 @@ from_pypi() {
 from_npm() {
   INSTALLED=$TOOLCHAINS/${1##*/}-$2
   require npm "to install $1"
-  once "$INSTALLED" npm install --silent --no-audit --no-fund --prefix "$INSTALLED" "$1@$2"
+  # Without --force, npm refuses a package that is for the processor "wasm32".
+  once "$INSTALLED" npm install --force --silent --no-audit --no-fund --prefix "$INSTALLED" "$1@$2"
 }
 
 from_conda() {
@@ -136,17 +137,31 @@ use_debian() {
     apt-get update -qq >&2
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2" >&2
   fi
-  require "$1" "by the server's tests; on Debian, install the package $2"
+  require "$1" "by the tests; on Debian, install the package $2"
 }
 
-# What the server's tests run against it.
+# The real clients, servers and programs that the tests run.
 use_clients() {
   use_debian chromium chromium
   use_debian nginx nginx-light
+  use_debian tinyproxy tinyproxy-bin
   from_pypi mcp 2.4.1
   export PYTHONPATH=$INSTALLED
   from_npm @modelcontextprotocol/client 2.6.0
   export NODE_PATH=$INSTALLED/node_modules
+  from_npm @modelcontextprotocol/sdk 1.32.3
+  NODE_PATH+=:$INSTALLED/node_modules
   from_npm playwright-core 1.66.1
   NODE_PATH+=:$INSTALLED/node_modules
+  from_npm @esbuild/wasi-preview1 0.27.2
+  export ESBUILD=$INSTALLED/node_modules/@esbuild/wasi-preview1/esbuild.wasm
+  use_conformance
+}
+
+# MCP's conformance suite, which needs a newer Node than the rest.
+use_conformance() {
+  from_conda nodejs 22.22.3
+  export CONFORMANCE_NODE=$INSTALLED/bin/node
+  from_npm @modelcontextprotocol/conformance 0.2.0-alpha.12
+  export CONFORMANCE=$INSTALLED/node_modules/.bin/conformance
 }

@@ -10,7 +10,7 @@ use witling_protocol::{DEFAULT_PAYLOAD, Size};
 use crate::compose::{componentize, componentize_as, internal_world};
 use crate::fuse::{self, Bridge};
 use crate::module::Module;
-use crate::{Abi, Error, Provenance, fetch, limits};
+use crate::{Abi, Error, Outline, Provenance, fetch, limits};
 
 const REACTOR: &[u8] = include_bytes!("../prebuilt/reactor.wasm");
 const COMMAND: &[u8] = include_bytes!("../prebuilt/command.wasm");
@@ -19,6 +19,11 @@ const CLI: &[u8] = include_bytes!("../prebuilt/cli.wasm");
 
 /// Threads are left out because a shared memory escapes a host's memory limit.
 const FEATURES: WasmFeatures = WasmFeatures::WASM3.difference(WasmFeatures::THREADS);
+const COMPONENT_FEATURES: WasmFeatures = FEATURES.union(WasmFeatures::COMPONENT_MODEL);
+const ASYNC_FEATURES: WasmFeatures = WasmFeatures::CM_ASYNC
+    .union(WasmFeatures::CM_ASYNC_STACKFUL)
+    .union(WasmFeatures::CM_THREADING)
+    .union(WasmFeatures::CM_ERROR_CONTEXT);
 
 /// How many calls one instance of the component has to serve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -96,7 +101,18 @@ impl Adapter {
         let validate = |features| Validator::new_with_features(features).validate_all(wasm);
         let (prebuilt, settings) = match (abi, Parser::is_component(wasm)) {
             (Abi::Native, true) => {
-                validate(FEATURES | WasmFeatures::COMPONENT_MODEL).map_err(Error::invalid)?;
+                let is_wasi_03 = |name: &String| name.starts_with("wasi:") && name.contains("@0.3");
+                if Outline::read(wasm)?.imports.iter().any(is_wasi_03) {
+                    return Err(Error::Wasi03);
+                }
+                if let Err(error) = validate(COMPONENT_FEATURES) {
+                    let is_async = validate(COMPONENT_FEATURES | ASYNC_FEATURES).is_ok();
+                    return Err(if is_async {
+                        Error::Wasi03
+                    } else {
+                        Error::invalid(error)
+                    });
+                }
                 return fetch::plug(wasm.into());
             }
             (Abi::Script, _) => return Err(mismatch("it is not a realm's source".into())),

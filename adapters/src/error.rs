@@ -21,6 +21,10 @@ pub enum Error {
     #[error("the file is not valid WebAssembly: {0}")]
     Invalid(String),
 
+    /// The component is for WASI 0.3, or has the asynchronous functions that came with it.
+    #[error("the component needs WASI 0.3, which is not supported yet; build it for WASI 0.2")]
+    Wasi03,
+
     /// Compiling it would take more than any real program needs.
     #[error("{0}")]
     TooLarge(String),

@@ -13,7 +13,7 @@ use witling_protocol::Size;
 use crate::Error;
 
 /// The size of the largest module or component that is accepted.
-pub const MAX_MODULE_BYTES: usize = 64 << 20;
+pub const MAX_MODULE_BYTES: usize = 256 << 20;
 
 const MAX_FUNCTIONS: u64 = 250_000;
 const MAX_FUNCTION_BYTES: u64 = 4 << 20;

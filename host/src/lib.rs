@@ -71,7 +71,7 @@ pub use api::{
 pub use config::{Config, PackageConfig, ServeConfig, Token};
 pub use context::{Gateway, GatewayRequest, ResolveError};
 pub use load::{Inspection, Source, SourceWatcher, TypedComponent, run_compiler_if_asked};
-pub use policy::{Grant, Secret};
+pub use policy::{Grant, Mount, Secret};
 #[cfg(feature = "upstream")]
 pub use router::Connection;
 pub use router::{Router, Upstream};

@@ -33,6 +33,7 @@
 //! natively, with [`testing`] in place of the host.
 
 mod answer;
+mod arguments;
 mod error;
 pub mod fetch;
 pub mod gateway;

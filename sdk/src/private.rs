@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bindings::exports::witling::tool::{catalog, dispatch};
 use crate::bindings::witling::tool::types::{self, Failure, Tool};
-use crate::{Answer, Error};
+use crate::{Answer, Error, arguments};
 
 /// The arguments of a tool that has none.
 #[derive(Deserialize, JsonSchema)]
@@ -60,8 +60,7 @@ impl Entry {
         let run = |args: &str| {
             let unfit = |error| Failure::Refused(format!("the arguments do not fit: {error}"));
             let failed = |error: Error| Failure::Error(error.to_string());
-            let args = &mut serde_json::Deserializer::from_str(args);
-            let output = tool(serde_path_to_error::deserialize(args).map_err(unfit)?);
+            let output = tool(arguments::parse(args).map_err(unfit)?);
             let Answer { value, content } =
                 output.map_err(|error| failed(error.into()))?.into_answer();
             let value = serde_json::to_string(&value).map_err(|error| failed(error.into()))?;

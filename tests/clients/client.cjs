@@ -1,8 +1,15 @@
-// Follows the plan on stdin with MCP's TypeScript client, and prints what it saw.
+// Follows the plan on stdin with MCP's TypeScript client, and prints what it saw. The argument is
+// the SDK's major version.
 
 const { readFileSync } = require("node:fs");
-const { Client, StreamableHTTPClientTransport } = require("@modelcontextprotocol/client");
-const { StdioClientTransport } = require("@modelcontextprotocol/client/stdio");
+
+const { Client, StreamableHTTPClientTransport, StdioClientTransport } = Object.assign(
+  {},
+  ...(process.argv[2] === "1"
+    ? ["sdk/client/index.js", "sdk/client/streamableHttp.js", "sdk/client/stdio.js"]
+    : ["client", "client/stdio"]
+  ).map((path) => require(`@modelcontextprotocol/${path}`)),
+);
 
 async function main({ url, token, command, args, mode, calls }) {
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
@@ -17,7 +24,7 @@ async function main({ url, token, command, args, mode, calls }) {
   for (const { uri } of (await client.listResources()).resources) {
     files.push((await client.readResource({ uri })).contents[0]);
   }
-  console.log(JSON.stringify({ version: client.getNegotiatedProtocolVersion(), tools, results, files }));
+  console.log(JSON.stringify({ version: client.getNegotiatedProtocolVersion?.(), tools, results, files }));
   await client.close();
 }
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent
 
 server = MCPServer("upstream", log_level="CRITICAL")
 
@@ -28,6 +29,12 @@ def surroundings(context: Context) -> dict[str, str | None]:
 @server.tool()
 def process() -> dict[str, int]:
     return {"id": os.getpid()}
+
+
+@server.tool()
+def both() -> CallToolResult:
+    texts = [TextContent(text='{\n  "rows": 2\n}'), TextContent(text="One row was left out.")]
+    return CallToolResult(content=texts, structured_content={"rows": 2})
 
 
 @server.tool()

@@ -126,9 +126,20 @@ async fn writing_and_deleting_lose_nothing_by_accident() {
     )
     .await;
     assert_eq!(appended.value()["bytes"], 7);
-    files("write", json!({"path": path, "text": "x".repeat(200_000)}))
-        .await
-        .error();
+    let large = "x".repeat(200_000);
+    for (tool, args) in [
+        ("write", json!({"path": path, "text": large})),
+        (
+            "write",
+            json!({"path": path, "text": large, "append": true}),
+        ),
+        (
+            "edit",
+            json!({"path": path, "old_text": "one", "new_text": large}),
+        ),
+    ] {
+        assert_contains(files(tool, args).await.error(), "the volume is full");
+    }
     for refused in [
         json!({"path": "/volume/tmp/a"}),
         json!({"path": "/volume/tmp/a/..", "recursive": true}),
@@ -144,6 +155,176 @@ async fn writing_and_deleting_lose_nothing_by_accident() {
     .await
     .text();
     assert_eq!(world.used().await, 0);
+}
+
+const TOWNS: &str = "town;fee\r\nBesançon;12 €\r\nMünster;9 €\r\n";
+
+/// Gives `text` as programs save it, each with the `encoding` that is then needed.
+fn as_saved(text: &str) -> [(Vec<u8>, Option<&'static str>); 6] {
+    let marked = format!("\u{feff}{text}");
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    [
+        (text.into(), None),
+        (marked.as_str().into(), None),
+        (utf16(&marked, u16::to_le_bytes), None),
+        (utf16(&marked, u16::to_be_bytes), Some("latin1")),
+        (utf16(text, u16::to_le_bytes), Some("utf-16le")),
+        (
+            encoding_rs::WINDOWS_1252.encode(text).0.into(),
+            Some("cp1252"),
+        ),
+    ]
+}
+
+#[tokio::test]
+async fn a_file_in_any_encoding_is_read_searched_and_changed_in_that_encoding() {
+    let world = World::new();
+    let (files, path) = (files(&world).await, "/volume/tmp/a");
+    let changed = as_saved(&(TOWNS.replace("12 €", "3 £\r\nGenève;4") + "Zürich"));
+    for ((bytes, encoding), (expected, _)) in as_saved(TOWNS).into_iter().zip(changed) {
+        put(&world, path, bytes).await;
+        let call = async |tool, mut args: Value| {
+            (args["path"], args["encoding"]) = (path.into(), encoding.into());
+            files(tool, args).await.value()
+        };
+        let (mut read, mut offset) = (String::new(), json!(0.0));
+        while !offset.is_null() {
+            let page = call("read", json!({"offset": offset, "limit": 7})).await;
+            (read, offset) = (read + page["text"].as_str().unwrap(), page["next"].clone());
+        }
+        assert_eq!(read, TOWNS);
+        let found =
+            &call("search", json!({"text": "ünst", "ignore_case": null})).await["matches"][0];
+        assert_eq!(
+            (&found["line"], &found["text"]),
+            (&json!(3), &json!("Münster;9 €"))
+        );
+        assert_eq!(
+            call("read", json!({"offset": found["offset"]})).await["text"],
+            "Münster;9 €\r\n"
+        );
+
+        call(
+            "edit",
+            json!({"old_text": "12 €\nM", "new_text": "3 £\nGenève;4\nM"}),
+        )
+        .await;
+        call("write", json!({"text": "Zürich", "append": true})).await;
+        assert_eq!(world.session.read(path).await.unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_encoding_is_never_guessed() {
+    let world = World::new();
+    let (files, path) = (files(&world).await, "/volume/tmp/a");
+    let [.., (utf16, _), (cp1252, _)] = as_saved(TOWNS);
+    put(&world, path, &*cp1252).await;
+    put(&world, "/volume/tmp/b", utf16).await;
+    for (tool, args, part) in [
+        ("read", json!({"path": path}), "is not UTF-8 text"),
+        (
+            "read",
+            json!({"path": path, "encoding": "ansi"}),
+            "is not an encoding",
+        ),
+        (
+            "edit",
+            json!({"path": path, "old_text": "fee", "new_text": ""}),
+            "is not UTF-8 text",
+        ),
+        (
+            "write",
+            json!({"path": path, "text": "é", "append": true}),
+            "is not UTF-8 text",
+        ),
+        (
+            "write",
+            json!({"path": path, "text": "山", "encoding": "cp1252"}),
+            "windows-1252 lacks",
+        ),
+    ] {
+        assert_contains(files(tool, args).await.error(), part);
+    }
+    assert_eq!(world.session.read(path).await.unwrap(), cp1252);
+    let found = files("search", json!({"text": "e"})).await.value();
+    assert_eq!(found["matches"].as_array().unwrap().len(), 1);
+    assert_contains(
+        found["skipped"][0]["why"].as_str().unwrap(),
+        "line 2 is not UTF-8",
+    );
+    assert_eq!(found["skipped"][1]["path"], "/volume/tmp/b");
+}
+
+#[tokio::test]
+async fn no_excerpt_or_offset_splits_a_character() {
+    let world = World::new();
+    let (files, path) = (files(&world).await, "/volume/tmp/a");
+    let line = "山😀".repeat(MIB / 4) + "目印" + &"海".repeat(100);
+    for (bytes, _) in as_saved(&line).into_iter().take(3) {
+        let end = bytes.len() - 1000;
+        put(&world, path, bytes).await;
+        let found = &files("search", json!({"text": "目印"})).await.value()["matches"][0];
+        let excerpt = found["text"].as_str().unwrap();
+        assert!(line.contains(excerpt) && excerpt.contains("目印"));
+        let page = async |offset: Value| {
+            let page = files(
+                "read",
+                json!({"path": path, "offset": offset, "limit": 400}),
+            )
+            .await;
+            page.value()["text"].as_str().unwrap().to_owned()
+        };
+        assert!(page(found["offset"].clone()).await.starts_with(excerpt));
+        for offset in end..end + 7 {
+            assert!(line.contains(&page(offset.into()).await));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_edit_replaces_exactly_what_it_was_asked_to() {
+    let world = World::new();
+    let (files, path) = (files(&world).await, "/volume/tmp/a");
+    put(&world, path, "a.b a.b\nc").await;
+    let edit = async |old, all| {
+        files(
+            "edit",
+            json!({"path": path, "old_text": old, "new_text": "$0", "replace_all": all}),
+        )
+        .await
+    };
+    assert_contains(edit("a.b", false).await.error(), "2 times");
+    assert_contains(edit("a b", true).await.error(), "does not have");
+    assert_contains(edit("", true).await.error(), "is empty");
+    assert_eq!(edit("a.b", true).await.value()["replaced"], 2);
+    assert_eq!(world.session.read(path).await.unwrap(), b"$0 $0\nc");
+}
+
+#[tokio::test]
+async fn a_missing_name_suggests_one_that_looks_the_same() {
+    let world = World::new();
+    let files = files(&world).await;
+    put(
+        &world,
+        "/volume/tmp/Re\u{301}sume\u{301}/9.41\u{202f}AM.png",
+        "",
+    )
+    .await;
+    let error = async |path: &str| {
+        files("view_image", json!({"path": path}))
+            .await
+            .error()
+            .to_owned()
+    };
+    let escaped = r#""/volume/tmp/Re\u0301sume\u0301/9.41\u202fAM.png""#;
+    assert_contains(&error("/volume/tmp/Résumé/9.41 am.png").await, escaped);
+    assert!(
+        error("/volume/tmp/Résumé/9.42 AM.png")
+            .await
+            .ends_with("no such file or folder")
+    );
 }
 
 #[test]
@@ -170,6 +351,6 @@ fn it_is_known_by_its_name_wherever_a_package_is_taken() {
     cli.write("witling.toml", "[packages.mine]\nsource = 'files'");
     assert_contains(
         cli.run(&["check", "mine", "--config=witling.toml"]).ok(),
-        "native, 6 tools",
+        "native, 7 tools",
     );
 }

@@ -130,3 +130,48 @@ fn a_mistake_is_shown_with_its_line() {
     }
     call(&project(b"\n# caf\xe9\n"), &["a", "t.echo"]).failed(2, ":2: this is not UTF-8 text");
 }
+
+#[test]
+fn a_tilde_is_the_home_folder_wherever_a_path_is_taken() {
+    use crate::support::cli::{Cli, Run, WITLING};
+    let cli = Cli::new();
+    let run = |state: &str, args: &[&str]| {
+        let mut command = cli.command(WITLING, args);
+        command
+            .env("HOME", cli.path("home"))
+            .env("WITLING_STATE_DIR", state);
+        Run::of(command, b"")
+    };
+    cli.write("home/echo.wat", include_str!("../fixtures/echo.wat"));
+    cli.write("home/args.json", "7");
+    cli.write(
+        "home/a/witling.toml",
+        "[packages.e]\nsource = '~/echo.wat'\nskills.s = '~'\nmounts.'/a' = '~/a'",
+    );
+    assert_eq!(
+        run(
+            "state",
+            &["call", "~/echo.wat", "a.b", "@~/args.json", "--mount=/a=~"]
+        )
+        .ok(),
+        "7"
+    );
+    assert_eq!(
+        run("state", &["call", "e", "a.b", "--config=~/a/witling.toml"]).ok(),
+        "{}"
+    );
+    run(
+        "~/state",
+        &["volume", "put", "/volume/tmp/a", "~/args.json"],
+    )
+    .ok();
+    assert!(cli.path("home/state/sessions").exists() && !cli.path("~").exists());
+    run("~other/state", &["volume", "ls"]).failed(2, "~other cannot be expanded");
+
+    // The first release took the name as it was written, and made such a folder.
+    std::fs::rename(cli.path("home"), cli.path("~")).unwrap();
+    assert_eq!(
+        run("~/state", &["volume", "get", "/volume/tmp/a"]).ok(),
+        "7"
+    );
+}

@@ -219,3 +219,35 @@ fn the_command_line_says_where_to_open_each() {
         json!([{"type": "image", "mimeType": "image/png", "width": 3, "height": 2, "data": data}])
     );
 }
+
+#[tokio::test]
+async fn one_that_is_cut_short_becomes_a_note() {
+    let mut animation = Vec::new();
+    let frame = |shade| {
+        image::Frame::new(RgbaImage::from_fn(64, 64, |x, y| {
+            [x as u8, y as u8, shade, 255].into()
+        }))
+    };
+    let mut encoder = image::codecs::gif::GifEncoder::new_with_speed(&mut animation, 30);
+    encoder.encode_frames([0, 100, 200].map(frame)).unwrap();
+    drop(encoder);
+    // A thumbnail has an end of its own, and a phone puts a film after the photo's.
+    let plain = picture(640, 480, Jpeg);
+    let photo = [&plain[..2], b"\xff\xe1\0\x06\xff\xd8\xff\xd9", &plain[2..]].concat();
+    assert!(
+        show(&[&photo, &b"\xff\xda film"[..]].concat())
+            .await
+            .is_ok()
+    );
+    for whole in [
+        photo,
+        animation,
+        picture(640, 480, Png),
+        picture(640, 480, WebP),
+    ] {
+        assert!(show(&whole).await.is_ok());
+        for len in [whole.len() * 3 / 4, whole.len() - 6] {
+            assert_contains(&show(&whole[..len]).await.unwrap_err(), "cannot be decoded");
+        }
+    }
+}

@@ -9,6 +9,7 @@
 
 #[cfg(feature = "bundle")]
 pub mod bundle;
+pub mod cli;
 pub mod envelope;
 pub mod frames;
 pub mod input;

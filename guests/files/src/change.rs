@@ -1,15 +1,21 @@
-//! Writing and deleting.
+//! Writing, editing and deleting.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write as _};
+use std::io::{self, Read, Write as _};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use witling_sdk::{Result, bail, tool};
 
-use crate::at;
+use crate::errors::{at, refused_write};
+use crate::text::{self, Codec};
+
+/// An edit holds the file several times over, within the 512 MiB of a call.
+const MAX_EDITED: usize = 32 << 20;
+/// Before text is added to a file, this much of the file is checked to be in the same encoding.
+const CHECKED: u64 = 1 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +26,8 @@ pub struct Write {
     /// Add to the end of the file, and do not replace it.
     #[serde(default)]
     append: bool,
+    /// Such as windows-1252. The default is UTF-8, or what the mark of a file that is added to says.
+    encoding: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -31,29 +39,129 @@ pub struct Written {
 
 /// Writes a text file.
 #[tool]
-pub fn write(Write { path, text, append }: Write) -> Result<Written> {
-    let file = Path::new(&path);
+pub fn write(
+    Write {
+        path,
+        text,
+        append,
+        encoding,
+    }: Write,
+) -> Result<Written> {
+    let (file, codec) = (Path::new(&path), Codec::named(encoding.as_deref())?);
+    let has_text = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() > 0);
+    let bytes = match append && has_text {
+        true => continuation(&path, codec, &text)?,
+        false => codec.encode(&[codec.mark(), &text].concat())?,
+    };
     let write = || {
         fs::create_dir_all(file.with_file_name(""))?;
         if append {
-            OpenOptions::new()
-                .append(true)
-                .create(true)
-                .open(file)?
-                .write_all(text.as_bytes())?;
+            let mut file = OpenOptions::new().append(true).create(true).open(file)?;
+            file.write_all(&bytes).map_err(refused_write)?;
         } else {
-            // So that a full volume does not cost the earlier file. The host deletes
-            // what is left under this name.
-            let partial = file.with_file_name(format!(
-                ".{:x}.witling-partial",
-                RandomState::new().hash_one(0)
-            ));
-            fs::write(&partial, text).and_then(|()| fs::rename(partial, file))?;
+            replace(file, &bytes)?;
         }
         io::Result::Ok(fs::metadata(file)?.len())
     };
     let bytes = write().map_err(at(&path))?;
     Ok(Written { path, bytes })
+}
+
+/// Encodes `text` as the file that it is to be added to.
+fn continuation(path: &str, given: Codec, text: &str) -> Result<Vec<u8>> {
+    let (opened, mut start) = (text::open(path, given)?, Vec::new());
+    if !text.is_ascii() {
+        opened.file.take(CHECKED).read_to_end(&mut start)?;
+    }
+    if opened.codec.decode(&start, true).is_none() {
+        bail!("{path} {}", opened.codec.not_text());
+    }
+    opened.codec.encode(text)
+}
+
+/// Writes under another name first, so that a full volume does not cost the earlier file. The
+/// host deletes what is left under that name.
+fn replace(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    let name = format!(".{:x}.witling-partial", RandomState::new().hash_one(0));
+    let partial = file.with_file_name(name);
+    File::create(&partial)?
+        .write_all(bytes)
+        .map_err(refused_write)?;
+    fs::rename(partial, file)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    path: String,
+    /// The exact text to replace. It must occur once, unless `replace_all` is true.
+    old_text: String,
+    /// What takes its place.
+    new_text: String,
+    /// Replace every occurrence.
+    #[serde(default)]
+    replace_all: bool,
+    /// Such as windows-1252, for a file that is not UTF-8 and has no byte order mark.
+    encoding: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Edited {
+    path: String,
+    /// How many occurrences were replaced.
+    replaced: usize,
+    /// The size of the file now.
+    bytes: usize,
+}
+
+/// Replaces exact text in a file. The rest of the file, its encoding and its line ends stay.
+#[tool]
+pub fn edit(edit: Edit) -> Result<Edited> {
+    let (path, mut old, mut new) = (edit.path, edit.old_text, edit.new_text);
+    if old.is_empty() {
+        bail!("`old_text` is empty; to add text, use write with `append`");
+    }
+    let opened = text::open(&path, Codec::named(edit.encoding.as_deref())?)?;
+    let check_size = |len: u64| match len > MAX_EDITED as u64 {
+        true => bail!("{path}: an edited file may have {} MiB", MAX_EDITED >> 20),
+        false => Result::<()>::Ok(()),
+    };
+    check_size(opened.len)?;
+    let (codec, bytes) = (opened.codec, fs::read(&path).map_err(at(&path))?);
+    let (mark, mut rest) = bytes.split_at(bytes.len().min(opened.start as usize));
+    let Some(text) = codec.decode(rest, false) else {
+        bail!("{path} {}", codec.not_text());
+    };
+    // Models write a bare line feed, whatever they have read.
+    let lines = text.matches('\n').count();
+    if lines > 0 && lines == text.matches("\r\n").count() {
+        [old, new] = [old, new].map(|text| text.replace("\r\n", "\n").replace('\n', "\r\n"));
+    }
+    let replaced = text.matches(&old).count();
+    if replaced == 0 {
+        bail!("{path} does not have `old_text`; it must match exactly, white space included");
+    } else if replaced > 1 && !edit.replace_all {
+        bail!(
+            "{path} has `old_text` {replaced} times; add the text around the one that you mean, \
+             or set `replace_all`"
+        );
+    }
+
+    // Only the new text is encoded, since some encodings have two forms of one character.
+    let (new, mut edited) = (codec.encode(&new)?, mark.to_vec());
+    for kept in text.split(&old).take(replaced) {
+        let (kept, after) = rest.split_at(codec.source_len(rest, kept));
+        edited.extend([kept, &new].concat());
+        rest = &after[codec.source_len(after, &old)..];
+        check_size(edited.len() as u64)?;
+    }
+    edited.extend(rest);
+    replace(Path::new(&path), &edited).map_err(at(&path))?;
+    Ok(Edited {
+        path,
+        replaced,
+        bytes: edited.len(),
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]

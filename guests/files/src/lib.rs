@@ -3,34 +3,48 @@
 
 mod browse;
 mod change;
+mod errors;
 mod page;
+mod search;
+mod text;
 
-use std::io;
-use std::path::Path;
-
-use witling_sdk::Error;
+use serde::Serialize;
 
 witling_sdk::export!(
     browse::list,
     page::read,
-    browse::search,
+    search::search,
     change::write,
+    change::edit,
     change::delete,
     page::view_image,
 );
 
-const DATA: &str = "/volume/data";
+/// A server saves a larger answer to a file, which the model would then have to read.
+const USUAL_RESULT: usize = 64 << 10;
+/// This is enough for an answer's own keys and numbers.
+const FRAME: usize = 128;
 
-/// Names the path in an error.
-fn at(path: &str) -> impl Fn(io::Error) -> Error {
-    move |error| match error.kind() {
-        _ if !path.starts_with('/') => Error::new(format!(
-            "{path}: write a whole path, such as /volume/tmp/{path}"
-        )),
-        _ if Path::new(path).starts_with(DATA) && !Path::new(DATA).exists() => {
-            Error::new(format!("{path}: {DATA} was not granted; use /volume/tmp"))
-        }
-        io::ErrorKind::NotFound => Error::new(format!("{path}: there is no such file or folder")),
-        _ => Error::new(format!("{path}: {error}")),
+/// Counts the bytes of JSON that an answer has left.
+struct Room(usize);
+
+impl Room {
+    /// The host sets the variable if its results are smaller than usual.
+    fn new() -> Self {
+        let lowered = std::env::var("RESULT_BYTES").ok();
+        let lowered = lowered.and_then(|bytes| bytes.parse().ok());
+        Room(lowered.unwrap_or(USUAL_RESULT).saturating_sub(FRAME))
+    }
+
+    /// Takes the room for one item of a list, if there is that much.
+    fn take(&mut self, item: &impl Serialize) -> bool {
+        let len = serde_json::to_string(item).map_or(0, |json| json.len() + 1);
+        self.take_bytes(len)
+    }
+
+    fn take_bytes(&mut self, len: usize) -> bool {
+        let left = self.0.checked_sub(len);
+        self.0 = left.unwrap_or(self.0);
+        left.is_some()
     }
 }

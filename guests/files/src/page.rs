@@ -1,16 +1,20 @@
 //! Looking inside one file.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Read as _, Seek, SeekFrom};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use witling_sdk::{Answer, Result, bail, tool};
 
-use crate::at;
+use crate::Room;
+use crate::errors::at;
+use crate::text::{self, Codec, Opened};
 
 const USUAL: u64 = 16 << 10;
-const MOST: u64 = 128 << 10;
+const MOST: u64 = 64 << 10;
+/// The most bytes that a character has.
+const CHARACTER: u64 = 4;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,8 +24,10 @@ pub struct Read {
     /// Where to start, in bytes: 0, a page's `next`, or a match's `offset`.
     #[serde(default)]
     offset: u64,
-    /// How many bytes at most, up to 131072. The default is 16384.
+    /// How many bytes at most, up to 65536. The default is 16384.
     limit: Option<u64>,
+    /// Such as windows-1252, for a file that is not UTF-8 and has no byte order mark.
+    encoding: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -35,41 +41,54 @@ pub struct Page {
 
 /// Reads a text file, a page at a time.
 #[tool]
-pub fn read(
-    Read {
-        path,
-        offset,
-        limit,
-    }: Read,
-) -> Result<Page> {
-    let (mut page, limit) = (Vec::new(), limit.unwrap_or(USUAL).clamp(4, MOST));
-    let mut file = File::open(&path).map_err(at(&path))?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        bail!("{path} is a folder; use list");
+pub fn read(read: Read) -> Result<Page> {
+    let (path, limit) = (&read.path, read.limit.unwrap_or(USUAL));
+    let Opened {
+        mut file,
+        codec,
+        start,
+        len,
+    } = text::open(path, Codec::named(read.encoding.as_deref())?)?;
+    let limit = limit.clamp(CHARACTER, MOST);
+    let mut offset = file.seek(SeekFrom::Start(read.offset.min(len).max(start)))?;
+    let mut bytes = Vec::new();
+    file.take(limit + CHARACTER)
+        .read_to_end(&mut bytes)
+        .map_err(at(path))?;
+    if offset > start {
+        offset += bytes.drain(..codec.leftover(&bytes, offset)).len() as u64;
     }
-    file.seek(SeekFrom::Start(offset.min(metadata.len())))?;
-    file.take(limit).read_to_end(&mut page).map_err(at(&path))?;
-    if page.contains(&0) {
-        bail!("{path} is not UTF-8 text; if it is a picture, use view_image");
-    }
-    let bytes = metadata.len();
-    let next = (offset.saturating_add(page.len() as u64) < bytes).then(|| {
-        page.truncate(clean_end(&page));
-        offset + page.len() as u64
+    bytes.truncate(limit as usize);
+
+    let more_follow = offset + (bytes.len() as u64) < len;
+    let Some(whole) = codec.decode(&bytes, more_follow) else {
+        bail!(
+            "{path} {}. If it is a picture, use view_image",
+            codec.not_text()
+        );
+    };
+    let mut text = fitting(&whole, Room::new());
+    let next = (more_follow || text.len() < whole.len()).then(|| {
+        text = &text[..text.rfind('\n').map_or(text.len(), |at| at + 1)];
+        offset + codec.source_len(&bytes, text) as u64
     });
-    let text = String::from_utf8_lossy(&page).into();
-    Ok(Page { text, next, bytes })
+    Ok(Page {
+        text: text.into(),
+        next,
+        bytes: len,
+    })
 }
 
-/// Ends a page after a line, or failing that between characters.
-fn clean_end(page: &[u8]) -> usize {
-    let line = memchr::memrchr(b'\n', page).map(|at| at + 1);
-    let cut = page
-        .utf8_chunks()
-        .last()
-        .map_or(0, |chunk| chunk.invalid().len());
-    line.unwrap_or(page.len() - cut).max(1)
+/// As much of `text` as there is room for in a JSON string.
+fn fitting(text: &str, mut room: Room) -> &str {
+    let end = text.find(|c: char| {
+        !room.take_bytes(match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => 2,
+            ..' ' => 6,
+            _ => c.len_utf8(),
+        })
+    });
+    &text[..end.unwrap_or(text.len())]
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -89,9 +108,11 @@ pub fn view_image(picture: Picture) -> Result<Answer<Picture>> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn a_page_ends_after_a_line_or_a_character() {
-        assert_eq!(super::clean_end(b"a\nb\nc"), 4);
-        assert_eq!(super::clean_end(&"a€€".as_bytes()[..6]), 4);
+    fn a_page_is_measured_as_json_and_ends_between_characters() {
+        assert_eq!(fitting("a€€", Room(6)), "a€");
+        assert_eq!(fitting("\"\u{1}\n!", Room(10)), "\"\u{1}\n");
     }
 }

@@ -1,15 +1,16 @@
 //! The settings of a host.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Host;
 use crate::load::{self, ChildSettings};
-use crate::net::{self, Clients};
+use crate::net::{self, Clients, Proxy};
 use crate::run::Runtime;
 use crate::storage::Storage;
 use crate::types::{Error, Limits};
+use crate::util::expand_home;
 
 const DEFAULT_CONCURRENCY: u32 = 512;
 /// Each unit of concurrency reserves some 18 GiB of address space.
@@ -34,6 +35,7 @@ pub struct HostBuilder {
     sync: bool,
     expected_memory: Option<u64>,
     ca_certs: Vec<PathBuf>,
+    proxy: Option<Result<Proxy, &'static str>>,
     concurrency: u32,
     compiler: Option<PathBuf>,
     compile_memory: u64,
@@ -56,6 +58,7 @@ impl HostBuilder {
             sync: true,
             expected_memory: None,
             ca_certs: Vec::new(),
+            proxy: None,
             concurrency: DEFAULT_CONCURRENCY,
             compiler: None,
             compile_memory: DEFAULT_COMPILE_MEMORY,
@@ -107,6 +110,19 @@ impl HostBuilder {
     /// Trusts the certificates in this PEM file, as well as the system's.
     pub fn ca_cert(mut self, path: impl Into<PathBuf>) -> Self {
         self.ca_certs.push(path.into());
+        self
+    }
+
+    /// Sends guests' requests through the HTTP proxy at `url`, such as
+    /// `http://user:password@proxy:3128`. Their grants still apply. The environment's proxy is
+    /// never used by itself.
+    pub fn proxy(mut self, url: &str) -> Self {
+        self.proxy = Some(Proxy::parse(url));
+        self
+    }
+
+    pub(crate) fn parsed_proxy(mut self, proxy: Proxy) -> Self {
+        self.proxy = Some(Ok(proxy));
         self
     }
 
@@ -164,8 +180,8 @@ impl HostBuilder {
     ///
     /// # Errors
     ///
-    /// Fails if a file of certificates cannot be read, if there is nowhere to keep state, or if
-    /// this machine cannot run Wasmtime.
+    /// Fails if a file of certificates cannot be read, if the proxy's URL is not valid, if there is
+    /// nowhere to keep state, or if this machine cannot run Wasmtime.
     pub fn build(self) -> Result<Host, Error> {
         // A child that ran its program's usual `main` would start children of its own.
         if load::is_child() {
@@ -179,6 +195,12 @@ impl HostBuilder {
         let state_dir = self
             .state_dir
             .ok_or_else(|| Error::Start(homeless.into()))?;
+        let expand = |dir: PathBuf| expand_home(Path::new(""), &dir).map_err(Error::Start);
+        let (state_dir, cache_dir) = (expand(state_dir)?, self.cache_dir.map(expand).transpose()?);
+        let proxy = self
+            .proxy
+            .transpose()
+            .map_err(|why| Error::Start(why.into()))?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::io(state_dir))?;
         let mut roots = rustls::RootCertStore::empty();
         for path in self.ca_certs {
@@ -189,7 +211,7 @@ impl HostBuilder {
             self.concurrency,
             self.expected_memory,
             storage,
-            Clients::new(roots),
+            Clients::new(roots, proxy),
         )
         .map_err(|error| Error::Start(format!("{error:#}")))?;
         let child = self.compiler.map(|program| ChildSettings {
@@ -197,6 +219,6 @@ impl HostBuilder {
             memory: self.compile_memory,
             timeout: self.compile_timeout,
         });
-        Ok(Host::start(runtime, self.cache_dir.as_deref(), child))
+        Ok(Host::start(runtime, cache_dir.as_deref(), child))
     }
 }

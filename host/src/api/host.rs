@@ -11,7 +11,7 @@ use super::{HostBuilder, Package, Session};
 use crate::load::{ChildSettings, Inspection, Loader, Prepared, Source, TypedComponent};
 use crate::run::Runtime;
 use crate::storage::{BRIEF, SessionFiles, SessionName};
-use crate::types::Error;
+use crate::types::{Error, Image};
 use crate::util::unblock;
 
 /// An engine, a pool of instances, a compile cache and a state directory. Make
@@ -58,6 +58,14 @@ impl Host {
             loader: Arc::new(Loader::new(runtime.clone(), cache_dir, child)),
             runtime,
         }
+    }
+
+    /// Encodes `image` again as a JPEG of at most `bytes`, with less quality and then with fewer
+    /// pixels. Gives nothing if 256 pixels on its long edge are too many, or if the host's total of
+    /// memory has no room for the work.
+    pub async fn shrink_image(&self, image: &Image, bytes: usize) -> Option<Image> {
+        let memory = self.reserve(0).ok()?;
+        self.runtime().images.fit(image, bytes, memory).await
     }
 
     pub(crate) fn runtime(&self) -> &Runtime {

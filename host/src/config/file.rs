@@ -9,6 +9,7 @@ use toml::Spanned;
 
 use crate::policy::Secret;
 use crate::types::Error;
+use crate::util::expand_home;
 
 pub(super) struct ConfigFile<'a> {
     pub(super) path: &'a Path,
@@ -24,8 +25,7 @@ impl ConfigFile<'_> {
     }
 
     pub(super) fn secret(&self, template: &Spanned<String>) -> Result<Secret, Error> {
-        let dir = self.beside(Path::new(""));
-        self.check(template, |template| Secret::parse(template, &dir))
+        self.check(template, |template| Secret::parse(template, &self.dir()))
     }
 
     /// Turns a number of MiB into bytes, of which there may be `most`.
@@ -56,8 +56,22 @@ impl ConfigFile<'_> {
         value.map(|value| self.check(&value, check)).transpose()
     }
 
-    pub(super) fn beside(&self, path: &Path) -> PathBuf {
-        self.path.with_file_name("").join(path)
+    /// The folder that the file's paths are relative to.
+    pub(super) fn dir(&self) -> PathBuf {
+        self.path.with_file_name("")
+    }
+
+    pub(super) fn beside(&self, path: &Spanned<PathBuf>) -> Result<PathBuf, Error> {
+        self.check(path, |path| expand_home(&self.dir(), path))
+    }
+
+    /// The same for a folder that must exist.
+    pub(super) fn folder(&self, path: &Spanned<PathBuf>) -> Result<PathBuf, Error> {
+        let dir = self.beside(path)?;
+        if !dir.is_dir() {
+            return Err(self.error(path.span(), format!("{} is not a folder", dir.display())));
+        }
+        Ok(dir)
     }
 
     pub(super) fn check<T, U, E: Display>(

@@ -8,7 +8,7 @@ mod package;
 mod serve;
 mod upstream;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -20,6 +20,7 @@ use witling_protocol::Size;
 
 use crate::api::HostBuilder;
 use crate::load::Source;
+use crate::net::Proxy;
 use crate::policy::{Grant, Secret};
 use crate::router::Upstream;
 use crate::types::{Error, Limits};
@@ -48,6 +49,7 @@ pub struct Config {
     compile_memory: Option<u64>,
     compile_timeout: Option<Duration>,
     ca_certs: Vec<PathBuf>,
+    proxy: Option<Proxy>,
     packages: BTreeMap<String, PackageConfig>,
     upstreams: Vec<Upstream>,
     serve: ServeConfig,
@@ -62,7 +64,8 @@ struct RawConfig {
     compile_memory_mib: Option<Spanned<u64>>,
     compile_timeout_secs: Option<Spanned<u64>>,
     #[serde(default)]
-    ca_certs: Vec<PathBuf>,
+    ca_certs: Vec<Spanned<PathBuf>>,
+    proxy: Option<Spanned<String>>,
     #[serde(default)]
     packages: BTreeMap<String, package::RawPackage>,
     #[serde(default)]
@@ -125,7 +128,8 @@ impl Config {
             grant: Grant::new(),
             served: true,
         };
-        self.packages.insert(name.into(), package);
+        self.packages
+            .insert(name.into(), package.sized_for(&self.serve));
         Ok(())
     }
 
@@ -162,6 +166,9 @@ impl Config {
         if self.skips_sync {
             host = host.without_sync();
         }
+        if let Some(proxy) = &self.proxy {
+            host = host.parsed_proxy(proxy.clone());
+        }
         host = host.expect_memory(self.serve.memory);
         if let Some(calls) = self.serve.concurrency {
             host = host.concurrency(calls);
@@ -195,6 +202,7 @@ impl Config {
                 "compile_timeout_secs",
                 self.compile_timeout != other.compile_timeout,
             ),
+            ("proxy", self.proxy != other.proxy),
             (
                 "serve.concurrency",
                 self.serve.concurrency != other.serve.concurrency,
@@ -216,27 +224,38 @@ impl ConfigFile<'_> {
             .map(|mib| self.mebibytes(&mib, Limits::MAX_VOLUME_QUOTA));
         let compile_mib = self.within(raw.compile_memory_mib, 64..=1 << 20)?;
         let compile_secs = self.within(raw.compile_timeout_secs, 1..=86_400)?;
-        let mut names: Vec<_> = raw.packages.keys().cloned().collect();
+        let mut names: BTreeSet<_> = raw.packages.keys().cloned().collect();
         let mut upstreams = Vec::new();
         for (name, raw) in raw.upstreams {
-            if names.contains(name.get_ref()) {
+            if !names.insert(name.get_ref().clone()) {
                 return Err(self.error(name.span(), "a package has this name too"));
             }
-            names.push(name.get_ref().clone());
             upstreams.push(self.upstream(name, raw)?);
         }
-        let packages = raw.packages.into_iter();
-        let packages =
-            packages.map(|(name, raw)| Ok((name.clone(), self.package(name, raw, &names)?)));
+        let serve = self.serve(raw.serve)?;
+        let packages = raw.packages.into_iter().map(|(name, raw)| {
+            Ok((
+                name.clone(),
+                self.package(name, raw, &names)?.sized_for(&serve),
+            ))
+        });
+        let proxy = raw
+            .proxy
+            .map(|url| self.check(&url, |url| Proxy::parse(url)));
         Ok(Config {
             volume_quota: quota.transpose()?,
             skips_sync: raw.sync == Some(false),
             compile_memory: compile_mib.map(|mib| mib << 20),
             compile_timeout: compile_secs.map(Duration::from_secs),
-            ca_certs: raw.ca_certs.iter().map(|path| self.beside(path)).collect(),
+            ca_certs: raw
+                .ca_certs
+                .iter()
+                .map(|path| self.beside(path))
+                .collect::<Result<_, _>>()?,
+            proxy: proxy.transpose()?,
             packages: packages.collect::<Result<_, Error>>()?,
             upstreams,
-            serve: self.serve(raw.serve)?,
+            serve,
             file_hash: Sha256::digest(self.text).into(),
         })
     }

@@ -1,15 +1,16 @@
 //! `[packages.NAME]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::ServeConfig;
 use super::file::ConfigFile;
 use crate::load::Source;
-use crate::policy::{Grant, check_env_name, check_skill_name, parse_origin};
+use crate::policy::{Grant, Mount, check_env_name, check_skill_name, parse_origin};
 use crate::types::pattern::could_match;
 use crate::types::{Error, Limits};
 
@@ -25,10 +26,22 @@ pub struct PackageConfig {
     pub served: bool,
 }
 
+impl PackageConfig {
+    /// Tells the built-in `files` if results are smaller than usual, so that its pages fit in them.
+    pub(super) fn sized_for(mut self, serve: &ServeConfig) -> Self {
+        let text = |serve: &ServeConfig| serve.result_text.min(serve.result_total / 2);
+        let most = text(serve).min(self.grant.limits().payload.bytes());
+        if self.source.is_files() && most < text(&ServeConfig::default()) {
+            self.grant = self.grant.env("RESULT_BYTES", most.to_string());
+        }
+        self
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `source`")]
 pub(super) struct RawPackage {
-    source: PathBuf,
+    source: Spanned<PathBuf>,
     serve: Option<bool>,
     abi: Option<Spanned<String>>,
     preinit: Option<bool>,
@@ -41,6 +54,8 @@ pub(super) struct RawPackage {
     data: bool,
     #[serde(default)]
     skills: BTreeMap<Spanned<String>, Spanned<PathBuf>>,
+    #[serde(default)]
+    mounts: BTreeMap<Spanned<String>, Spanned<String>>,
     #[serde(default)]
     env: BTreeMap<Spanned<String>, String>,
     write_budget_mib: Option<Spanned<u64>>,
@@ -57,6 +72,8 @@ pub(super) struct RawPackage {
 struct RawCredential {
     origin: Spanned<String>,
     headers: BTreeMap<String, Spanned<String>>,
+    #[serde(default)]
+    replace: bool,
 }
 
 impl ConfigFile<'_> {
@@ -64,11 +81,11 @@ impl ConfigFile<'_> {
         &self,
         name: String,
         raw: RawPackage,
-        all: &[String],
+        all: &BTreeSet<String>,
     ) -> Result<PackageConfig, Error> {
-        let mut source = match raw.source.to_str() {
+        let mut source = match raw.source.get_ref().to_str() {
             Some("files") => Source::files().name(name),
-            _ => Source::path(self.beside(&raw.source)).name(name),
+            _ => Source::path(self.beside(&raw.source)?).name(name),
         };
         if let Some(abi) = raw.abi {
             source = source.abi(self.check(&abi, |abi| abi.parse())?);
@@ -98,7 +115,7 @@ impl ConfigFile<'_> {
                 trimmed if trimmed.is_empty() || trimmed != pattern => {
                     Err("a pattern that is empty, or has spaces around it, matches no tool")
                 }
-                name if all.iter().any(|package| package == name) => {
+                name if all.contains(name) => {
                     Err("this names a package; add `__*` for all of its tools")
                 }
                 _ if !could_match(pattern, all) => {
@@ -114,11 +131,19 @@ impl ConfigFile<'_> {
         }
         for (name, dir) in raw.skills {
             self.check(&name, |name| check_skill_name(name))?;
-            let path = self.beside(dir.get_ref());
-            if !path.is_dir() {
-                return Err(self.error(dir.span(), format!("{} is not a folder", path.display())));
-            }
-            grant = grant.skill(name.into_inner(), path);
+            grant = grant.skill(name.into_inner(), self.folder(&dir)?);
+        }
+        for (path, source) in raw.mounts {
+            let mount = match self.check(&source, |source| source.parse())? {
+                Mount::Folder(dir) => {
+                    Mount::Folder(self.folder(&Spanned::new(source.span(), dir))?)
+                }
+                Mount::Data if !raw.data => {
+                    return Err(self.error(source.span(), "volume:data needs `data = true`"));
+                }
+                area => area,
+            };
+            grant = self.check(&path, |path| grant.mount(path, mount))?;
         }
         for (name, value) in raw.env {
             self.check(&name, |name| check_env_name(name))?;
@@ -153,7 +178,7 @@ impl ConfigFile<'_> {
         for (name, value) in raw.headers {
             let secret = self.secret(&value)?;
             grant = self.check(&value, |_| {
-                grant.credential(raw.origin.get_ref(), &name, secret)
+                grant.add_credential(raw.origin.get_ref(), &name, secret, raw.replace)
             })?;
         }
         Ok(grant)

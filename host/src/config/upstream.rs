@@ -1,7 +1,7 @@
 //! `[upstreams.NAME]`.
 
 use std::collections::BTreeMap;
-use std::path::{self, Path};
+use std::path;
 
 use http::HeaderName;
 use serde::Deserialize;
@@ -12,11 +12,12 @@ use super::file::ConfigFile;
 use crate::policy::check_env_name;
 use crate::router::{Address, Upstream};
 use crate::types::Error;
+use crate::util::expand_home;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `command` or `url`")]
 pub(super) struct RawUpstream {
-    command: Option<String>,
+    command: Option<Spanned<String>>,
     #[serde(default)]
     args: Vec<String>,
     #[serde(default)]
@@ -34,18 +35,17 @@ impl ConfigFile<'_> {
     ) -> Result<Upstream, Error> {
         let address = match (raw.command, raw.url) {
             (Some(command), None) if raw.headers.is_empty() => {
-                let dir =
-                    path::absolute(self.beside(Path::new("."))).map_err(Error::io(self.path))?;
+                let dir = path::absolute(self.dir().join(".")).map_err(Error::io(self.path))?;
                 let env = raw.env.iter().map(|(name, value)| {
                     self.check(name, |name| check_env_name(name))?;
                     Ok((name.get_ref().clone(), self.secret(value)?))
                 });
                 Address::Command {
                     // A bare name is looked for on the PATH.
-                    program: if command.contains('/') {
-                        dir.join(command)
+                    program: if command.get_ref().contains('/') {
+                        self.check(&command, |command| expand_home(&dir, command.as_ref()))?
                     } else {
-                        command.into()
+                        command.into_inner().into()
                     },
                     args: raw.args,
                     env: env.collect::<Result<_, Error>>()?,

@@ -43,6 +43,7 @@ impl Loaded {
             &prepared.name,
             &compiled.component,
             prepared.wasm(),
+            prepared.is_command_component(),
         );
         let mut program = program.map_err(|error| source.error(error))?;
         program.script = prepared.script().map(|script| script.bytecode.clone());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Loaded, Loader};
-use crate::run::{Exports, Instance};
+use crate::run::{Exports, Instance, command};
 use crate::types::{Error, Tool};
 use crate::util::unblock;
 
@@ -18,6 +18,7 @@ impl Loader {
         let program = &loaded.program;
         let export = match &program.exports {
             Exports::Functions(functions) => return Ok(functions.tools()),
+            Exports::Command(_) => return Ok(vec![command::tool(&program.name)]),
             Exports::Dispatch { tools: None, .. } => return Ok(Vec::new()),
             Exports::Dispatch {
                 tools: Some(export),

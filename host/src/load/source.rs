@@ -11,6 +11,12 @@ use witling_adapters::Abi;
 use crate::storage::Version;
 use crate::types::{Cause, Error, Limits};
 
+static FILES: LazyLock<Arc<InMemory>> = LazyLock::new(|| {
+    InMemory::new(Bytes::from_static(include_bytes!(
+        "../../prebuilt/files.wasm"
+    )))
+});
+
 /// What [`Host::load`](crate::Host::load) takes: a module or component, in binary
 /// or text, a bundle, as a folder or a `.tar.gz`, or a realm's folder. A path converts
 /// into one.
@@ -94,15 +100,14 @@ impl Source {
         }
     }
 
-    /// The built-in package `files`, with which a model can list, read, search, write
-    /// and delete what is on its session's volume, and view images there.
+    /// The built-in package `files`, with which a model can list, read, search, write,
+    /// edit and delete what is on its session's volume, and view images there.
     pub fn files() -> Self {
-        static FILES: LazyLock<Arc<InMemory>> = LazyLock::new(|| {
-            InMemory::new(Bytes::from_static(include_bytes!(
-                "../../prebuilt/files.wasm"
-            )))
-        });
         Self::at(Location::Memory(FILES.clone())).name("files")
+    }
+
+    pub(crate) fn is_files(&self) -> bool {
+        matches!(&self.location, Location::Memory(bytes) if Arc::ptr_eq(bytes, &FILES))
     }
 
     /// Gives the package this name.

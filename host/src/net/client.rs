@@ -1,39 +1,51 @@
 //! Connections, which outlive the calls that made them.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use http::header::PROXY_AUTHORIZATION;
+use http::uri::Scheme;
+use http::{Request, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_util::client::legacy::Builder;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use ipnet::IpNet;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::{OnceCell, Semaphore};
+use tokio::time::timeout;
 use wasmtime_wasi_http::WasiBody;
 
+use super::connector::{Connector, HasAnswered, too_late};
 use super::resolver::Resolver;
-use super::tls;
+use super::retry::{self, Recording};
+use super::{BoxError, Proxy, proxy, tls};
 use crate::util::{lock, unblock};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const IN_FLIGHT: usize = 1024;
 const IDLE_PER_ORIGIN: usize = 64;
 const LOOKUPS: usize = 64;
 const POOLS: usize = 256;
 /// What an HTTP/2 server may send of a body that its guest has not read.
 const STREAM_WINDOW: u32 = 1 << 20;
+/// An HTTP/2 connection that has been silent for this long gets a ping, and as long again to answer.
+const SILENCE: Duration = Duration::from_secs(9);
+/// A response's headers may have as many bytes on HTTP/2 as hyper allows on HTTP/1.1.
+const HEADER_BYTES: u32 = 400 << 10;
+const HEADERS: usize = 1000;
 
-pub(crate) type Client =
-    hyper_util::client::legacy::Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>;
+pub(crate) type Client = hyper_util::client::legacy::Client<Connector, WasiBody>;
 
 /// Makes the host's HTTP clients, and keeps those that guests share.
 pub(crate) struct Clients {
     extra_roots: RootCertStore,
     /// This is made on first use, because reading the system's roots takes longer than
     /// most calls.
-    tls: OnceCell<ClientConfig>,
+    tls: OnceCell<Arc<ClientConfig>>,
+    proxy: Option<Arc<Proxy>>,
     /// There is a pool for each set of reserved ranges, so that a connection to an address
     /// serves only the requests that could have made it.
     pools: Mutex<HashMap<Vec<IpNet>, Client>>,
@@ -42,69 +54,125 @@ pub(crate) struct Clients {
     pub(crate) in_flight: Arc<Semaphore>,
 }
 
+/// How a guest's request may connect.
+pub(crate) struct Reach {
+    /// The reserved ranges that it may connect to, besides public addresses.
+    pub(crate) exceptions: Vec<IpNet>,
+    pub(crate) keeps_connection: bool,
+    pub(crate) connect_timeout: Option<Duration>,
+}
+
 impl Clients {
-    pub(crate) fn new(extra_roots: RootCertStore) -> Self {
+    pub(crate) fn new(extra_roots: RootCertStore, proxy: Option<Proxy>) -> Self {
         Clients {
             extra_roots,
             tls: OnceCell::new(),
+            proxy: proxy.map(Arc::new),
             pools: Mutex::default(),
             lookups: Arc::new(Semaphore::new(LOOKUPS)),
             in_flight: Arc::new(Semaphore::new(IN_FLIGHT)),
         }
     }
 
-    /// A client that connects to public addresses, and to the reserved ones in `exceptions`.
-    pub(crate) async fn for_guest(&self, exceptions: Vec<IpNet>, keep_alive: bool) -> Client {
-        let tls = self.tls().await;
-        let make = |exceptions: &[IpNet], idle| {
-            let connector = HttpsConnectorBuilder::new().with_tls_config(tls.clone());
-            let connector = connector.https_or_http().enable_all_versions();
-            builder(idle).build(connector.wrap_connector(self.tcp(exceptions)))
+    /// Sends a guest's request. If its connection turns out to be gone, it is sent once more.
+    pub(crate) async fn send(
+        &self,
+        request: Request<WasiBody>,
+        reach: Reach,
+    ) -> Result<Response<Incoming>, BoxError> {
+        let (mut head, body) = request.into_parts();
+        // Anything else goes through a tunnel, where the header would reach the server.
+        if head.uri.scheme() == Some(&Scheme::HTTP)
+            && let Some(value) = self
+                .proxy
+                .as_ref()
+                .and_then(|proxy| proxy.authorization.clone())
+        {
+            head.headers.insert(PROXY_AUTHORIZATION, value);
+        }
+        let (tls, recording) = (self.tls().await, Recording::new(body));
+        let unpooled = || builder(0).build(self.connector(tls, &reach.exceptions));
+        let client = if reach.keeps_connection {
+            self.pool(tls, &reach.exceptions)
+        } else {
+            unpooled()
         };
-        if !keep_alive {
-            return make(&exceptions, 0);
+        let first = Request::from_parts(head.clone(), recording.clone().boxed_unsync());
+        match attempt(client, first, reach.connect_timeout).await {
+            Err(error) if retry::is_safe(&head.method, &error) => {
+                let second = Request::from_parts(head, recording.rewind().ok_or(error)?);
+                // The pool's other connections may be just as stale.
+                attempt(unpooled(), second, reach.connect_timeout).await
+            }
+            result => result,
         }
-        let mut pools = lock(&self.pools);
-        if pools.len() >= POOLS && !pools.contains_key(&exceptions) {
-            pools.clear();
-        }
-        let pool = pools.entry(exceptions);
-        pool.or_insert_with_key(|exceptions| make(exceptions, IDLE_PER_ORIGIN))
-            .clone()
     }
 
-    /// A client for a server that the operator named, which may be at any address. It shares
-    /// no connection with a guest.
+    /// What the operator should know about proxies when a guest's connection fails.
+    pub(crate) fn proxy_advice(&self) -> Option<String> {
+        proxy::advice(self.proxy.as_deref())
+    }
+
+    fn pool(&self, tls: &Arc<ClientConfig>, exceptions: &[IpNet]) -> Client {
+        let mut pools = lock(&self.pools);
+        if pools.len() >= POOLS && !pools.contains_key(exceptions) {
+            pools.clear();
+        }
+        let make = || builder(IDLE_PER_ORIGIN).build(self.connector(tls, exceptions));
+        pools.entry(exceptions.into()).or_insert_with(make).clone()
+    }
+
+    /// A client for a server that the operator named, which may be at any address. It speaks
+    /// HTTP/1.1, uses no proxy, and shares no connection with a guest.
     #[cfg(feature = "upstream")]
     pub(crate) async fn for_operator(&self) -> Client {
-        let everywhere = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
-        let mut tcp = self.tcp(&everywhere);
-        // A stream of events can be silent for hours, so only this notices a dead peer.
-        tcp.set_keepalive(Some(Duration::from_secs(15)));
-        let connector = HttpsConnectorBuilder::new().with_tls_config(self.tls().await.clone());
-        let connector = connector.https_or_http().enable_http1().wrap_connector(tcp);
+        let mut tls = ClientConfig::clone(self.tls().await);
+        tls.alpn_protocols.clear();
+        let mut connector = self.connector(&tls.into(), &[]);
+        (connector.resolver, connector.proxy) = (connector.resolver.unrestricted(), None);
         builder(IDLE_PER_ORIGIN).build(connector)
     }
 
-    async fn tls(&self) -> &ClientConfig {
+    async fn tls(&self) -> &Arc<ClientConfig> {
         let configure = || {
             let roots = self.extra_roots.clone();
-            unblock(|| tls::config(roots))
+            unblock(|| Arc::new(tls::config(roots)))
         };
         self.tls.get_or_init(configure).await
     }
 
-    fn tcp(&self, exceptions: &[IpNet]) -> HttpConnector<Resolver> {
-        let resolver = Resolver {
-            exceptions: exceptions.into(),
-            lookups: self.lookups.clone(),
-        };
-        let mut tcp = HttpConnector::new_with_resolver(resolver);
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        tcp
+    fn connector(&self, tls: &Arc<ClientConfig>, exceptions: &[IpNet]) -> Connector {
+        Connector {
+            tls: tls.clone(),
+            resolver: Resolver {
+                exceptions: exceptions.into(),
+                lookups: self.lookups.clone(),
+            },
+            proxy: self.proxy.clone(),
+        }
     }
+}
+
+async fn attempt(
+    client: Client,
+    mut request: Request<WasiBody>,
+    connect_timeout: Option<Duration>,
+) -> Result<Response<Incoming>, BoxError> {
+    let connecting = connect_timeout.map(|patience| (patience, capture_connection(&mut request)));
+    let is_late = async {
+        let (patience, mut connection) = connecting?;
+        timeout(patience, connection.wait_for_connection_metadata())
+            .await
+            .err()
+    };
+    let response = tokio::select! {
+        response = client.request(request) => response?,
+        Some(_) = is_late => return Err(too_late()),
+    };
+    if let Some(HasAnswered(flag)) = response.extensions().get() {
+        flag.store(true, Relaxed);
+    }
+    Ok(response)
 }
 
 fn builder(idle_per_origin: usize) -> Builder {
@@ -113,6 +181,11 @@ fn builder(idle_per_origin: usize) -> Builder {
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(idle_per_origin)
+        .http1_max_headers(HEADERS)
+        .http2_max_header_list_size(HEADER_BYTES)
+        .http2_keep_alive_interval(SILENCE)
+        .http2_keep_alive_timeout(SILENCE)
+        .http2_keep_alive_while_idle(true)
         .http2_initial_stream_window_size(STREAM_WINDOW)
         // This is enough for every stream, so a guest that stops reading holds up no other.
         .http2_initial_connection_window_size(STREAM_WINDOW * IN_FLIGHT as u32);

@@ -1,21 +1,28 @@
 //! The HTTP client, which every request from the host goes through.
 //!
-//! [`Clients`] keeps connections between calls. Its resolver hands the connector only the
-//! addresses that a grant allows, so the address that was checked is the one that is used.
+//! [`Clients`] keeps connections between calls, and `retry` sends a request again when one of them
+//! has gone. The `resolver` hands the `connector` only the addresses that a grant allows, so the
+//! address that was checked is the one that is used, unless there is a `proxy`.
 //! Whether a request may be made at all is decided before it gets here, in `run`.
 
 mod client;
+mod connector;
+mod proxy;
 mod resolver;
+mod retry;
 mod tls;
 
 use std::error::Error as StdError;
 use std::io;
 
-#[cfg(feature = "upstream")]
-pub(crate) use client::Client;
-pub(crate) use client::Clients;
+pub(crate) use client::{Clients, Reach};
+pub(crate) use proxy::Proxy;
 pub(crate) use resolver::Unresolved;
 pub(crate) use tls::read_certificates;
+#[cfg(feature = "upstream")]
+pub(crate) use {client::Client, proxy::take_password};
+
+type BoxError = Box<dyn StdError + Send + Sync>;
 
 /// The innermost cause of a failed request, which is the one worth showing.
 pub(crate) fn root_cause<'a>(

@@ -3,14 +3,18 @@
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 use std::{io, vec};
 
 use hyper_util::client::legacy::connect::dns::Name;
 use ipnet::IpNet;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use crate::policy::address::is_allowed;
-use crate::util::{BoxFuture, unblock};
+use crate::util::{BoxFuture, unblock_with};
+
+const SCREENING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Why a name gave no address to connect to.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +35,35 @@ pub(crate) struct Resolver {
     pub(super) lookups: Arc<Semaphore>,
 }
 
+impl Resolver {
+    /// One that allows every address.
+    pub(super) fn unrestricted(&self) -> Self {
+        let everywhere = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
+        Resolver {
+            exceptions: everywhere.into(),
+            lookups: self.lookups.clone(),
+        }
+    }
+
+    /// Refuses a name that a proxy might resolve to a reserved address. A network that needs a
+    /// proxy often resolves no outside name, so a name that does not resolve here is let through.
+    pub(super) async fn screen(&self, name: &str) -> Result<(), Unresolved> {
+        let found = timeout(SCREENING_PATIENCE, self.look_up(name)).await;
+        match found.ok().and_then(|found| found.ok()?.1.pop()) {
+            Some(reserved) => Err(Unresolved::Reserved(reserved.ip())),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives the addresses that are allowed, and the others.
+    async fn look_up(&self, name: &str) -> Result<(Vec<SocketAddr>, Vec<SocketAddr>), Unresolved> {
+        let place = (name.to_owned(), 0);
+        let found = unblock_with(&self.lookups, move || place.to_socket_addrs()).await;
+        let found = found.map_err(Unresolved::Failed)?;
+        Ok(found.partition(|address| is_allowed(address.ip(), &self.exceptions)))
+    }
+}
+
 impl tower_service::Service<Name> for Resolver {
     type Response = vec::IntoIter<SocketAddr>;
     type Error = Unresolved;
@@ -41,19 +74,9 @@ impl tower_service::Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        let Resolver {
-            exceptions,
-            lookups,
-        } = self.clone();
+        let resolver = self.clone();
         Box::pin(async move {
-            let permit = lookups.acquire_owned().await;
-            let look_up = move || {
-                let _held_until_done = permit;
-                (name.as_str(), 0).to_socket_addrs()
-            };
-            let found = unblock(look_up).await.map_err(Unresolved::Failed)?;
-            let (allowed, reserved): (Vec<_>, Vec<_>) =
-                found.partition(|address| is_allowed(address.ip(), &exceptions));
+            let (allowed, reserved) = resolver.look_up(name.as_str()).await?;
             match reserved.first() {
                 Some(address) if allowed.is_empty() => Err(Unresolved::Reserved(address.ip())),
                 _ => Ok(allowed.into_iter()),

@@ -24,11 +24,14 @@ pub(super) fn config(mut roots: RootCertStore) -> ClientConfig {
         tracing::warn!(%error, "some of the system's certificates could not be read");
     }
     roots.add_parsable_certificates(system.certs);
-    ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .expect("ring supports the default versions")
-        .with_root_certificates(roots)
-        .with_no_client_auth()
+    let mut config =
+        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .expect("ring supports the default versions")
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    config
 }
 
 /// Adds the certificates of a PEM file to `roots`.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use witling_protocol::Size;
 
+use super::mount::{self, MAX_MOUNTS, Mount};
 use super::network::{parse_network, parse_pattern};
 use super::{BadRule, Credential, NetworkRules, Secret, header_name, parse_origin};
 use crate::types::{Error, Limits, Refusal, ToolTarget, pattern, spelling};
@@ -39,6 +40,7 @@ struct Rules {
     tools: Vec<String>,
     data: bool,
     skills: BTreeMap<String, PathBuf>,
+    mounts: BTreeMap<String, Mount>,
     env: BTreeMap<String, String>,
     network: NetworkRules,
 }
@@ -110,6 +112,32 @@ impl Grant {
         self
     }
 
+    /// Shows `source` at `path`, for a program that expects its files there. What is mounted at
+    /// `/` is also where relative paths start.
+    ///
+    /// ```
+    /// use witling::{Grant, Mount};
+    ///
+    /// let grant = Grant::new().mount("/", Mount::Tmp)?.mount("/share", "yosys/share".parse()?)?;
+    /// assert!(grant.mount("/volume/tmp/x", Mount::Tmp).is_err());
+    /// # Ok::<(), witling::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if `path` is not absolute, if it is within `/package`, `/skills` or `/volume`, or if
+    /// there would be more than 64 mounts.
+    pub fn mount(mut self, path: &str, source: Mount) -> Result<Self, Error> {
+        let mounts = &mut Arc::make_mut(&mut self.0).mounts;
+        mounts.insert(mount::parse_path(path)?, source);
+        if mounts.len() > MAX_MOUNTS {
+            return Err(Error::Grant(format!(
+                "a grant may have {MAX_MOUNTS} mounts"
+            )));
+        }
+        Ok(self)
+    }
+
     /// Sets an environment variable, and the same key of `wasi:config`, for a guest
     /// that was written for another host. The guest can read it, so it is no place
     /// for a secret.
@@ -162,7 +190,32 @@ impl Grant {
     /// # Errors
     ///
     /// Fails if `origin` is not an origin, or if no request may set `header`.
-    pub fn credential(mut self, origin: &str, header: &str, value: Secret) -> Result<Self, Error> {
+    pub fn credential(self, origin: &str, header: &str, value: Secret) -> Result<Self, Error> {
+        self.add_credential(origin, header, value, false)
+    }
+
+    /// The same as [`credential`](Self::credential), for a guest that sets the header to a
+    /// placeholder. Its value is overwritten.
+    ///
+    /// # Errors
+    ///
+    /// Fails as that does.
+    pub fn replacing_credential(
+        self,
+        origin: &str,
+        header: &str,
+        value: Secret,
+    ) -> Result<Self, Error> {
+        self.add_credential(origin, header, value, true)
+    }
+
+    pub(crate) fn add_credential(
+        mut self,
+        origin: &str,
+        header: &str,
+        value: Secret,
+        replaces: bool,
+    ) -> Result<Self, Error> {
         let origin = parse_origin(origin).map_err(bad_rule)?;
         let name = header_name(header).map_err(bad_rule)?;
         let credentials = &mut Arc::make_mut(&mut self.0).network.credentials;
@@ -170,6 +223,7 @@ impl Grant {
             origin,
             name,
             value,
+            replaces,
         });
         Ok(self)
     }
@@ -195,6 +249,9 @@ impl Grant {
     /// Finds what the builder's methods could not refuse.
     pub(crate) fn check(&self) -> Result<(), BadGrant> {
         self.0.limits.check()?;
+        if !self.0.data && self.0.mounts.values().any(|source| *source == Mount::Data) {
+            return Err(BadGrant::DataMounted);
+        }
         self.skills()
             .keys()
             .try_for_each(|name| check_skill_name(name))?;
@@ -207,6 +264,27 @@ impl Grant {
 
     pub(crate) fn skills(&self) -> &BTreeMap<String, PathBuf> {
         &self.0.skills
+    }
+
+    /// In the order of their paths, so that `/` comes first.
+    pub(crate) fn mounts(&self) -> &BTreeMap<String, Mount> {
+        &self.0.mounts
+    }
+
+    /// The host's folders that the guest sees, each after what a message calls it.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = (String, &Path)> {
+        let skills = self
+            .skills()
+            .iter()
+            .map(|(name, dir)| (format!("the skill {name}"), &**dir));
+        skills.chain(
+            self.mounts()
+                .iter()
+                .filter_map(|(path, source)| match source {
+                    Mount::Folder(dir) => Some((format!("the mount {path}"), &**dir)),
+                    _ => None,
+                }),
+        )
     }
 
     pub(crate) fn variables(&self) -> &BTreeMap<String, String> {
@@ -225,6 +303,7 @@ impl fmt::Debug for Grant {
             .field("tools", &self.0.tools)
             .field("data", &self.0.data)
             .field("skills", &self.0.skills)
+            .field("mounts", &self.0.mounts)
             .field("env", &self.0.env.keys())
             .field("network", &self.0.network)
             .finish()
@@ -240,6 +319,8 @@ pub(crate) enum BadGrant {
     SkillName(String),
     #[error("{0:?} cannot name an environment variable")]
     VariableName(String),
+    #[error("volume:data is mounted but not granted; add --data, or `data = true`")]
+    DataMounted,
 }
 
 fn bad_rule(error: BadRule) -> Error {

@@ -5,11 +5,13 @@
 
 pub(crate) mod address;
 mod grant;
+mod mount;
 mod network;
 mod secret;
 
 pub use grant::Grant;
 pub(crate) use grant::{BadGrant, check_env_name, check_skill_name};
+pub use mount::Mount;
 pub(crate) use network::{BadRule, Credential, NetworkRules, header_name, parse_origin};
 pub use secret::Secret;
 pub(crate) use secret::Unavailable;

@@ -23,6 +23,8 @@ pub(crate) struct Credential {
     pub(crate) origin: Origin,
     pub(crate) name: HeaderName,
     pub(crate) value: Secret,
+    /// Whether it overwrites what the guest has set, or else fails such a request.
+    pub(crate) replaces: bool,
 }
 
 /// A mistake in a rule. No case repeats what could be a secret.

@@ -9,7 +9,7 @@ use std::{env, fmt, io};
 use witling_protocol::Size;
 
 use crate::types::Error;
-use crate::util::{Lanes, read_limited};
+use crate::util::{Lanes, expand_home, read_limited};
 
 const MAX_FILE_SIZE: Size = Size::kib(64);
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
@@ -62,7 +62,10 @@ impl Secret {
             let is_variable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             parts.push(Part::Text(text.into()));
             parts.push(match name.strip_prefix("file:") {
-                Some(path) if !path.is_empty() => Part::File(dir.join(path)),
+                Some(path) if !path.is_empty() => {
+                    let path = expand_home(dir, path.as_ref());
+                    Part::File(path.map_err(|_| "the `~` in a `${file:…}` cannot be expanded")?)
+                }
                 None if is_variable && !name.is_empty() => Part::Variable(name.into()),
                 _ => return Err("a `${…}` holds neither a variable's name nor `file:` and a path"),
             });

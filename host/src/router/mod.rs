@@ -32,7 +32,8 @@ pub use upstream::Upstream;
 /// 2. A listed tool of exactly that name.
 /// 3. A listed tool of that name, with `.` and `_` alike.
 /// 4. A package that lists no tools, and whose name is the tool's namespace.
-/// 5. A package that lists no tools.
+/// 5. `package_tool` or `package.tool`, with `-` like those two, for a listed tool.
+/// 6. A package that lists no tools.
 ///
 /// ```
 /// use witling::{Grant, Router};
@@ -177,7 +178,13 @@ impl Gateway for Router {
             candidates = self.routes.values().map(|route| (route, name)).collect();
         }
 
-        for rule in [Route::exact, Route::alike, Route::namespaced, Route::any] {
+        for rule in [
+            Route::exact,
+            Route::alike,
+            Route::namespaced,
+            Route::prefixed,
+            Route::any,
+        ] {
             let mut found: Vec<_> = candidates
                 .iter()
                 .flat_map(|&(route, tool)| {
@@ -231,6 +238,19 @@ impl Route {
             }
             Some(rest) if rest.starts_with('.') => self.any(name),
             _ => Vec::new(),
+        }
+    }
+
+    /// This is how a realm's `ctx.gateway.PACKAGE.TOOL` arrives.
+    fn prefixed(&self, name: &str) -> Vec<String> {
+        let plain = |name: &str| name.replace(['-', '.'], "_");
+        let name = plain(name);
+        match name
+            .strip_prefix(&plain(&self.name))
+            .and_then(|rest| rest.strip_prefix('_'))
+        {
+            Some(wanted) => self.listed(|tool| plain(tool) == wanted),
+            None => Vec::new(),
         }
     }
 

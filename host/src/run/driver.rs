@@ -131,9 +131,9 @@ impl Runtime {
             Error::State { .. } => unavailable("the session's volume", error.to_string()),
             _ => error.to_string(),
         };
-        if let Some((name, dir)) = context.grant.skills().iter().find(|(_, dir)| !dir.is_dir()) {
+        if let Some((what, dir)) = context.grant.folders().find(|(_, dir)| !dir.is_dir()) {
             let why = format!("{} is not a folder", dir.display());
-            return Err(unavailable(&format!("the skill {name}"), why));
+            return Err(unavailable(&what, why));
         }
         let purpose = if program.uses_files {
             self.storage
@@ -173,8 +173,15 @@ async fn answer(
     };
     Box::pin(async {
         let context = instance.context().clone();
-        let schemas = contract.admit(tool, args, &context).await;
-        let schemas = schemas.map_err(Outcome::Refused)?;
+        let admitted = contract.admit(tool, args, &context).await;
+        let (schemas, tidied) = admitted.map_err(Outcome::Refused)?;
+        let args = tidied.as_ref().unwrap_or(args);
+        let memory = tidied
+            .as_ref()
+            .map(|args| context.reserve(args.as_str().len()));
+        let _memory = memory
+            .transpose()
+            .map_err(|busy| Outcome::Refused(busy.to_string()))?;
         let answer = instance.call(&schemas.name, args).await?;
         schemas.accept(answer, &context).await
     })

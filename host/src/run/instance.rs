@@ -9,6 +9,7 @@ use wasmtime::{Store, UpdateDeadline};
 use witling_protocol::DEFAULT_PAYLOAD;
 
 use super::bindings::Reply;
+use super::command::Command;
 use super::copies::{self, ANSWERING, CountedReply};
 use super::imports::files::Files;
 use super::reflect::Function;
@@ -97,6 +98,7 @@ impl<'a> Instance<'a> {
     pub(super) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
         let export = match &self.program.exports {
             Exports::Dispatch { call, .. } => *call,
+            Exports::Command(run) => return Box::pin(self.run_command(*run, tool, args)).await,
             Exports::Functions(functions) => {
                 let function = functions.find(tool).map_err(Outcome::Refused)?;
                 return Box::pin(self.call_function(function, args)).await;
@@ -104,7 +106,8 @@ impl<'a> Instance<'a> {
         };
         let context = self.context().clone();
         let invoked = self.invoke(export, (tool, args.as_str()));
-        let (CountedReply { reply, memory },) = ANSWERING.scope(context, invoked).await?;
+        let invoked = ANSWERING.scope(context, invoked).await;
+        let (CountedReply { reply, memory },) = invoked.map_err(|error| self.crash(error))?;
         let context = &self.store.data().context;
         let limit = context.limits.payload;
         let answer = reply.map_err(|failure| values::failure(failure, limit))?;
@@ -141,7 +144,8 @@ impl<'a> Instance<'a> {
         let deadline = self.context().deadline;
         let limit = self.context().limits.payload;
         let invoked = async {
-            let (reply,): Reply<T> = self.invoke(export, params).await?;
+            let invoked = self.invoke(export, params).await;
+            let (reply,): Reply<T> = invoked.map_err(|error| self.crash(error))?;
             reply.map_err(|failure| values::failure(failure, limit))
         };
         let result = deadline.bound(invoked).await;
@@ -192,17 +196,26 @@ impl<'a> Instance<'a> {
         function.answer(&results, limit)
     }
 
-    async fn invoke<P, R>(&mut self, export: ComponentExportIndex, params: P) -> Result<R, Crash>
+    async fn run_command(
+        &mut self,
+        run: ComponentExportIndex,
+        tool: &str,
+        args: &Json,
+    ) -> Result<Answer, Outcome> {
+        let (command, wasi) = Command::new(&self.program.name, tool, args, self.context())?;
+        self.store.data_mut().wasi = Some(wasi);
+        let ended = self.invoke(run, ()).await;
+        Ok(command.finish(ended, self.context(), |error| self.crash(error))?)
+    }
+
+    async fn invoke<P, R>(&mut self, export: ComponentExportIndex, params: P) -> wasmtime::Result<R>
     where
         P: ComponentNamedList + Lower + Send + Sync,
         R: ComponentNamedList + Lift + Send + Sync + 'static,
     {
-        let run = async {
-            let instance = self.instantiate().await?;
-            let func = instance.get_typed_func::<P, R>(&mut self.store, export)?;
-            func.call_async(&mut self.store, params).await
-        };
-        run.await.map_err(|error| self.crash(error))
+        let instance = self.instantiate().await?;
+        let func = instance.get_typed_func::<P, R>(&mut self.store, export)?;
+        func.call_async(&mut self.store, params).await
     }
 
     fn crash(&self, error: wasmtime::Error) -> Crash {

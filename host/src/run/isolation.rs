@@ -36,7 +36,7 @@ impl Isolation {
             .session
             .as_ref()
             .filter(|_| context.isolates_files)?;
-        let touches_files = program.uses_files || !context.grant.skills().is_empty();
+        let touches_files = program.uses_files || context.grant.folders().next().is_some();
         (touches_files || session.name().is_some()).then(|| Isolation {
             context: context.clone(),
             session: session.clone(),

@@ -9,11 +9,12 @@
 //! `copies` bounds what a guest can make the host copy, and `isolation` keeps a call whose files
 //! stall from holding up others.
 //!
-//! Three folders serve only some programs. `contract` checks a realm's calls against its
-//! schemas, `reflect` calls the functions of a component that knows nothing of witling, and
-//! `images` prepares the pictures in an answer.
+//! Four modules serve only some programs. `contract` checks a realm's calls against its
+//! schemas, `reflect` calls the functions of a component that knows nothing of witling, `command`
+//! runs a command of WASI 0.2, and `images` prepares the pictures in an answer.
 
 mod bindings;
+pub(crate) mod command;
 mod contract;
 mod copies;
 mod crash;

@@ -12,7 +12,7 @@ use wasmtime::error::Context;
 use super::bindings::{Reply, wit};
 use super::reflect::Functions;
 use super::state::State;
-use super::{Contract, Runtime};
+use super::{Contract, Runtime, command};
 use crate::engine::Weight;
 use crate::storage::DirLock;
 
@@ -46,21 +46,31 @@ pub(crate) enum Exports {
     },
     /// The component does not export our interface, so each of its functions is a tool.
     Functions(Functions),
+    /// The component is run as a command, by this function.
+    Command(ComponentExportIndex),
 }
 
 impl Program {
-    /// Links a package's component. Its source, `wasm`, is read for documentation.
+    /// Links a package's component. Its source, `wasm`, is read for documentation. It `is_command`
+    /// if it is to be run by `wasi:cli/run`.
     pub(crate) fn new(
         runtime: &Runtime,
         name: &str,
         component: &Component,
         wasm: &[u8],
+        is_command: bool,
     ) -> wasmtime::Result<Self> {
         let pre = runtime
             .linker
             .instantiate_pre(component)
             .context("it imports what witling lacks, so compose it with a provider first")?;
         let exports = match export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? {
+            _ if is_command => {
+                let run = export::<(), command::Ended>(&pre, command::INTERFACE, "run")?;
+                Exports::Command(
+                    run.context("it cannot run as a cli: it does not export `wasi:cli/run`")?,
+                )
+            }
             Some(call) => Exports::Dispatch {
                 call,
                 tools: export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?,

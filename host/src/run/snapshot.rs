@@ -9,13 +9,16 @@ use rustix::time::{ClockId, clock_gettime};
 use wasmtime::component::{self, Lift};
 use wasmtime::{Store, bail, ensure, format_err};
 use wasmtime_wizer::{ComponentContext, ComponentInstanceState, Wizer};
-use witling_adapters::{MAX_MODULE_BYTES, STARTUP};
+use witling_adapters::STARTUP;
 use witling_protocol::Size;
 
 use super::memory::Refusal;
 use super::state::State;
 use super::{Instance, crash};
 use crate::types::{CrashKind, Outcome};
+
+/// A snapshot is taken in the host's own process, where no cap on memory applies.
+const MAX_SIZE: Size = Size::mib(64);
 
 /// Why a reactor has no snapshot.
 pub(crate) struct NoSnapshot {
@@ -40,7 +43,7 @@ impl Instance<'_> {
             let mut reader = Reader {
                 store: &mut self.store,
                 instance,
-                room: MAX_MODULE_BYTES,
+                room: MAX_SIZE.bytes(),
                 failure: None,
             };
             let Some(started) =
@@ -131,7 +134,7 @@ impl ComponentInstanceState for Reader<'_> {
     ) {
         let memory: Vec<u8> = self.read(instance, func).await;
         let Some(room) = self.room.checked_sub(memory.len()) else {
-            let limit = Size::new(MAX_MODULE_BYTES);
+            let limit = MAX_SIZE;
             self.failure = Some(format_err!("its start-up takes more than {limit}"));
             return contents(&[]);
         };

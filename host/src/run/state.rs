@@ -9,7 +9,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::imports::files::{Files, FilesView};
 use super::imports::gateway::GatewayImport;
-use super::imports::http::Egress;
+use super::imports::http::{Egress, fields};
 use super::imports::poll::BoundedPoll;
 use super::imports::{config, files, gateway, log, poll, wasi};
 use super::memory::Limiter;
@@ -31,7 +31,7 @@ pub(crate) struct State {
     /// This must be dropped after the table, which has its files open.
     pub(super) files: Files,
     /// This is made on first use, because seeding its generators is a tenth of a small call.
-    wasi: Option<WasiCtx>,
+    pub(super) wasi: Option<WasiCtx>,
 }
 
 impl State {
@@ -71,6 +71,7 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::<State>::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    fields::add_to_linker(&mut linker)?;
     files::add_to_linker(&mut linker, |state| FilesView {
         files: &mut state.files,
         table: &mut state.table,
@@ -93,7 +94,7 @@ impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let ctx = self
             .wasi
-            .get_or_insert_with(|| wasi::context(&self.context));
+            .get_or_insert_with(|| wasi::context(&self.context).build());
         WasiCtxView {
             ctx,
             table: &mut self.table,

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
+use http::HeaderMap;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, RequestId};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +31,8 @@ pub(super) struct Caller {
     pub(super) token: Option<String>,
     /// Its `Mcp-Session-Id`, within which requests' ids are distinct.
     pub(super) client: Option<String>,
+    /// Its headers, if its revision of MCP repeats arguments in them.
+    pub(super) headers: Option<HeaderMap>,
 }
 
 impl Caller {
@@ -47,6 +50,7 @@ impl Caller {
 /// Why there is nothing to run.
 enum Unavailable {
     Unknown,
+    HeaderMismatch(String),
     Because(String),
 }
 
@@ -81,6 +85,7 @@ impl State {
                 format!("there is no tool named {name:.200}"),
                 None,
             )),
+            Unavailable::HeaderMismatch(why) => Err(ErrorData::header_mismatch(why, None)),
             Unavailable::Because(why) => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
         })
     }
@@ -109,13 +114,14 @@ impl State {
             settings: &settings,
             session: &caller.session,
             abi: served.package.abi(),
-            wraps_output: invocation.wraps_output,
+            output: invocation.output.as_deref(),
+            host: &self.host,
             id: &id,
         };
         let result = match &report {
             // The result is a copy of the report, and saving a part of it takes another.
             Some(report) => match self.host.reserve(3 * report_size(report)) {
-                Ok(_memory) => Ok(presenter.present(&report.outcome).await),
+                Ok(_memory) => Ok(Box::pin(presenter.present(&report.outcome)).await),
                 Err(_) => Err(Unavailable::Because(
                     self.no_memory_for("the answer of this call, which has run"),
                 )),
@@ -195,6 +201,10 @@ impl State {
                 continue;
             };
             let invocation = invocation.map_err(Unavailable::Because)?;
+            if let Some(headers) = &caller.headers {
+                let checked = served.check_headers(name, args, headers);
+                checked.map_err(Unavailable::HeaderMismatch)?;
+            }
             let grant = &entry.config.grant;
             let call = served.package.call(&invocation.tool, &invocation.args);
             let mut call = call

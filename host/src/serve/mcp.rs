@@ -35,6 +35,7 @@ impl Handler {
             keeps_versions: false,
             token: None,
             client: None,
+            headers: None,
         });
         Handler { state, caller }
     }

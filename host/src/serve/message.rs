@@ -83,9 +83,9 @@ pub(super) fn split(message: &mut Vec<u8>, mut memory: Reservation) -> Result<He
     Ok(Held(Arc::new((arguments, memory))))
 }
 
-/// Stands for the structured content `json` until the answer has been serialised.
-pub(super) fn wrap(json: &str) -> Option<Value> {
-    Some(json!({WRAPPED: compact(json)?}))
+/// Stands for the structured content `json`, which is compact, until the answer has been serialised.
+pub(super) fn wrap(json: String) -> Value {
+    json!({WRAPPED: json})
 }
 
 /// A serialised answer with its structured content in place, if it has any.

@@ -9,7 +9,8 @@
 //!   of the `packages` and `upstreams`, and `upkeep` looks after the state directory.
 //! - `mcp` answers MCP's requests, which arrive on `stdio` or under `http`, through `message`.
 //!   `calls` runs a tool, in the version that `versions` picks for the session, and `results`
-//!   presents the outcome to the model.
+//!   presents the outcome to the model. `served` lists a package's tools, with `names` and
+//!   `schemas` that every client takes.
 //! - `log`, `records`, `metrics` and `health` tell the operator what happened.
 
 mod admission;
@@ -28,6 +29,7 @@ mod records;
 mod reload;
 mod resources;
 mod results;
+mod review;
 mod schemas;
 mod served;
 mod state;
@@ -50,7 +52,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Config, Error, Host, Limits, Session};
+use crate::{Config, Error, Host, Limits, Package, Session};
 use log::Log;
 use reload::{Configure, Reloader, Transport};
 use state::State;
@@ -94,6 +96,16 @@ impl Server {
             session: None,
             log: Box::new(|_| {}),
         }
+    }
+
+    /// Looks for what would trouble clients if `package` were served, and gives the warnings.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the package cannot list its tools, or if one of their schemas is not valid. A
+    /// server would list such a schema without its invalid parts.
+    pub async fn check(package: &Package) -> Result<Vec<String>, Error> {
+        served::with_tools(package.clone(), review::review).await
     }
 
     /// Sets the session on stdio and at `/mcp`, in place of the one named `default`.

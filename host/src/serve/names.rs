@@ -1,12 +1,12 @@
-//! Tools' names as every client takes them: `[A-Za-z0-9_-]{1,64}`.
+//! Tools' names as every client takes them: `[A-Za-z_][A-Za-z0-9_-]{0,63}`.
 
 use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 
-use crate::ToolTarget;
+use crate::{Tool, ToolTarget};
 
-const MAX_NAME: usize = 64;
+pub(super) const MAX_NAME: usize = 64;
 const MAX_PACKAGE: usize = 40;
 
 /// A package's name, as the names of its tools have it.
@@ -22,8 +22,25 @@ pub(super) fn qualified(package: &str, tool: &str) -> String {
     ToolTarget::in_package(package, tool).to_string()
 }
 
+/// Puts `_` before a name that starts as Gemini does not allow. The tool answers to both.
+pub(super) fn portable(name: &str) -> String {
+    match format!("_{name}") {
+        _ if starts_well(name) => name.into(),
+        longer if longer.len() > MAX_NAME => marked(&longer, name, MAX_NAME),
+        longer => longer,
+    }
+}
+
+fn starts_well(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+}
+
 /// The tool that `name` would stand for in the package that is listed as `package`.
 pub(super) fn tool_part<'a>(name: &'a str, package: &str) -> Option<&'a str> {
+    let name = name
+        .strip_prefix('_')
+        .filter(|_| !starts_well(package))
+        .unwrap_or(name);
     // This is asked of every package for every call, and few of them pass this first test.
     if !name.starts_with(package) {
         return None;
@@ -37,13 +54,13 @@ pub(super) fn tool_part<'a>(name: &'a str, package: &str) -> Option<&'a str> {
 
 /// One name for each tool. Where two differ only in what had to be replaced, the one
 /// that was changed gets a hash, so the order of the list makes no difference.
-pub(super) fn assign(package: &str, tools: &[&str]) -> Vec<String> {
+pub(super) fn assign(package: &str, tools: &[Tool]) -> Vec<String> {
     let package = listed_name(package);
     let mut counts = HashMap::<_, usize>::new();
     for tool in tools {
-        *counts.entry(plain(tool)).or_default() += 1;
+        *counts.entry(plain(&tool.name)).or_default() += 1;
     }
-    let name = |tool: &&str| {
+    let name = |Tool { name: tool, .. }: &Tool| {
         let plain = plain(tool);
         let name = qualified(&package, &plain);
         if name.len() > MAX_NAME || (plain != *tool && counts[&plain] > 1) {
@@ -66,6 +83,24 @@ fn marked(name: &str, original: &str, most: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn assign(package: &str, names: &[&str]) -> Vec<String> {
+        let tool = |name: &&str| Tool::new(*name, "", serde_json::json!({}).into());
+        super::assign(package, &Vec::from_iter(names.iter().map(tool)))
+    }
+
+    #[test]
+    fn a_name_that_starts_with_a_digit_has_a_second_form() {
+        for name in assign("3d", &["a", &"x".repeat(60)]) {
+            let listed = portable(&name);
+            assert!(listed.starts_with("_3d__") && listed.len() <= MAX_NAME);
+            assert!(tool_part(&name, "3d").is_some() && tool_part(&listed, "3d").is_some());
+        }
+        assert_eq!(
+            (&*portable("p__a"), tool_part("_p__a", "p")),
+            ("p__a", None)
+        );
+    }
 
     #[test]
     fn names_are_plain_distinct_and_independent_of_order() {

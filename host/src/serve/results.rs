@@ -6,18 +6,20 @@ use serde_json::json;
 
 use super::log::Log;
 use super::message;
-use super::schemas::{RESULT, SAVED};
-use crate::{Abi, Answer, Content, Crash, CrashKind, Image, Outcome, ServeConfig, Session};
+use super::schemas::{NOTES, Output, SAVED, TEXT};
+use crate::util::json::compact;
+use crate::{Abi, Answer, Content, Crash, CrashKind, Host, Image, Outcome, ServeConfig, Session};
 
 /// How much is shown of a text that is saved.
 const PREVIEW: usize = 2 << 10;
 
 pub(super) struct Presenter<'a> {
+    pub(super) host: &'a Host,
     pub(super) log: &'a Log,
     pub(super) settings: &'a ServeConfig,
     pub(super) session: &'a Session,
     pub(super) abi: Abi,
-    pub(super) wraps_output: bool,
+    pub(super) output: Option<&'a Output>,
     /// Names the files that are saved.
     pub(super) id: &'a str,
 }
@@ -33,7 +35,7 @@ impl Presenter<'_> {
         CallToolResult::error(vec![ContentBlock::text(text)])
     }
 
-    /// A value is sent twice: as text, and as structured content.
+    /// Every text is sent twice: as a block, and in the structured content.
     fn text_budget(&self) -> usize {
         self.settings
             .result_text
@@ -46,46 +48,91 @@ impl Presenter<'_> {
             Err(_) => (answer.value.to_string(), ".json"),
         };
         let (text, saved) = self.fit(text, self.text_budget(), suffix).await;
-        let structured = match saved {
-            Some(path) => message::wrap(&json!({SAVED: path}).to_string()),
-            None if self.wraps_output => {
-                message::wrap(&format!(r#"{{"{RESULT}":{}}}"#, answer.value))
-            }
-            None if answer.value.as_str().starts_with('{') => message::wrap(answer.value.as_str()),
-            None => None,
-        };
-        let text_left = self.text_budget().saturating_sub(text.len());
-        let mut left = self.settings.result_total.saturating_sub(2 * text.len());
         let mut blocks = Vec::new();
-        if answer.value.as_str() != "null" || answer.content.is_empty() {
-            blocks.push(ContentBlock::text(text));
+        if !answer.content.is_empty() {
+            blocks = Box::pin(self.content(&answer.content, text.len())).await;
         }
+        let text = Some(text).filter(|_| answer.value.as_str() != "null" || blocks.is_empty());
+        let notes = blocks
+            .iter()
+            .filter_map(|block| Some(&*block.as_text()?.text));
+        let structured = self
+            .structured(answer, text.as_deref(), saved, notes.collect())
+            .await;
 
-        let texts = answer.content.iter().filter_map(|content| match content {
-            Content::Text(text) => Some(&**text),
-            _ => None,
-        });
-        let texts = texts.collect::<Vec<_>>().join("\n");
-        let texts_fit = texts.len() <= text_left;
-        left = left.saturating_sub(texts.len().min(text_left));
-        if !texts_fit {
-            blocks.push(ContentBlock::text(
-                self.fit(texts, text_left, "-text.txt").await.0,
-            ));
-        }
-        for (index, content) in answer.content.iter().enumerate() {
-            match content {
-                Content::Text(text) if texts_fit => blocks.push(ContentBlock::text(text)),
-                Content::Image(image) => blocks.push(self.image(image, index, &mut left).await),
-                _ => {}
-            }
-        }
+        blocks.splice(..0, text.map(ContentBlock::text));
         let mut result = CallToolResult::success(blocks);
-        result.structured_content = structured;
+        result.structured_content = structured.map(message::wrap);
         result
     }
 
-    async fn image(&self, image: &Image, index: usize, left: &mut usize) -> ContentBlock {
+    /// Some clients show the model only this, so it says all that the blocks of text say.
+    async fn structured(
+        &self,
+        answer: &Answer,
+        text: Option<&str>,
+        saved: Option<String>,
+        notes: Vec<&str>,
+    ) -> Option<String> {
+        let with_notes = |object: String| match (&object[..object.len() - 1], json!(notes)) {
+            _ if notes.is_empty() => object,
+            ("{", notes) => format!(r#"{{"{NOTES}":{notes}}}"#),
+            (members, notes) => format!(r#"{members},"{NOTES}":{notes}}}"#),
+        };
+        let value = answer.value.as_str();
+        match (saved, self.output) {
+            (Some(path), _) => Some(with_notes(json!({TEXT: text, SAVED: path}).to_string())),
+            (None, None) => value
+                .starts_with('{')
+                .then(|| compact(value))?
+                .map(with_notes),
+            (None, Some(output)) => {
+                let object = output.structure(value).as_deref().and_then(compact);
+                Some(match (object.map(with_notes), text) {
+                    (Some(object), _) if output.admits(&object, self.host).await => object,
+                    // A client would fail the whole call for a value that does not fit.
+                    (_, Some(text)) => with_notes(json!({TEXT: text}).to_string()),
+                    (_, None) => json!({TEXT: notes.join("\n")}).to_string(),
+                })
+            }
+        }
+    }
+
+    /// The blocks that follow a value whose text has `used` bytes.
+    async fn content(&self, content: &[Content], used: usize) -> Vec<ContentBlock> {
+        let (mut texts, mut sizes) = (Vec::new(), Vec::new());
+        for part in content {
+            if let Content::Text(text) = part {
+                texts.push(&**text);
+            } else if let Content::Image(image) = part {
+                sizes.push(image.data.len());
+            }
+        }
+        let (texts, text_left) = (texts.join("\n"), self.text_budget().saturating_sub(used));
+        let left = self
+            .settings
+            .result_total
+            .saturating_sub(2 * (used + texts.len().min(text_left)));
+        // An image is sent in base64.
+        let most = fair_share(sizes, left / 4 * 3);
+
+        let (mut blocks, texts_fit) = (Vec::new(), texts.len() <= text_left);
+        if !texts_fit {
+            let (start, _) = self.fit(texts, text_left, "-text.txt").await;
+            blocks.push(ContentBlock::text(start));
+        }
+        for (index, part) in content.iter().enumerate() {
+            match part {
+                Content::Text(text) if texts_fit => blocks.push(ContentBlock::text(text)),
+                Content::Image(image) => blocks.push(self.image(image, index, most).await),
+                _ => {}
+            }
+        }
+        blocks
+    }
+
+    /// Shows `image` in `most` bytes, or else says where it is.
+    async fn image(&self, image: &Image, index: usize, most: usize) -> ContentBlock {
         let Image {
             mime_type,
             width,
@@ -99,9 +146,13 @@ impl Presenter<'_> {
                 "[{what} is not shown: this model does not read images.]"
             ));
         }
-        if let Some(rest) = left.checked_sub(data.len().div_ceil(3) * 4) {
-            *left = rest;
-            return ContentBlock::image(BASE64_STANDARD.encode(data), *mime_type);
+        let show = |image: &Image| {
+            ContentBlock::image(BASE64_STANDARD.encode(&image.data), image.mime_type)
+        };
+        if data.len() <= most {
+            return show(image);
+        } else if let Some(smaller) = self.host.shrink_image(image, most).await {
+            return show(&smaller);
         }
         let suffix = format!("-{index}.{}", mime_type.trim_start_matches("image/"));
         ContentBlock::text(match self.save(&suffix, data.clone()).await {
@@ -145,6 +196,19 @@ impl Presenter<'_> {
             .map_err(|error| self.log.explain(&error))?;
         Ok(path)
     }
+}
+
+/// The most that each of several things may have of `total`. What a small one leaves goes to the rest.
+fn fair_share(mut sizes: Vec<usize>, mut total: usize) -> usize {
+    sizes.sort_unstable();
+    for (index, size) in sizes.iter().enumerate() {
+        let share = total / (sizes.len() - index);
+        if *size > share {
+            return share;
+        }
+        total -= size;
+    }
+    usize::MAX
 }
 
 /// A crash's own message is for the operator, unless it names a limit or comes from

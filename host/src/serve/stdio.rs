@@ -9,6 +9,8 @@ use rmcp::model::{
 };
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::io::Stdin;
 
 use super::message::{self, Unread};
@@ -22,6 +24,7 @@ use crate::{Error, Reservation};
 const MIN_LINE_LIMIT: usize = 16 << 20;
 /// While the client leaves this much unread, its further requests are not read either.
 const MAX_BACKLOG: usize = 16 << 20;
+const BOM: &[u8] = "\u{feff}".as_bytes();
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Stdio {
@@ -42,11 +45,18 @@ impl Stdio {
         })
     }
 
-    /// Answers a line that is no message, unless it is not even meant as a request.
+    /// Answers a line that is no message, unless it is blank or a notification.
     fn parse(&mut self, mut line: Vec<u8>) -> Option<ClientJsonRpcMessage> {
+        // PowerShell starts what it pipes with a byte order mark.
+        if line.starts_with(BOM) {
+            line.drain(..BOM.len());
+        }
         let memory = mem::replace(&mut self.memory, self.state.host.reserve(0).ok()?);
         let why = match message::split(&mut line, memory) {
             Ok(held) => match serde_json::from_slice::<ClientJsonRpcMessage>(&line) {
+                Ok(JsonRpcMessage::Notification(_)) if early_member(&line, "id").is_some() => {
+                    "the request is not valid: its id is not a string or an integer".into()
+                }
                 Ok(mut message) => {
                     if let JsonRpcMessage::Request(request) = &mut message {
                         request.request.extensions_mut().insert(held);
@@ -57,19 +67,28 @@ impl Stdio {
             },
             Err(why) => why.to_string(),
         };
-        let id = early_member(&line, "id").and_then(|id| serde_json::from_str(id).ok());
-        let is_notification = id.is_none() && early_member(&line, "method").is_some();
-        let is_json = || serde_json::from_slice::<serde::de::IgnoredAny>(&line).is_ok();
-        if id.is_some() || (!is_notification && is_json()) {
-            self.refuse(id, why);
+        let id = early_member(&line, "id");
+        let is_notification =
+            id.is_none() && early_member(&line, "method").is_some_and(|it| it.starts_with('"'));
+        let id = id.and_then(|id| serde_json::from_str(id).ok());
+        match serde_json::from_slice::<IgnoredAny>(&line) {
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(_) => self.send_error(id, ErrorData::parse_error(why, None)),
+            Ok(_) if is_notification => {}
+            Ok(_) => self.refuse(id, why),
         }
         None
     }
 
-    /// Refusals are small, and count only in the backlog.
     fn refuse(&self, id: Option<RequestId>, why: String) {
-        let refusal = ServerJsonRpcMessage::error(ErrorData::invalid_request(why, None), id);
-        _ = encode(&refusal).and_then(|line| self.output.send(line.into()));
+        self.send_error(id, ErrorData::invalid_request(why, None));
+    }
+
+    /// These are small, and count only in the backlog. rmcp would leave out an id that is not
+    /// known, where JSON-RPC has null.
+    fn send_error(&self, id: Option<RequestId>, error: ErrorData) {
+        let line = format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "error": error}));
+        _ = self.output.send(line.into());
     }
 
     fn answer(&self, message: ServerJsonRpcMessage) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! Patterns of tools' and sessions' names.
 
+use std::collections::BTreeSet;
+
 use super::{ToolTarget, spelling};
 
 /// Whether one of `patterns` allows `target`. They are as the gateway spells them.
@@ -16,9 +18,12 @@ pub(crate) fn any_matches_tool(patterns: &[String], target: &ToolTarget) -> bool
 }
 
 /// Whether `pattern` could match a tool of one of these packages.
-pub(crate) fn could_match(pattern: &str, packages: &[String]) -> bool {
+pub(crate) fn could_match(pattern: &str, packages: &BTreeSet<String>) -> bool {
     let pattern = spelling(pattern);
-    let is_known = |part| packages.iter().any(|name| matches(part, &spelling(name)));
+    // Most patterns have a package's very name, and a search for each would be slow in a large file.
+    let is_known = |part| {
+        packages.contains(part) || packages.iter().any(|name| matches(part, &spelling(name)))
+    };
     !names_package(&pattern) || ToolTarget::readings(&pattern).any(|(package, _)| is_known(package))
 }
 

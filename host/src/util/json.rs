@@ -10,7 +10,9 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// serde_json refuses deeper values, and the parsers of other languages have similar limits.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
+/// Beyond this, an `f64` lacks some of the whole numbers.
+pub(super) const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 
 /// The value that `keys` lead to, through objects. Of two members with one key, the later counts.
 pub(crate) fn member<'a>(json: &'a str, keys: &[&str]) -> Option<&'a str> {
@@ -74,6 +76,20 @@ pub(crate) fn compact(json: &str) -> Option<String> {
     }
     compacted.shrink_to_fit();
     Some(compacted)
+}
+
+/// A number as an integer is written, if it is whole. To JSON Schema, `6.0` and `1e3` are integers.
+pub(crate) fn whole_number(json: &str) -> Option<Cow<'_, str>> {
+    let number: f64 = json.parse().ok()?;
+    let (digits, fraction) = json.split_once('.').unwrap_or((json, ""));
+    if number != 0.0 && !json.contains(['e', 'E']) {
+        return fraction
+            .bytes()
+            .all(|digit| digit == b'0')
+            .then_some(digits.into());
+    }
+    let is_whole = number.fract() == 0.0 && number.abs() <= MAX_EXACT;
+    is_whole.then(|| (number as i64).to_string().into())
 }
 
 /// About how many bytes a `serde_json::Value` of this text would take, and not less.
@@ -150,6 +166,21 @@ mod tests {
         assert_eq!(early_member(br#"{"id": 7, "a": "cu"#, "id"), Some("7"));
         assert_eq!(last_member(br#"t"}, "id": 7}"#, "id"), Some("7"));
         assert_eq!(last_member(br#"t", "id": 7}}"#, "id"), None);
+    }
+
+    #[test]
+    fn a_whole_number_keeps_every_digit() {
+        for (json, whole) in [
+            ("6.00", "6"),
+            ("-0.0", "0"),
+            ("1.5e3", "1500"),
+            ("18446744073709551615.0", "18446744073709551615"),
+        ] {
+            assert_eq!(whole_number(json).unwrap(), whole);
+        }
+        for json in ["6.5", "9007199254740993.5", "1e-1", "1e30", "\"6\"", "null"] {
+            assert_eq!(whole_number(json), None);
+        }
     }
 
     #[test]

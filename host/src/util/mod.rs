@@ -1,9 +1,11 @@
 //! Helpers that know nothing of witling. Every other layer may use them.
 
+mod home;
 pub(crate) mod json;
 mod lanes;
 #[cfg(feature = "upstream")]
 pub(crate) mod lines;
+pub(crate) mod schema;
 mod threads;
 mod weak_map;
 
@@ -11,6 +13,7 @@ use std::io::{self, Read};
 use std::pin::Pin;
 use std::time::SystemTime;
 
+pub(crate) use home::expand_home;
 pub(crate) use lanes::{Lane, Lanes, Offloaded};
 pub(crate) use threads::{detached, in_background, lock, unblock, unblock_with};
 pub(crate) use weak_map::WeakMap;

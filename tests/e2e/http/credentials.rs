@@ -33,6 +33,28 @@ async fn a_credential_is_attached_and_cannot_be_overridden() {
 }
 
 #[tokio::test]
+async fn a_credential_can_replace_a_placeholder() {
+    let (world, server, _) = setting().await;
+    let config = format!(
+        "[packages.a]\nsource = 'files'\nallow_hosts = [{0:?}]
+        credentials = [{{ origin = {0:?}, headers.authorization = 'real', replace = true }}]",
+        server.origin
+    );
+    let config = witling::Config::load(world.write("witling.toml", config)).unwrap();
+    for client in Client::all(&world).await {
+        let request = json!({"url": server.url("/"), "headers": {"Authorization": "placeholder"}});
+        client
+            .send(&config.package("a").unwrap().grant, request)
+            .await;
+        let sent = server.requests().remove(0);
+        assert_eq!(
+            Vec::from_iter(sent.headers().get_all("authorization")),
+            ["real"]
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_redirect_leaves_credentials_behind() {
     let (world, a, only_a) = setting().await;
     let b = Server::start(Protocol::Tls).await;

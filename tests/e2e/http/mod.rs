@@ -1,9 +1,11 @@
 //! Outbound HTTP. Nothing here is sent to any address but loopback.
 
+mod connections;
 mod credentials;
 mod faults;
 mod fetch;
 mod grants;
+mod proxy;
 
 use serde_json::{Value, json};
 use witling::{Call, Grant, Package};

@@ -1,6 +1,7 @@
 //! Realm folders.
 
 mod building;
+mod habits;
 mod manifests;
 mod scripts;
 

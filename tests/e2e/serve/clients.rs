@@ -15,7 +15,11 @@ sdk = { source = %fixture-sdk }
 files = { source = "files" }
 "#;
 
-async fn exercise(program: &str) {
+/// Each mode has whether it leads to the stateless revision.
+const MODES: [(&str, bool); 2] = [("legacy", false), ("auto", true)];
+
+async fn exercise(program: &str, modes: &[(&str, bool)]) {
+    call_every_example(program).await;
     let (cli, long) = (configured(CONFIG), "x".repeat(100_000));
     let served = Served::start(&cli).await;
     let calls = json!([
@@ -28,7 +32,7 @@ async fn exercise(program: &str) {
         ["sdk__neighbours", {}],
         ["notes__greet", {"name": long}],
     ]);
-    for (mode, is_stateless) in [("legacy", false), ("auto", true)] {
+    for (mode, is_stateless) in modes.iter().copied() {
         let stdio = ["serve", "--config", "witling.toml", "--session", mode];
         let http = json!({"url": format!("{}/sessions/{mode}/mcp", served.url), "token": TOKEN});
         for mut plan in [http, json!({"command": WITLING, "args": stdio})] {
@@ -51,10 +55,62 @@ async fn exercise(program: &str) {
     }
 }
 
+async fn call_every_example(program: &str) {
+    let echoing = [
+        "reactor-rust",
+        "reactor-go",
+        "reactor-zig",
+        "reactor-assemblyscript",
+        "reactor-wat",
+        "command-rust",
+        "command-go",
+        "command-c",
+    ];
+    let echo = json!({"function": "t.echo", "args": {"a": 1}});
+    let mut calls = Vec::from(echoing.map(|name| (name, "call", echo.clone())));
+    calls.extend([
+        ("native-rust", "t_echo", json!({"a": 1})),
+        ("subako-rust", "greet", json!({"name": "Ada"})),
+        ("subako-go", "greet", json!({"name": "Ada"})),
+        (
+            "realm-shop",
+            "orders_quote",
+            json!({"lines": [], "delivery": {"type": "pickup"}}),
+        ),
+        ("hello", "hello_greet", json!({"name": "Ada"})),
+        ("fixture-plain", "setting", json!({"name": "a"})),
+    ]);
+    let package = |(name, ..): &(&str, _, _)| match *name {
+        "hello" => format!(
+            "hello.source = {:?}",
+            repository().join("guests/realms/hello")
+        ),
+        _ => format!("{name}.source = %{name}"),
+    };
+    let packages = Vec::from_iter(calls.iter().map(package)).join("\n");
+    let cli = configured(&format!(
+        "serve.listing_wait_secs = 200\n[packages]\n{packages}"
+    ));
+    let served = Served::start(&cli).await;
+    let calls = calls
+        .iter()
+        .map(|(name, tool, args)| json!([format!("{name}__{tool}"), args]));
+    let calls = Vec::from_iter(calls);
+    let plan = json!({"url": format!("{}/mcp", served.url), "token": TOKEN, "mode": "auto", "calls": calls});
+    let seen = Run::of(with_clients(&cli, program), plan.to_string().as_bytes()).json(0);
+    for (index, call) in calls.iter().enumerate() {
+        assert!(
+            names(&seen["tools"]).iter().any(|name| call[0] == *name),
+            "{call}"
+        );
+        assert_ne!(said(&seen["results"][index]), "");
+    }
+}
+
 fn check(seen: &Value, long: &str) {
     let tools = names(&seen["tools"]);
     assert_eq!(tools[..2], ["command__call", "files__list"]);
-    assert_eq!(tools.len(), 16);
+    assert_eq!(tools.len(), 17);
     let (results, image) = (&seen["results"], BASE64_STANDARD.encode(png()));
     assert_eq!(results[0]["structuredContent"], json!({"a": 1}));
     assert_eq!(said(&results[1]), "bare");
@@ -86,12 +142,17 @@ fn check(seen: &Value, long: &str) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn python() {
-    exercise(r#"python3 "$0/client.py""#).await;
+    exercise(r#"python3 "$0/client.py""#, &MODES).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn typescript() {
-    exercise(r#"node "$0/client.cjs""#).await;
+async fn typescript_1() {
+    exercise(r#"node "$0/client.cjs" 1"#, &MODES[..1]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn typescript_2() {
+    exercise(r#"node "$0/client.cjs" 2"#, &MODES).await;
 }
 
 /// Leaves a screenshot in `target/tmp/page.png`.

@@ -6,7 +6,9 @@ mod compiling;
 mod embedded;
 mod faults;
 mod lifecycle;
+mod listings;
 mod memory;
+mod protocol;
 mod recovery;
 mod replicas;
 mod results;
@@ -32,7 +34,7 @@ const TOKEN: &str = "s3cret";
 const STUNTS: &str = include_str!("../../fixtures/stunts.wat");
 
 /// Runs a shell command with the clients installed. `$0` is `tests/clients`.
-fn with_clients(cli: &Cli, script: &str) -> Command {
+pub(crate) fn with_clients(cli: &Cli, script: &str) -> Command {
     let script = format!(r#". "$0/../toolchains.sh"; use_clients; exec {script}"#);
     cli.command(
         "bash",
@@ -61,6 +63,18 @@ fn configure(cli: &Cli, config: &str) {
         .lines()
         .map(|line| line.split(' ').map(expand).collect::<Vec<_>>().join(" "));
     cli.write("witling.toml", lines.collect::<Vec<_>>().join("\n"));
+}
+
+/// A folder whose one package, `name`, lists `tools` and answers as they say.
+fn scripted(name: &str, tools: Value) -> Cli {
+    let cli = configured(&format!("packages.{name:?}.source = 'scripted'"));
+    cli.write("scripted/subako-package.json", r#"{"name": "scripted"}"#);
+    cli.write("scripted/assets/tools.json", tools.to_string());
+    cli.write(
+        "scripted/module.wasm",
+        std::fs::read(guest_path("fixture-scripted")).unwrap(),
+    );
+    cli
 }
 
 /// The lines of JSON that a process has written.
@@ -101,7 +115,7 @@ impl Lines {
     }
 }
 
-struct Process(Child);
+pub(crate) struct Process(pub(crate) Child);
 
 impl Process {
     fn signal(&self, signal: rustix::process::Signal) {

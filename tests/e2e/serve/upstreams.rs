@@ -253,3 +253,55 @@ async fn arguments_and_results_keep_their_order_and_digits_on_the_way() {
         assert_eq!(run.ok(), value);
     }
 }
+
+#[tokio::test]
+async fn a_text_beside_structured_content_is_kept_unless_it_repeats_that() {
+    let cli = with_python("[]");
+    let config = std::fs::read_to_string(cli.path("witling.toml")).unwrap();
+    configure(
+        &cli,
+        &format!("packages.n = {{ source = %native-rust , gateway = ['py__*'] }}\n{config}"),
+    );
+    let result = Served::start(&cli)
+        .await
+        .call("n__t_relay", json!({"tool": "both"}))
+        .await;
+    let expected = json!({"rows": 2, "witling/notes": ["One row was left out."]});
+    assert_eq!(result["structuredContent"], expected);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_redirect_is_followed_only_within_its_origin() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let cli = Cli::new();
+    let _python = Process(
+        with_clients(&cli, &format!(r#"python3 "$0/upstream.py" {port}"#))
+            .spawn()
+            .unwrap(),
+    );
+    until("the upstream", async || {
+        std::net::TcpStream::connect(("127.0.0.1", port)).ok()
+    })
+    .await;
+    let add = |url: &str| {
+        configure(
+            &cli,
+            &format!(
+                "packages.wat = {{ source = %reactor-wat , gateway = ['*'] }}\nupstreams.py.url = {url:?}"
+            ),
+        );
+        let args = r#"{"tool": "py__add", "args": {"a": 1, "b": 2}}"#;
+        cli.run(&["call", "wat", "t.relay", args, "--config=witling.toml"])
+    };
+    // The official server answers this with a 307 to the same path without its slash.
+    let url = format!("http://127.0.0.1:{port}/mcp/");
+    assert_eq!(add(&url).json(0), json!({"sum": 3}));
+    let other =
+        crate::support::server::Server::start(crate::support::server::Protocol::Plain).await;
+    add(&other.url(&format!("/go/307?{url}"))).failed(1, &format!("if you trust {url}"));
+    add(&other.url("/hops/9")).failed(1, "redirects more than 5 times");
+}

@@ -54,6 +54,15 @@ pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
 }
 
 impl Authority {
+    /// What a server needs in order to speak `protocol` as `localhost`.
+    pub fn acceptor(&self, protocol: Protocol) -> TlsAcceptor {
+        let mut config = self.config.clone();
+        config
+            .alpn_protocols
+            .extend((protocol == Protocol::Http2).then(|| b"h2".to_vec()));
+        Arc::new(config).into()
+    }
+
     pub fn save(&self, dir: &Path) -> PathBuf {
         std::fs::write(dir.join("ca.pem"), &self.pem).unwrap();
         dir.join("ca.pem")
@@ -73,6 +82,7 @@ pub enum Protocol {
 /// - `/hops/N`: that many redirects.
 /// - `/go/STATUS?URL`: one redirect.
 /// - `/coded/CODING`: the request's body, with that content encoding.
+/// - `/headers/N`: `ok`, with two cookies and that many other headers of 100 bytes.
 /// - any other: `ok`.
 pub struct Server {
     /// With `localhost` for the host.
@@ -98,14 +108,7 @@ impl Server {
             "{scheme}://localhost:{}",
             listener.local_addr().unwrap().port()
         );
-        let mut config = AUTHORITY.config.clone();
-        config
-            .alpn_protocols
-            .extend((protocol == Protocol::Http2).then(|| b"h2".to_vec()));
-        let (tls, log) = (
-            TlsAcceptor::from(Arc::new(config)),
-            Arc::new(Log::default()),
-        );
+        let (tls, log) = (AUTHORITY.acceptor(protocol), Arc::new(Log::default()));
         let server = Server {
             origin,
             log: log.clone(),
@@ -173,6 +176,19 @@ async fn answer(
             .status(number as u16)
             .header("location", uri.query().unwrap())
             .body(ok),
+        "headers" => {
+            let cookies =
+                response.header("set-cookie", "a=1; Expires=Thu, 01 Jan 2099 00:00:00 GMT");
+            let add = |response: http::response::Builder, index| {
+                response.header(
+                    format!("x-{index}"),
+                    format!("{index:100}").replace(' ', "0"),
+                )
+            };
+            (0..number)
+                .fold(cookies.header("set-cookie", "b=2"), add)
+                .body(ok)
+        }
         "coded" => response
             .header("content-encoding", operand)
             .body(Full::new(body).boxed()),

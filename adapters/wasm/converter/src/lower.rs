@@ -35,6 +35,7 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
             );
         }
         Type::Nullable(_) if json == "null" => at.write(1, 0),
+        Type::Optional(inner) if json == "null" && !takes_null(types, *inner) => at.write(1, 0),
         Type::Nullable(inner) | Type::Optional(inner) => {
             at.write(1, 1);
             value(types, *inner, json, payload)?;
@@ -100,6 +101,14 @@ pub fn value(types: &Types<'_>, id: Id, json: &str, at: Address) -> Result {
         }
     }
     Ok(())
+}
+
+fn takes_null(types: &Types<'_>, id: Id) -> bool {
+    match &types.all[id] {
+        Type::Nullable(_) | Type::Json => true,
+        Type::Enum(values) => values.iter().any(|value| value == "null"),
+        _ => false,
+    }
 }
 
 /// Which case this is, and the JSON of its payload.

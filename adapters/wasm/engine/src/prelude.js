@@ -71,10 +71,15 @@ export function start(natives) {
     return new Proxy({}, { get: (_, name) => (typeof name === "string" && isMember(name) ? member(name) : undefined) });
   }
 
+  /** @type {(tool: unknown, args?: unknown) => unknown} */
+  function call(tool, args = {}) {
+    if (typeof tool !== "string") throw new TypeError("ctx.call takes a tool's name and its arguments");
+    return parse(natives.call(tool, encode(args)));
+  }
+
   const context = {
-    gateway: anyName((namespace) =>
-      anyName((method) => (args = {}) => parse(natives.call(`${namespace}_${method}`, encode(args)))),
-    ),
+    call,
+    gateway: anyName((namespace) => anyName((method) => call.bind(null, `${namespace}_${method}`))),
     log: logger("info"),
     reply: () => ({ status: "NOT_REPLYABLE" }),
   };
@@ -86,6 +91,31 @@ export function start(natives) {
   const anyMethod = new Proxy(console, { get: (known, name) => Reflect.get(known, name) ?? debug });
   Object.assign(globalThis, { defineHandler, defineSchedule, console: anyMethod });
   Math.random = natives.random;
+
+  /**
+   * QuickJS has no `Intl`, and would ignore the locale and the options of these methods.
+   * @param {any} prototype
+   * @param {string[]} names
+   * @param {number} first The index of the argument that is the locale.
+   */
+  function refuseLocales(prototype, names, first = 0) {
+    for (const name of names) {
+      const plain = prototype[name];
+      /** @this {unknown} @param {unknown[]} args */
+      function value(...args) {
+        if (args[first] === undefined && args[first + 1] === undefined) return plain.apply(this, args);
+        throw new RangeError(`${name} cannot take a locale or options, because there is no Intl`);
+      }
+      Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+    }
+  }
+
+  for (const { prototype } of [Number, BigInt, Array, Object.getPrototypeOf(Uint8Array)]) {
+    refuseLocales(prototype, ["toLocaleString"]);
+  }
+  refuseLocales(Date.prototype, ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]);
+  refuseLocales(String.prototype, ["toLocaleLowerCase", "toLocaleUpperCase"]);
+  refuseLocales(String.prototype, ["localeCompare"], 1);
 
   /** @type {(value: any) => boolean} */
   const isHandler = (value) =>

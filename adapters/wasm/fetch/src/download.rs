@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Cursor, Read};
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use url::Url;
 use witling_protocol::Size;
 
@@ -37,7 +37,7 @@ impl Destination {
         let is_empty = raw.fill_buf().map_err(unwrap)?.is_empty();
         let (body, decoded) = match coding.as_deref().filter(|_| !is_empty) {
             Some("gzip" | "x-gzip") => (self.store(MultiGzDecoder::new(raw), url)?, true),
-            Some("deflate") => (self.store(ZlibDecoder::new(raw), url)?, true),
+            Some("deflate") => (self.store(inflate(raw).map_err(unwrap)?, url)?, true),
             _ => (self.store(raw, url)?, false),
         };
         let is_stale =
@@ -72,6 +72,18 @@ impl Destination {
         }
         target.finish().map(ResponseBody::File)
     }
+}
+
+/// `deflate` means zlib's format, but some servers leave out its header (RFC 9110, 8.4.1.2).
+fn inflate<'a>(mut raw: Raw<'a>) -> io::Result<Box<dyn Read + 'a>> {
+    let mut start = [0; 2];
+    raw.read_exact(&mut start)?;
+    let has_header = start[0] & 0x8f == 8 && u16::from_be_bytes(start).is_multiple_of(31);
+    let body = Cursor::new(start).chain(raw);
+    Ok(match has_header {
+        true => Box::new(ZlibDecoder::new(body)),
+        false => Box::new(DeflateDecoder::new(body)),
+    })
 }
 
 /// Refills `block` with one byte more than can be inline, or with all that is left.

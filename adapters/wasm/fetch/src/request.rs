@@ -8,6 +8,9 @@ use crate::files::Source;
 use crate::{Result, error};
 
 const MAX_SIZE: Size = Size::mib(8);
+/// Wasmtime's `wasi:http` takes no more, and counts this much for each header beside its text.
+const MAX_HEADERS: Size = Size::kib(128);
+const HEADER_OVERHEAD: usize = 72;
 
 /// These describe one connection, which the guest does not have.
 const OURS: [&str; 11] = [
@@ -93,6 +96,13 @@ impl Request {
         // A part of a compressed body could not be decoded.
         if !request.has("range") {
             request.set_default("accept-encoding", "gzip");
+        }
+        let headers = request.headers.iter();
+        let sizes = headers.map(|(name, value)| name.len() + value.len() + HEADER_OVERHEAD);
+        // There must be room for `content-length` too.
+        if sizes.sum::<usize>() + 2 * HEADER_OVERHEAD > MAX_HEADERS.bytes() {
+            let message = format!("the request's headers are larger than {MAX_HEADERS}");
+            return Err(error(ErrorKind::TooLarge, message));
         }
         Ok(request)
     }

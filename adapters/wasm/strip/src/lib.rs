@@ -3,17 +3,19 @@
 //! It is a guest because a parser recurses as deeply as its input nests, and a
 //! host's stack must not depend on that.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use oxc::allocator::Allocator;
 use oxc::codegen::{Codegen, CodegenOptions};
-use oxc::diagnostics::{Diagnostics, Severity};
+use oxc::diagnostics::Diagnostics;
 use oxc::parser::Parser;
 use oxc::semantic::SemanticBuilder;
 use oxc::span::SourceType;
+use oxc::syntax::module_record::{ExportExportName, ExportImportName, ModuleRecord};
 use oxc::transformer::{TransformOptions, Transformer};
 
-use exports::witling::internal::stripper::{Failure, Guest};
+use exports::witling::internal::stripper::{Failure, Guest, Stripped};
 
 wit_bindgen::generate!({
     path: ["../../wit", "../../internal.wit"],
@@ -26,11 +28,24 @@ struct Stripper;
 export!(Stripper);
 
 impl Guest for Stripper {
-    fn strip(path: String, text: String) -> Result<(String, Vec<u32>), Failure> {
+    fn strip(path: String, text: String) -> Result<Stripped, Failure> {
         let check = |found: &Diagnostics| first_error(&path, &text, found).map_or(Ok(()), Err);
         let allocator = Allocator::default();
-        let parsed = Parser::new(&allocator, &text, SourceType::ts().with_module(true)).parse();
+        let only_declares = path.ends_with(".d.ts");
+        let language = match only_declares {
+            true => SourceType::d_ts(),
+            false => SourceType::ts(),
+        };
+        let parsed = Parser::new(&allocator, &text, language.with_module(true)).parse();
         check(&parsed.diagnostics)?;
+        let mut types = exported(&parsed.module_record);
+        if only_declares {
+            return Ok(Stripped {
+                code: Default::default(),
+                types: types.into_iter().collect(),
+                passed_on: Vec::new(),
+            });
+        }
         let mut program = parsed.program;
 
         let analysed = SemanticBuilder::new_compiler()
@@ -61,14 +76,42 @@ impl Guest for Stripper {
             ]
         });
         let positions = positions.collect();
-        Ok((generated.code, positions))
+
+        let output = Parser::new(&allocator, &generated.code, SourceType::mjs()).parse();
+        types = &types - &exported(&output.module_record);
+        let passed_on = passed_on(&output.module_record);
+        drop(output);
+        Ok(Stripped {
+            code: (generated.code, positions),
+            types: types.into_iter().collect(),
+            passed_on,
+        })
     }
 }
 
+fn exported(module: &ModuleRecord<'_>) -> BTreeSet<String> {
+    let entries = module.local_export_entries.iter();
+    let entries = entries.chain(&module.indirect_export_entries);
+    let names = entries.filter_map(|entry| match &entry.export_name {
+        ExportExportName::Name(name) => Some(name.name.as_str()),
+        ExportExportName::Default(_) => Some("default"),
+        ExportExportName::Null => None,
+    });
+    names.map(String::from).collect()
+}
+
+fn passed_on(module: &ModuleRecord<'_>) -> Vec<String> {
+    let entries = module.indirect_export_entries.iter();
+    let names = entries.filter_map(|entry| match &entry.import_name {
+        ExportImportName::Name(name) => Some(name.name.to_string()),
+        _ => None,
+    });
+    names.collect()
+}
+
+/// A warning counts too, because oxc warns when its output would not do what the source does.
 fn first_error(path: &str, text: &str, found: &Diagnostics) -> Option<Failure> {
-    let error = found
-        .iter()
-        .find(|found| found.severity == Severity::Error)?;
+    let error = found.iter().next()?;
     // Of "declared here" and "declared again here", the later is the mistake.
     let primary = error
         .labels

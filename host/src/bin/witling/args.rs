@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use witling::{Abi, Config, PackageConfig, Source};
 
@@ -11,7 +11,7 @@ use crate::limits::LimitArgs;
 use crate::new::NewArgs;
 use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
-use crate::{Failure, output};
+use crate::{Failure, home, output};
 
 const ABIS: [&str; 5] = ["reactor", "command", "command-verb", "subako", "cli"];
 
@@ -50,7 +50,7 @@ pub(crate) enum Command {
     Serve(ServeArgs),
     /// List a package's tools
     Tools(PackageArgs),
-    /// Check a package as an upload would: it must load and list its tools
+    /// Check a package as an upload would: it must load, and list its tools with valid schemas
     Check(PackageArgs),
     /// Show a package's ABI and imports, and what it would need granted
     Inspect(PackageArgs),
@@ -97,6 +97,7 @@ pub(crate) struct WitArgs {
 #[group(args = ["package", "abi", "preinit", "config"])]
 pub(crate) struct PackageArgs {
     /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), a realm's folder, `files`, or a name in --config
+    #[arg(value_parser = path())]
     package: PathBuf,
 
     /// Use this convention in place of the one that the module suggests
@@ -108,7 +109,7 @@ pub(crate) struct PackageArgs {
     preinit: bool,
 
     /// Read packages and their grants from this TOML file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path())]
     config: Option<PathBuf>,
 
     #[command(flatten)]
@@ -141,6 +142,15 @@ impl PackageArgs {
             None => source,
         })
     }
+}
+
+/// Parses a path, which may start with `~`.
+pub(crate) fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(expanded)
+}
+
+pub(crate) fn expanded(path: impl AsRef<Path>) -> Result<PathBuf, String> {
+    home::expand_home(Path::new(""), path.as_ref())
 }
 
 /// The package of `config` that an argument names, if it does.
@@ -205,7 +215,7 @@ pub(crate) struct CallArgs {
     pub(crate) ephemeral: bool,
 
     /// Offer this package's tools on the gateway
-    #[arg(long, value_name = "PACKAGE")]
+    #[arg(long, value_name = "PACKAGE", value_parser = path())]
     pub(crate) with: Vec<PathBuf>,
 
     /// Offer a tool on the gateway that always gives this result
@@ -213,7 +223,7 @@ pub(crate) struct CallArgs {
     pub(crate) reply: Vec<String>,
 
     /// Offer the replies in a JSON file: [{"tool", "args", "result" or "error"}]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path())]
     pub(crate) replies: Vec<PathBuf>,
 
     /// Print each gateway call and HTTP request on stderr
@@ -237,16 +247,17 @@ pub(crate) struct AdaptArgs {
     pub(crate) typed: bool,
 
     /// Where to write the component
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = path())]
     pub(crate) output: PathBuf,
 }
 
 #[derive(Args)]
 pub(crate) struct PackArgs {
     /// A folder with subako-package.json, module.wasm and perhaps assets/
+    #[arg(value_parser = path())]
     pub(crate) dir: PathBuf,
 
     /// Where to write the bundle
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = path())]
     pub(crate) output: PathBuf,
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use serde_json::json;
-use witling::{Inspection, Package, Provenance};
+use witling::{Inspection, Package, Provenance, Server};
 
 use crate::args::PackageArgs;
 use crate::output::{self, Output, escape};
@@ -39,6 +39,10 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
 pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
     let package = loaded(args).await?;
     let tools = package.tools().await?;
+    let warnings = Server::check(&package).await?;
+    for warning in &warnings {
+        output::note(&format!("witling: {warning}"));
+    }
     let (name, abi, digest) = (package.name(), package.abi().name(), package.digest());
     let value = json!({
         "status": "ok",
@@ -47,6 +51,7 @@ pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
         "digest": digest,
         "preinitialised": package.is_preinitialised(),
         "tools": tools,
+        "warnings": ([package.warnings(), &warnings].concat()),
     });
     output.value(&value, || {
         let (name, count) = (escape(name), tools.len());
@@ -123,7 +128,7 @@ fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static s
         (
             package.uses_files,
             "files",
-            "it has /volume/tmp; give it more with --data or --skill",
+            "it has /volume/tmp; give it more with --data, --skill or --mount",
         ),
     ];
     needs

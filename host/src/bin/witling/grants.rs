@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use witling::{Error, Grant, HostBuilder, Limits, Secret, ToolTarget};
+use witling::{Error, Grant, HostBuilder, Limits, Mount, Secret, ToolTarget};
+
+use crate::args::expanded;
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants")]
@@ -32,6 +34,10 @@ pub(crate) struct GrantArgs {
     /// Mount DIR read-only at /skills/NAME
     #[arg(long, value_name = "NAME=DIR", value_parser = pair)]
     skill: Vec<(String, String)>,
+
+    /// Show a folder read-only at PATH, or that area of the volume for volume:tmp or volume:data
+    #[arg(long, value_name = "PATH=SOURCE", value_parser = pair)]
+    mount: Vec<(String, String)>,
 
     /// Set an environment variable, which the guest can read
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
@@ -65,7 +71,14 @@ impl GrantArgs {
             grant = grant.allow_data();
         }
         for (name, dir) in &self.skill {
-            grant = grant.skill(name, PathBuf::from(dir));
+            grant = grant.skill(name, expanded(dir).map_err(Error::Grant)?);
+        }
+        for (path, source) in &self.mount {
+            let source = match source.parse()? {
+                Mount::Folder(dir) => Mount::Folder(expanded(dir).map_err(Error::Grant)?),
+                area => area,
+            };
+            grant = grant.mount(path, source)?;
         }
         for (name, value) in &self.env {
             grant = grant.env(name, value);
@@ -87,8 +100,12 @@ pub(crate) struct HostArgs {
     #[arg(long)]
     no_sync: bool,
 
+    /// Send guests' requests through this HTTP proxy, such as http://proxy:3128
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+
     /// Trust the certificates in this PEM file, as well as the system's
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::args::path())]
     ca_cert: Vec<PathBuf>,
 }
 
@@ -99,6 +116,9 @@ impl HostArgs {
         }
         if self.no_sync {
             host = host.without_sync();
+        }
+        if let Some(url) = &self.proxy {
+            host = host.proxy(url);
         }
         self.ca_cert.iter().fold(host, HostBuilder::ca_cert)
     }

@@ -18,7 +18,7 @@ pub(crate) fn arguments(argument: String, payload: u64) -> Result<String, String
     let most = MAX_REPLIES.bytes().max(READ_PER_PAYLOAD * payload.bytes());
     let rule = format!("arguments may be {payload}, unless --payload-kib allows more");
     match argument.strip_prefix('@') {
-        Some(path) => text(path, File::open(path), most, &rule),
+        Some(path) => text(path, File::open(crate::args::expanded(path)?), most, &rule),
         None if argument == "-" => text("stdin", Ok(io::stdin()), most, &rule),
         None if argument.ends_with(".json") => Err(format!(
             "to read the arguments from a file, write @{argument}"

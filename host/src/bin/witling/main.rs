@@ -6,6 +6,8 @@ mod describe;
 mod diagnostics;
 mod export;
 mod grants;
+#[path = "../../util/home.rs"]
+mod home;
 mod input;
 mod limits;
 mod load;

@@ -14,6 +14,7 @@ use crate::output::{Output, escape};
 #[derive(Args)]
 pub(crate) struct NewArgs {
     /// The folder to create, whose name the package takes
+    #[arg(value_parser = crate::args::path())]
     dir: PathBuf,
 
     /// What to write it in
@@ -56,6 +57,7 @@ impl Language {
                 "sdk/macros/Cargo.toml" <= "rust/macros.toml",
                 "sdk/macros/src/lib.rs" <= "rust/macros/lib.rs",
                 "sdk/src/answer.rs" <= "rust/sdk/answer.rs",
+                "sdk/src/arguments.rs" <= "rust/sdk/arguments.rs",
                 "sdk/src/error.rs" <= "rust/sdk/error.rs",
                 "sdk/src/fetch.rs" <= "rust/sdk/fetch.rs",
                 "sdk/src/gateway.rs" <= "rust/sdk/gateway.rs",

@@ -19,11 +19,11 @@ const CONCURRENCY: u32 = 1024;
 #[derive(Args)]
 pub(crate) struct ServeArgs {
     /// Files, folders, `files`, or names in --config [default: all in --config]
-    #[arg(value_name = "PACKAGE", required_unless_present = "config")]
+    #[arg(value_name = "PACKAGE", required_unless_present = "config", value_parser = crate::args::path())]
     packages: Vec<PathBuf>,
 
     /// Read packages and their grants from this TOML file, again whenever it changes
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::args::path())]
     config: Option<PathBuf>,
 
     /// Listen at HOST:PORT, or at PORT on loopback, in place of stdio
@@ -39,7 +39,7 @@ pub(crate) struct ServeArgs {
     token: Option<String>,
 
     /// Offer this package's tools on the gateway, and not to clients
-    #[arg(long, value_name = "PACKAGE")]
+    #[arg(long, value_name = "PACKAGE", value_parser = crate::args::path())]
     with: Vec<PathBuf>,
 
     /// Describe images in words, for a model that cannot read them

@@ -24,7 +24,7 @@ pub(crate) struct VolumeArgs {
     session: String,
 
     /// Take the quota from this TOML file
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = crate::args::path())]
     config: Option<PathBuf>,
 
     /// Lower what the volume may hold [default: 10240]
@@ -47,6 +47,7 @@ enum VolumeCommand {
         /// Where it goes, such as /volume/tmp/in.csv
         path: String,
         /// Where it comes from
+        #[arg(value_parser = crate::args::path())]
         file: PathBuf,
     },
     /// Delete the file or folder at PATH

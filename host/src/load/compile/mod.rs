@@ -42,13 +42,21 @@ pub(super) struct Module {
     pub(super) abi: Abi,
     /// The package's name, if the ABI gives that to the guest.
     pub(super) name: Option<String>,
+    /// Whether it is a command of WASI 0.2, which the host runs with no adapter.
+    pub(super) is_command_component: bool,
     pub(super) has_startup: bool,
     pub(super) preinit: Option<bool>,
 }
 
 impl Module {
     pub(super) fn adapter(&self, mode: Mode) -> Adapter {
-        let adapter = Adapter::new().abi(self.abi).mode(mode);
+        let is_run_as_it_is = self.is_command_component && mode != Mode::Reusable;
+        let abi = if is_run_as_it_is {
+            Abi::Native
+        } else {
+            self.abi
+        };
+        let adapter = Adapter::new().abi(abi).mode(mode);
         self.name.iter().fold(adapter, Adapter::name)
     }
 }

@@ -3,10 +3,12 @@
 //! The host parses no JavaScript. The TypeScript stripper and QuickJS's compiler are guests,
 //! under a call's limits, and what they make goes to the cache.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::sync::OnceCell;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, ComponentType, Lift, Lower};
 use wasmtime::error::Context;
@@ -51,13 +53,22 @@ struct Helper {
 }
 
 /// JavaScript, and its positions in the source.
-type Stripped = (String, Vec<u32>);
+type Code = (String, Vec<u32>);
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+struct Stripped {
+    code: Code,
+    types: Vec<String>,
+    #[component(name = "passed-on")]
+    passed_on: Vec<String>,
+}
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
 struct File {
     path: String,
-    code: Result<Stripped, String>,
+    code: Result<Code, String>,
     imports: Vec<(String, String)>,
 }
 
@@ -135,10 +146,7 @@ struct Build<'a> {
 impl<'a> Build<'a> {
     async fn run(mut self, realm: &Realm, sources: Vec<SourceFile>) -> Result<Script, Error> {
         let entry = sources[0].path.clone();
-        let mut files = Vec::new();
-        for source in sources {
-            files.push(self.strip(source).await?);
-        }
+        let files = self.strip_all(sources).await?;
         let tools = realm.manifest.as_ref().map(|manifest| {
             manifest
                 .tools
@@ -184,31 +192,61 @@ impl<'a> Build<'a> {
         })
     }
 
-    /// Replaces TypeScript with JavaScript. A syntax error is left for the engine to report,
-    /// because it matters only if the file is really imported.
-    async fn strip(&mut self, file: SourceFile) -> Result<File, Error> {
-        let SourceFile {
+    /// Replaces TypeScript with JavaScript.
+    ///
+    /// Nothing in `export { Line } from "./types"` tells that `Line` is a type, so that line stays.
+    /// The file that declared the type therefore exports `undefined` under its name.
+    async fn strip_all(&mut self, sources: Vec<SourceFile>) -> Result<Vec<File>, Error> {
+        let (mut files, mut passed_on) = (Vec::new(), HashSet::new());
+        for source in sources {
+            let mut stripped = self.strip(&source.path, source.text).await?;
+            passed_on.extend(
+                stripped
+                    .iter_mut()
+                    .flat_map(|file| file.passed_on.drain(..)),
+            );
+            files.push((source.path, stripped, source.imports));
+        }
+        let with_types = |Stripped {
+                              mut code, types, ..
+                          }| {
+            let wanted = types.iter().filter(|name| passed_on.contains(*name));
+            for name in wanted.map(|name| json!(name)) {
+                code.0 += &format!("\nvar witling$type; export {{ witling$type as {name} }};");
+            }
+            code
+        };
+        let files = files.into_iter().map(|(path, stripped, imports)| File {
             path,
-            text,
+            code: stripped.map(with_types),
             imports,
-        } = file;
-        let code = match text {
+        });
+        Ok(files.collect())
+    }
+
+    /// A syntax error is left for the engine to report, because it matters only if the file is
+    /// really imported.
+    async fn strip(
+        &mut self,
+        path: &str,
+        text: Result<String, String>,
+    ) -> Result<Result<Stripped, String>, Error> {
+        match text {
             Ok(text) if path.ends_with("ts") => {
                 let strip = ("witling:internal/stripper", "strip");
                 let stripper = self.helper(&self.engines.stripper, STRIPPER, strip).await?;
-                match self.call(stripper, (path.clone(), text)).await {
-                    Ok(stripped) => Ok(stripped),
-                    Err(Outcome::Error(syntax_error)) => Err(syntax_error),
-                    Err(outcome) => return Err(self.failed(&path, outcome)),
+                match self.call(stripper, (path.to_owned(), text)).await {
+                    Ok(stripped) => Ok(Ok(stripped)),
+                    Err(Outcome::Error(syntax_error)) => Ok(Err(syntax_error)),
+                    Err(outcome) => Err(self.failed(path, outcome)),
                 }
             }
-            text => text.map(|text| (text, Vec::new())),
-        };
-        Ok(File {
-            path,
-            code,
-            imports,
-        })
+            text => Ok(text.map(|text| Stripped {
+                code: (text, Vec::new()),
+                types: Vec::new(),
+                passed_on: Vec::new(),
+            })),
+        }
     }
 
     async fn helper(

@@ -110,6 +110,10 @@ impl Prepared {
         }
     }
 
+    pub(super) fn is_command_component(&self) -> bool {
+        matches!(&self.code, Code::Wasm(module) if module.is_command_component)
+    }
+
     pub(super) fn script(&self) -> Option<&Script> {
         match &self.code {
             Code::Wasm(_) => None,
@@ -139,8 +143,24 @@ impl Prepared {
         }
     }
 
-    /// Names the tools that a realm's manifest has and its source does not.
+    /// Names the parts of a realm that are not used.
     pub(super) fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.unhandled_tools();
+        if self
+            .layout
+            .realm()
+            .is_some_and(|realm| realm.has_dependencies)
+        {
+            warnings.push(format!(
+                "{}/ is not supported, and nothing in it is loaded; a realm reaches other \
+                 packages through the gateway",
+                realm::DEPENDENCIES
+            ));
+        }
+        warnings
+    }
+
+    fn unhandled_tools(&self) -> Vec<String> {
         let Some((manifest, script)) = self.manifest().zip(self.script()) else {
             return Vec::new();
         };

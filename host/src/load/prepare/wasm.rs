@@ -76,6 +76,7 @@ pub(crate) fn identify(
         sha256,
         abi,
         name: abi.is_named().then(|| name.into()),
+        is_command_component: abi == Abi::Cli && Abi::of(&outline) == Abi::Native,
         has_startup: outline.has_startup,
         preinit: source.preinit,
     })

@@ -10,6 +10,10 @@ use super::message::COPIES;
 use crate::context::CallContext;
 use crate::run::images::{Block, Decoder};
 use crate::types::{Answer, Json, Limits, Outcome};
+use crate::util::json::{compact, member};
+
+/// What a reply counts for its blocks, beside their text.
+const BLOCKS: usize = 2 << 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,15 +73,46 @@ pub(super) async fn outcome(
             Piece::Image(bytes) => blocks.push(Block::Image(bytes)),
         }
     }
-    let text = texts.join("\n");
-    drop(texts);
     if result.is_error == Some(true) {
-        return Ok(Outcome::Error(text));
+        return Ok(Outcome::Error(texts.join("\n")));
     }
     let value = match result.structured_content {
-        Some(value) => value,
-        None => Json::new(&*text).unwrap_or_else(|_| Value::String(text).into()),
+        Some(value) => {
+            let room = context
+                .limits
+                .payload
+                .bytes()
+                .saturating_sub(value.as_str().len());
+            blocks.splice(..0, beside(&value, texts, room).map(Block::Text));
+            value
+        }
+        None => {
+            let text = texts.join("\n");
+            drop(texts);
+            Json::new(&*text).unwrap_or_else(|_| Value::String(text).into())
+        }
     };
     let content = images.resolve(blocks, context, &mut memory).await;
     Ok(Outcome::Ok(Answer { value, content }))
+}
+
+/// What `texts` say that `value` does not, in `room` bytes. MCP has a server repeat its value as
+/// text, and the Python SDK puts a value that is not an object under `result`.
+fn beside(value: &Json, mut texts: Vec<String>, room: usize) -> Option<String> {
+    let value = compact(value.as_str()).unwrap_or_default();
+    let inner = member(&value, &["result"]);
+    let inner_text = inner.and_then(|json| serde_json::from_str::<String>(json).ok());
+    texts.retain(|text| {
+        let json = compact(text);
+        let repeats = json.is_some_and(|json| json == value || Some(&*json) == inner);
+        !repeats && Some(text) != inner_text.as_ref()
+    });
+    let mut text = texts.join("\n");
+    // A long text must not cost the guest a value that fits.
+    let most = room.checked_sub(BLOCKS).filter(|_| !text.is_empty())?;
+    if text.len() > most {
+        let note = format!("\n[This is the start of {} bytes.]", text.len());
+        text.replace_range(text.floor_char_boundary(most).., &note);
+    }
+    Some(text)
 }

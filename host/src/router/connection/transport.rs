@@ -1,20 +1,19 @@
 //! MCP's Streamable HTTP, on the host's own HTTP client.
 //!
 //! rmcp keeps the session, and resumes streams. This file makes the three requests that rmcp asks
-//! for. A redirect is not followed, because it would take the operator's headers elsewhere.
+//! for. A redirect is followed only within the server's origin, because it takes the operator's
+//! headers along.
 
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use percent_encoding::percent_decode_str;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
@@ -31,9 +30,11 @@ use url::Url;
 
 use super::message;
 use crate::api::Host;
-use crate::net::{Client, root_cause};
+use crate::net::{Client, root_cause, take_password};
 use crate::types::Reservation;
 use crate::util::lock;
+
+const MAX_REDIRECTS: usize = 5;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Result<T> = std::result::Result<T, StreamableHttpError<io::Error>>;
@@ -51,17 +52,8 @@ pub(super) async fn new(
     mut headers: Headers,
 ) -> StreamableHttpClientTransport<Http> {
     let mut url = url.clone();
-    if !url.username().is_empty() || url.password().is_some() {
-        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let basic = format!(
-            "Basic {}",
-            BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&pair)))
-        );
-        let mut value = HeaderValue::try_from(basic).expect("base64 is valid in a header");
-        value.set_sensitive(true);
-        headers.entry(AUTHORIZATION).or_insert(value);
-        // These fail only for a URL with no host, and the configuration has refused that.
-        _ = (url.set_username(""), url.set_password(None));
+    if let Some(basic) = take_password(&mut url) {
+        headers.entry(AUTHORIZATION).or_insert(basic);
     }
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     let http = Http {
@@ -87,15 +79,8 @@ impl Http {
         if let Some(session) = &session {
             request = request.header(HEADER_SESSION_ID, &**session);
         }
-        let body = Full::from(body)
-            .map_err(|never| match never {})
-            .boxed_unsync();
         let request = request.body(body).map_err(|error| failed(&error))?;
-        let response = self
-            .client
-            .request(request)
-            .await
-            .map_err(|error| failed(&error))?;
+        let response = self.follow(request).await?;
         match (
             response.status(),
             header(&response, WWW_AUTHENTICATE.as_str()),
@@ -111,6 +96,36 @@ impl Http {
             }
             _ => Ok(response),
         }
+    }
+
+    /// Sends `request` on as it is, after a 301 or a 302 too: as a GET, it would lose its message.
+    async fn follow(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>> {
+        for _ in 0..=MAX_REDIRECTS {
+            let full = |body| {
+                Full::from(body)
+                    .map_err(|never| match never {})
+                    .boxed_unsync()
+            };
+            let response = self.client.request(request.clone().map(full)).await;
+            let response = response.map_err(|error| failed(&error))?;
+            let is_moved = matches!(response.status().as_u16(), 301 | 302 | 307 | 308);
+            let Some(location) = header(&response, LOCATION.as_str()).filter(|_| is_moved) else {
+                return Ok(response);
+            };
+            let from = Url::parse(&request.uri().to_string()).map_err(|error| failed(&error))?;
+            let to = from.join(location).map_err(|error| failed(&error))?;
+            if to.origin() != from.origin() {
+                let to = format!("{}{:.200}", to.origin().ascii_serialization(), to.path());
+                let why = format!(
+                    "it redirects to another origin; if you trust {to}, make that its `url`"
+                );
+                return Err(failed(&io::Error::other(why)));
+            }
+            *request.uri_mut() = to.as_str().parse().map_err(|error| failed(&error))?;
+        }
+        Err(failed(&io::Error::other(format!(
+            "it redirects more than {MAX_REDIRECTS} times"
+        ))))
     }
 
     fn reservation(&self) -> Reservation {

@@ -1,6 +1,7 @@
 //! Turns the images that a guest names into ones that a model can be shown.
 
 mod prepare;
+mod truncation;
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,7 +12,7 @@ use tokio::sync::Semaphore;
 use crate::context::CallContext;
 use crate::storage::{BRIEF, Purpose, Volume, VolumePath};
 use crate::types::{Content, Image, Limits, Reservation};
-use crate::util::{read_limited, unblock};
+use crate::util::{read_limited, unblock_with};
 
 /// A decoded image can take hundreds of megabytes, so few are decoded at once.
 const DECODING_AT_ONCE: usize = 2;
@@ -66,6 +67,24 @@ impl Decoder {
         content
     }
 
+    /// Encodes `image` again, in at most `most` bytes. `memory` counts the work.
+    pub(crate) async fn fit(
+        &self,
+        image: &Image,
+        most: usize,
+        mut memory: Reservation,
+    ) -> Option<Image> {
+        memory.grow(image.data.len()).ok()?;
+        let bytes = image.data.clone();
+        self.run(move || prepare::fit(&bytes, most, &mut memory))
+            .await?
+    }
+
+    /// Gives nothing if a decoder panics.
+    async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        unblock_with(&self.permits, || catch_unwind(AssertUnwindSafe(work)).ok()).await
+    }
+
     /// An error is the reason that the model is given.
     async fn load(
         &self,
@@ -87,15 +106,10 @@ impl Decoder {
             Limits::IMAGE_SIZE
                 .check("it is", bytes.len())
                 .map_err(|error| error.to_string())?;
-            let permit = self.permits.clone().acquire_owned().await;
-            unblock(move || {
-                // The work cannot be cancelled, so the permit stays with it.
-                let _permit = permit;
-                let prepared =
-                    catch_unwind(AssertUnwindSafe(|| prepare::prepare(bytes, &mut working)));
-                prepared.unwrap_or_else(|_| Err("it cannot be decoded".into()))
-            })
-            .await
+            let prepared = self
+                .run(move || prepare::prepare(bytes, &mut working))
+                .await;
+            prepared.unwrap_or_else(|| Err("it cannot be decoded".into()))
         };
         let late = |_| "the call's time ran out";
         context.deadline.check().map_err(late)?;

@@ -1,4 +1,4 @@
-//! Checks one image, and turns and scales it if it needs that.
+//! Checks one image, turns and scales it if it needs that, and fits it into a number of bytes.
 
 use std::io::Cursor;
 
@@ -6,14 +6,22 @@ use fast_image_resize::images::{Image as Canvas, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbaImage};
+use image::{
+    DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, Rgb, RgbImage,
+    RgbaImage,
+};
 
+use super::truncation::is_whole;
 use crate::types::{self, Image, Reservation};
 
 const LONG_EDGE: u32 = 2000;
 const MAX_PIXELS: u64 = 64_000_000;
 const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
 const JPEG_QUALITY: u8 = 85;
+/// An image that must be smaller first loses quality, down to this, and only then pixels.
+const LOW_JPEG_QUALITY: u8 = 65;
+/// A model would make little of a smaller image.
+const MIN_LONG_EDGE: u32 = 256;
 
 /// `memory` grows by what the work needs.
 pub(super) fn prepare(bytes: Vec<u8>, memory: &mut Reservation) -> Result<Image, String> {
@@ -23,13 +31,16 @@ pub(super) fn prepare(bytes: Vec<u8>, memory: &mut Reservation) -> Result<Image,
     };
     // Even one that passes untouched: a broken image can fail a model's whole turn.
     let (mut image, orientation) = decode(&bytes, format, memory)?;
+    if !is_whole(&bytes, format) {
+        return Err("it cannot be decoded: the file is cut short".into());
+    }
 
     let (mut format, mut data) = (format, bytes);
     let too_large = image.width().max(image.height()) > LONG_EDGE;
     if too_large || orientation != Orientation::NoTransforms {
         let opaque = !image.color().has_alpha();
         if too_large {
-            image = shrink(image.into_rgba8())
+            image = shrink(&image.into_rgba8(), LONG_EDGE)
                 .ok_or("it cannot be scaled")?
                 .into();
         }
@@ -46,6 +57,36 @@ pub(super) fn prepare(bytes: Vec<u8>, memory: &mut Reservation) -> Result<Image,
         height: image.height(),
         data,
     })
+}
+
+/// Encodes an image that has been prepared as a JPEG of at most `most` bytes.
+pub(super) fn fit(bytes: &[u8], most: usize, memory: &mut Reservation) -> Option<Image> {
+    let (whole, _) = decode(bytes, image::guess_format(bytes).ok()?, memory).ok()?;
+    let whole = whole.into_rgba8();
+    let (mut scaled, mut quality) = (None, JPEG_QUALITY);
+    loop {
+        let image = scaled.as_ref().unwrap_or(&whole);
+        let (data, (width, height)) = (jpeg(image, quality).ok()?, image.dimensions());
+        if data.len() <= most {
+            let mime_type = ImageFormat::Jpeg.to_mime_type();
+            return Some(Image {
+                mime_type,
+                width,
+                height,
+                data,
+            });
+        }
+        if quality == LOW_JPEG_QUALITY {
+            // The size follows the area, though not exactly.
+            let ratio = 0.9 * (most as f64 / data.len() as f64).sqrt();
+            let long_edge = (f64::from(width.max(height)) * ratio) as u32;
+            if width.max(height) <= MIN_LONG_EDGE {
+                return None;
+            }
+            scaled = Some(shrink(&whole, long_edge.max(MIN_LONG_EDGE))?);
+        }
+        quality = LOW_JPEG_QUALITY;
+    }
 }
 
 fn decode(
@@ -85,12 +126,12 @@ fn decode(
     ))
 }
 
-fn shrink(image: RgbaImage) -> Option<RgbaImage> {
+fn shrink(image: &RgbaImage, long_edge: u32) -> Option<RgbaImage> {
     let long = u64::from(image.width().max(image.height()));
-    let scale = |edge| ((u64::from(edge) * u64::from(LONG_EDGE) + long / 2) / long).max(1) as u32;
+    let scale = |edge| ((u64::from(edge) * u64::from(long_edge) + long / 2) / long).max(1) as u32;
     let (width, height) = (scale(image.width()), scale(image.height()));
 
-    let from = ImageRef::new(image.width(), image.height(), &image, PixelType::U8x4).ok()?;
+    let from = ImageRef::new(image.width(), image.height(), image, PixelType::U8x4).ok()?;
     let mut to = Canvas::new(width, height, PixelType::U8x4);
     // A filter's weights grow with the ratio, which a guest can make 32,000.
     let algorithm = ResizeAlg::SuperSampling(FilterType::CatmullRom, 4);
@@ -100,14 +141,23 @@ fn shrink(image: RgbaImage) -> Option<RgbaImage> {
 }
 
 fn encode(image: &DynamicImage, is_photo: bool) -> Result<(ImageFormat, Vec<u8>), ImageError> {
-    let mut data = Vec::new();
     if !is_photo {
+        let mut data = Vec::new();
         image.write_to(Cursor::new(&mut data), ImageFormat::Png)?;
         if data.len() <= types::Limits::IMAGE_SIZE.bytes() {
             return Ok((ImageFormat::Png, data));
         }
-        data.clear();
     }
-    JpegEncoder::new_with_quality(&mut data, JPEG_QUALITY).encode_image(&image.to_rgb8())?;
-    Ok((ImageFormat::Jpeg, data))
+    Ok((ImageFormat::Jpeg, jpeg(&image.to_rgba8(), JPEG_QUALITY)?))
+}
+
+/// What is transparent becomes white. Its own colour is usually black, as is the drawing on it.
+fn jpeg(image: &RgbaImage, quality: u8) -> Result<Vec<u8>, ImageError> {
+    let opaque = RgbImage::from_fn(image.width(), image.height(), |x, y| {
+        let [red, green, blue, alpha] = image.get_pixel(x, y).0.map(u16::from);
+        Rgb([red, green, blue].map(|part| 255 - ((255 - part) * alpha / 255) as u8))
+    });
+    let mut data = Vec::new();
+    JpegEncoder::new_with_quality(&mut data, quality).encode_image(&opaque)?;
+    Ok(data)
 }

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use tokio::io::AsyncWrite;
-use wasmtime_wasi::WasiCtx;
+use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
@@ -14,8 +14,8 @@ use crate::context::{CallContext, Logs, Stream};
 use crate::types::Limits;
 
 /// Gives a guest its granted variables, sends its output to the log, and denies it sockets.
-pub(crate) fn context(call: &CallContext) -> WasiCtx {
-    let mut ctx = WasiCtx::builder();
+pub(crate) fn context(call: &CallContext) -> WasiCtxBuilder {
+    let mut ctx = WasiCtxBuilder::new();
     for (name, value) in call.grant.variables() {
         ctx.env(name, value);
     }
@@ -25,8 +25,8 @@ pub(crate) fn context(call: &CallContext) -> WasiCtx {
         .max_random_size(Limits::RANDOM_BYTES.bytes() as u64)
         .allow_tcp(false)
         .allow_udp(false)
-        .allow_ip_name_lookup(false)
-        .build()
+        .allow_ip_name_lookup(false);
+    ctx
 }
 
 /// Stdout or stderr. It never blocks and never fails, however much is dropped.

@@ -12,6 +12,7 @@ use witling_protocol::Size;
 
 use super::shape::{Member, Shape, range};
 use crate::types::Reservation;
+use crate::util::json::whole_number;
 
 /// `{}` can stand for thousands of optional fields, each a value with a name. So the values have
 /// a limit of their own, which is this or a multiple of the payload limit, whichever is larger.
@@ -137,11 +138,7 @@ fn has(members: &[Member], name: &str) -> bool {
 }
 
 fn integer(json: &str, signed: bool, bits: u32) -> Option<Val> {
-    // To JSON Schema, 2.0 is an integer too.
-    let whole = json
-        .split_once('.')
-        .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
-    let digits = whole.map_or(json, |(whole, _)| whole);
+    let digits = whole_number(json)?;
     Some(match (signed, bits) {
         (true, 8) => Val::S8(digits.parse().ok()?),
         (true, 16) => Val::S16(digits.parse().ok()?),

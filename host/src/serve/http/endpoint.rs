@@ -15,8 +15,9 @@ use axum::extract::{self, Path, Request};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{TryStreamExt, stream};
-use http::{HeaderValue, Method, StatusCode, header};
-use rmcp::model::RequestId;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use rmcp::model::{ProtocolVersion, RequestId};
+use rmcp::transport::common::http_header::HEADER_MCP_PROTOCOL_VERSION;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
@@ -30,6 +31,7 @@ use crate::serve::records::new_id;
 use crate::serve::state::State;
 
 const SESSION_ID: &str = "mcp-session-id";
+const BOTH_TYPES: &str = "application/json, text/event-stream";
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_STREAMS: usize = 10_000;
 const LIST_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
@@ -118,6 +120,12 @@ impl Endpoint {
             ("subscriptions/listen", _) => self.admit_stream()?,
             _ => {}
         }
+        if takes_json(&parts.headers) {
+            // rmcp wants both named, though it answers with a stream only when asked to listen.
+            parts
+                .headers
+                .insert(header::ACCEPT, HeaderValue::from_static(BOTH_TYPES));
+        }
         parts.extensions.insert(caller);
         parts.extensions.insert(held);
         let mut response = self
@@ -168,6 +176,42 @@ impl Endpoint {
     }
 }
 
+/// Whether the request's `Accept`, if it has one, allows JSON. The most specific range decides.
+fn takes_json(headers: &HeaderMap) -> bool {
+    let lines = headers
+        .get_all(header::ACCEPT)
+        .iter()
+        .filter_map(|line| line.to_str().ok());
+    let ranges = lines
+        .flat_map(|line| line.split(','))
+        .filter(|range| !range.trim().is_empty());
+    let ranges: Vec<_> = ranges
+        .map(|range| range.to_ascii_lowercase().replace([' ', '\t'], ""))
+        .collect();
+    let find = |kind| {
+        ranges
+            .iter()
+            .find(|range| range.split(';').next() == Some(kind))
+    };
+    let weight = |range: &str| {
+        range
+            .split(';')
+            .find_map(|it| it.strip_prefix("q=")?.parse().ok())
+    };
+    match ["application/json", "application/*", "*/*"]
+        .into_iter()
+        .find_map(find)
+    {
+        Some(range) => weight(range) != Some(0.0),
+        None => ranges.is_empty(),
+    }
+}
+
+fn repeats_arguments(headers: &HeaderMap) -> bool {
+    let version = headers.get(HEADER_MCP_PROTOCOL_VERSION);
+    version.is_some_and(|version| *version >= *ProtocolVersion::STANDARD_HEADERS.as_str())
+}
+
 pub(super) async fn handle(
     endpoint: extract::State<Arc<Endpoint>>,
     access: Extension<Access>,
@@ -187,12 +231,12 @@ pub(super) async fn handle(
         keeps_versions: name.is_some(),
         token: access.token_name().map(String::from),
         client: client.map(String::from),
+        headers: repeats_arguments(request.headers()).then(|| request.headers().clone()),
     };
     match *request.method() {
         Method::POST => endpoint.post(caller, request).await,
         Method::GET if caller.client.is_some() => endpoint.changes(),
-        // There is nothing to end, and the session's files stay.
-        Method::DELETE => Ok(StatusCode::NO_CONTENT.into_response()),
+        // MCP has this answer for a DELETE too, where the server keeps nothing that it could end.
         _ => {
             let refusal = Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,

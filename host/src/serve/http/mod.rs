@@ -60,7 +60,9 @@ fn routes(state: Arc<State>) -> Router {
     let files = get(volume::get).put(volume::put).delete(volume::remove);
     let mut routes = Router::new()
         .route("/mcp", mcp.clone())
-        .route("/sessions/{session}/mcp", mcp)
+        .route("/mcp/", mcp.clone())
+        .route("/sessions/{session}/mcp", mcp.clone())
+        .route("/sessions/{session}/mcp/", mcp)
         .route("/sessions", get(volume::sessions))
         .route("/sessions/{session}", delete(volume::delete_session))
         .route("/sessions/{session}/volume", files.clone())

@@ -160,7 +160,9 @@ impl From<fetch::Response> for Answer {
     fn from(response: fetch::Response) -> Self {
         let mut headers = BTreeMap::<String, String>::new();
         for (name, value) in response.headers {
-            let join = |joined: &mut String| joined.extend([", ", &value]);
+            // A cookie's date has a comma in it, and no header has a line break.
+            let between = if name == "set-cookie" { "\n" } else { ", " };
+            let join = |joined: &mut String| joined.extend([between, &value]);
             headers.entry(name).and_modify(join).or_insert(value);
         }
         Answer::Ok {

@@ -103,8 +103,10 @@ fn join(importer: &str, specifier: &str) -> Option<String> {
 /// As bundlers look for them. TypeScript has `./a.js` stand for `./a.ts`.
 fn candidates(path: &str) -> impl Iterator<Item = String> + use<> {
     let typed = path.strip_suffix("js").map(|stem| format!("{stem}ts"));
+    let declared = format!("{}.d.ts", path.strip_suffix(".js").unwrap_or(path));
     let completed = [".ts", ".js", "/index.ts", "/index.js"]
         .map(|end| format!("{path}{end}").trim_start_matches('/').to_owned());
     let all = [path.to_owned()].into_iter().chain(typed).chain(completed);
+    let all = all.chain([declared]);
     all.filter(|path| EXTENSIONS.iter().any(|extension| path.ends_with(extension)))
 }

@@ -23,6 +23,7 @@ pub(crate) use manifest::{Manifest, any_object};
 const DESCRIPTOR: &str = "realm.yml";
 pub(super) const MODULE: &str = "dist/handlers.wasm";
 pub(crate) const MANIFEST: &str = "dist/manifest.json";
+pub(crate) const DEPENDENCIES: &str = "dependencies";
 const JAVASCRIPT: &str = "wasm/handlers.js";
 const TYPESCRIPT: &str = "wasm/handlers.ts";
 
@@ -34,6 +35,8 @@ pub(crate) struct Realm {
     pub(crate) name: String,
     pub(crate) description: Option<String>,
     pub(crate) manifest: Option<Manifest>,
+    /// Whether it has a folder of dependencies, which other hosts load.
+    pub(crate) has_dependencies: bool,
     /// The files that make a version.
     pub(crate) files: Files,
 }
@@ -76,6 +79,7 @@ pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
             name,
             description,
             manifest,
+            has_dependencies: dir.join(DEPENDENCIES).is_dir(),
             files: folder.files,
         },
         payload,

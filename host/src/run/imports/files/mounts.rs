@@ -9,7 +9,11 @@ use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use witling_protocol::bundle;
 
 use super::{Fd, FilesView};
+use crate::policy::Mount;
 use crate::storage::Area;
+
+/// A directory that is open, and the area of the volume that it is, if it is one.
+type Opened = (File, Option<Area>);
 
 impl FilesView<'_> {
     fn open_assets(&self) -> io::Result<File> {
@@ -19,37 +23,58 @@ impl FilesView<'_> {
         }
     }
 
-    fn open_mounts(&mut self) -> wasmtime::Result<Vec<(String, File, FsPerms)>> {
-        let context = self.context;
+    /// Gives nothing for an area that the call does not have.
+    fn open_mount(&mut self, source: &Mount) -> io::Result<Option<Opened>> {
+        let area = match source {
+            Mount::Folder(dir) => return Ok(Some((File::open(dir)?, None))),
+            Mount::Tmp => Area::Tmp,
+            Mount::Data => Area::Data,
+        };
+        if self.context.session.is_none() || !area.is_granted(&self.context.grant) {
+            return Ok(None);
+        }
+        Ok(Some((self.volume()?.area(area)?, Some(area))))
+    }
+
+    fn open_mounts(&mut self) -> wasmtime::Result<Vec<(String, Opened)>> {
+        let grant = &self.context.grant;
+        let areas = [(Area::Tmp, Mount::Tmp), (Area::Data, Mount::Data)];
+        let areas = areas.map(|(area, source)| (area.mount().into(), source));
+        let skills = grant
+            .skills()
+            .iter()
+            .map(|(name, dir)| (format!("/skills/{name}"), Mount::Folder(dir.clone())));
+        let sources: Vec<_> = areas
+            .into_iter()
+            .chain(skills)
+            .chain(grant.mounts().clone())
+            .collect();
+
         let assets = self.open_assets().context("cannot mount /package")?;
-        // This is always mounted, and first, because Go makes the first mount its working directory.
-        let mut mounts = vec![("/package".into(), assets, FsPerms::ReadOnly)];
-        if context.session.is_some() {
-            let volume = self.volume().context("cannot mount /volume")?;
-            for area in [Area::Tmp, Area::Data] {
-                if area.is_granted(&context.grant) {
-                    let dir = volume.area(area).context("cannot mount /volume")?;
-                    mounts.push((area.mount().into(), dir, FsPerms::ReadWrite));
-                }
-            }
+        let mut mounts = vec![("/package".into(), (assets, None))];
+        for (path, source) in sources {
+            let opened = self
+                .open_mount(&source)
+                .with_context(|| format!("cannot mount {path}"))?;
+            mounts.extend(opened.map(|opened| (path, opened)));
         }
-        for (name, path) in context.grant.skills() {
-            let mount = format!("/skills/{name}");
-            let dir = File::open(path).with_context(|| format!("cannot mount {mount}"))?;
-            mounts.push((mount, dir, FsPerms::ReadOnly));
-        }
+        // Go makes the first mount its working directory. That is `/`, or else `/package`.
+        mounts.sort_by_key(|(path, _)| path != "/");
         Ok(mounts)
     }
 }
 
 impl preopens::Host for FilesView<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        let mounts = self.open_mounts()?.into_iter().map(|(path, dir, perms)| {
-            let mut mode = OpenMode::READ;
-            mode.set(OpenMode::WRITE, perms == FsPerms::ReadWrite);
-            let dir = Descriptor::Dir(Dir::new(dir, perms, mode, true));
-            let fd = self.table.push(dir)?;
-            if path == Area::Data.mount() && self.volume()?.syncs() {
+        let mounts = self.open_mounts()?.into_iter().map(|(path, (dir, area))| {
+            let (perms, mode) = match area {
+                Some(_) => (FsPerms::ReadWrite, OpenMode::READ | OpenMode::WRITE),
+                None => (FsPerms::ReadOnly, OpenMode::READ),
+            };
+            let fd = self
+                .table
+                .push(Descriptor::Dir(Dir::new(dir, perms, mode, true)))?;
+            if matches!(area, Some(Area::Data)) && self.volume()?.syncs() {
                 self.files.lasting.follow(&fd);
             }
             Ok((fd, path))

@@ -21,12 +21,23 @@ pub(super) enum Missing {
     Invalid(HeaderName),
 }
 
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub(super) headers: HeaderMap,
+    /// Those that overwrite what the guest has set.
+    pub(super) replacing: Vec<HeaderName>,
+}
+
 /// The grant's headers for `origin`, and then the provider's, which replace them.
-pub(super) async fn gather(origin: &Origin, context: &CallContext) -> Result<HeaderMap, Missing> {
-    let mut headers = HeaderMap::new();
+pub(super) async fn gather(origin: &Origin, context: &CallContext) -> Result<Gathered, Missing> {
+    let Gathered {
+        mut headers,
+        mut replacing,
+    } = Gathered::default();
     let granted = context.grant.network().credentials.iter();
     for credential in granted.filter(|credential| credential.origin == *origin) {
         set(&mut headers, credential.name.clone(), &credential.value).await?;
+        replacing.extend(credential.replaces.then(|| credential.name.clone()));
     }
     if let Some(provider) = &context.credentials {
         let provided = provider(origin.to_string(), context).await;
@@ -34,7 +45,7 @@ pub(super) async fn gather(origin: &Origin, context: &CallContext) -> Result<Hea
             set(&mut headers, header_name(&name)?, &secret).await?;
         }
     }
-    Ok(headers)
+    Ok(Gathered { headers, replacing })
 }
 
 async fn set(headers: &mut HeaderMap, name: HeaderName, secret: &Secret) -> Result<(), Missing> {

@@ -6,10 +6,22 @@ use std::net::IpAddr;
 
 use wasmtime_wasi_http::Error;
 
-use crate::net::{Unresolved, root_cause};
+use crate::net::{Clients, Unresolved, root_cause};
 
 /// What the guest is told, and what the operator is.
 pub(super) struct Failure(pub(super) Error, pub(super) String);
+
+impl Failure {
+    /// Tells the operator about proxies, if one could be the cause.
+    pub(super) fn with_advice(mut self, clients: &Clients) -> Self {
+        if !matches!(self.0, Error::DestinationIpProhibited)
+            && let Some(advice) = clients.proxy_advice()
+        {
+            self.1 = format!("{}; {advice}", self.1);
+        }
+        self
+    }
+}
 
 pub(super) fn reserved(address: IpAddr) -> Failure {
     let how = format!("add `--allow-network {address}`, or \"{address}\" in allow_networks");

@@ -15,10 +15,12 @@ use wasmtime_wasi_http::p2::types::{
 
 /// Wasmtime allows a set of headers 128 KiB, and the map around them can take as much again.
 const HEADERS: usize = 256 << 10;
+/// What a server may send of headers, with their map.
+const RECEIVED_HEADERS: usize = 512 << 10;
 /// An authority and a path, or two chunks of a body.
 const TWO_PARTS: usize = 128 << 10;
-/// A connection's buffers, or the window of an HTTP/2 stream.
-const IN_FLIGHT: usize = 1 << 20;
+/// A connection's buffers or the window of an HTTP/2 stream, and what is kept for a second attempt.
+const IN_FLIGHT: usize = 1280 << 10;
 
 pub(super) fn held(table: &mut ResourceTable, in_flight: usize) -> usize {
     in_flight * IN_FLIGHT + table.iter_mut().map(|handle| size(handle)).sum::<usize>()
@@ -36,10 +38,11 @@ fn size(handle: &dyn Any) -> usize {
     if handle.is::<HostOutgoingBody>() {
         return TWO_PARTS;
     }
+    if handle.is::<HostFutureIncomingResponse>() || handle.is::<HostIncomingResponse>() {
+        return RECEIVED_HEADERS;
+    }
     let has_headers = handle.is::<FieldMap>()
         || handle.is::<HostOutgoingResponse>()
-        || handle.is::<HostFutureIncomingResponse>()
-        || handle.is::<HostIncomingResponse>()
         || handle.is::<HostIncomingBody>()
         || handle.is::<HostFutureTrailers>();
     if has_headers { HEADERS } else { 0 }

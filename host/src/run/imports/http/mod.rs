@@ -3,11 +3,12 @@
 //! `send` checks the request against the grant, adds its `credentials`, and hands it to the
 //! host's client. An `exchange` follows the request until its response has ended, and
 //! `failure` explains a failure to the guest and to the operator. `memory` says what the
-//! guest's handles cost the host.
+//! guest's handles cost the host, and `fields` refuses too many headers.
 
 mod credentials;
 mod exchange;
 mod failure;
+pub(crate) mod fields;
 mod memory;
 
 use std::sync::Arc;
@@ -22,9 +23,10 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 use witling_protocol::origin::Origin;
 
 use crate::context::CallContext;
-use crate::net::Clients;
+use crate::net::{Clients, Reach};
 use crate::policy::address::is_allowed;
 use crate::types::Reservation;
+use credentials::Gathered;
 use exchange::{Download, Exchange, Upload};
 use failure::{Failure, classify, reserved};
 
@@ -129,9 +131,17 @@ impl WasiHttpHooks for Egress {
                 let why = "its URL has a user name or password, or no valid host";
                 let origin =
                     origin.ok_or_else(|| Failure(Error::HttpRequestUriInvalid, why.into()))?;
-                send(request, &origin, &clients, share, &mut exchange).await
+                send(
+                    request,
+                    &origin,
+                    &clients,
+                    share,
+                    options.connect_timeout,
+                    &mut exchange,
+                )
+                .await
             };
-            // The pool does not say when it connects, so one bound covers both.
+            // This bound also covers the waits for a turn and for credentials.
             let connecting = options.connect_timeout.unwrap_or_default();
             let patience = options
                 .first_byte_timeout
@@ -177,6 +187,7 @@ async fn send(
     origin: &Origin,
     clients: &Clients,
     share: Share,
+    connect_timeout: Option<Duration>,
     exchange: &mut Exchange,
 ) -> Result<Response<hyper::body::Incoming>, Failure> {
     let context = exchange.context().clone();
@@ -206,7 +217,8 @@ async fn send(
         return Err(reserved(address));
     }
 
-    let headers = credentials::gather(origin, &context).await.map_err(|why| {
+    let gathered = credentials::gather(origin, &context).await;
+    let Gathered { headers, replacing } = gathered.map_err(|why| {
         let told = format!("credential-unavailable: the credential for {origin} is not available");
         Failure(
             Error::InternalError(Some(told)),
@@ -215,12 +227,12 @@ async fn send(
     })?;
     if let Some(name) = headers
         .keys()
-        .find(|&name| request.headers().contains_key(name))
+        .find(|&name| request.headers().contains_key(name) && !replacing.contains(name))
     {
         let why = format!("the request sets {name}, which a credential for {origin} sets");
         return Err(Failure(
             Error::InternalError(Some(format!("credential-header: {why}"))),
-            why,
+            why + "; to overwrite it, give the credential `replace = true`",
         ));
     }
     request.headers_mut().extend(headers);
@@ -241,9 +253,13 @@ async fn send(
     {
         exchange.hold(permit);
     }
-    let client = clients.for_guest(exceptions, share.keeps_connection).await;
-    client
-        .request(request.map(BodyExt::boxed_unsync))
-        .await
-        .map_err(|error| classify(&error))
+    let reach = Reach {
+        exceptions,
+        keeps_connection: share.keeps_connection,
+        connect_timeout,
+    };
+    let sent = clients
+        .send(request.map(BodyExt::boxed_unsync), reach)
+        .await;
+    sent.map_err(|error| classify(&*error).with_advice(clients))
 }

@@ -1,4 +1,11 @@
 //! Compiles a JSON Schema, and checks values against it within limits.
+//!
+//! Both the schemas and the values are untrusted, and the validator runs in the host, where no
+//! deadline reaches it. So `survey` measures a schema before it is compiled, and `meter` ends a
+//! check that looks at a value for too long.
+
+mod meter;
+mod survey;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -10,10 +17,10 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use witling_protocol::Size;
 
-use super::meter::{self, Metered, Stopped, Watched};
-use super::survey::{self, MAX_COMPILED_SIZE, MAX_PATTERNS, Survey, Unusable, VALUE_BYTES};
-use crate::types::{Json, Reservation};
 use crate::util::unblock_with;
+use meter::{Metered, Stopped, Watched};
+pub(crate) use survey::Unusable;
+use survey::{MAX_COMPILED_SIZE, MAX_PATTERNS, Survey, VALUE_BYTES};
 
 /// How long a check may hold up the runtime, and how long it may take off it.
 const INLINE: Duration = Duration::from_millis(2);
@@ -36,7 +43,7 @@ const MAX_COSTLY_MATCH: Size = Size::kib(4);
 static SLOW_CHECKS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(16)));
 
 #[derive(Clone)]
-pub(super) struct Schema {
+pub(crate) struct Checker {
     validator: Arc<Validator<Metered>>,
     has_patterns: bool,
     has_unions: bool,
@@ -46,23 +53,27 @@ pub(super) struct Schema {
     quoted_bytes: usize,
 }
 
-impl Schema {
+impl Checker {
     /// An error is a JSON Pointer, a colon, and what is wrong there. The validator needs the
-    /// value as a tree, which `memory` counts.
-    pub(super) async fn check(&self, json: &Json, mut memory: Reservation) -> Result<(), String> {
-        let value: Value =
-            serde_json::from_str(json.as_str()).map_err(|error| format!(": {error}"))?;
+    /// value as a tree, whose size the caller must have counted. `grow` counts further
+    /// bytes, and says whether there was room for them.
+    pub(crate) async fn check(
+        &self,
+        json: &str,
+        mut grow: impl FnMut(usize) -> bool + Send + 'static,
+    ) -> Result<(), String> {
+        let value: Value = serde_json::from_str(json).map_err(|error| format!(": {error}"))?;
         // An error also copies its path, which can be as long as the value.
-        let errors = 1 + MAX_ERROR_BYTES / (self.quoted_bytes + json.as_str().len());
+        let errors = 1 + MAX_ERROR_BYTES / (self.quoted_bytes + json.len());
         if !self.has_patterns
             && self.most_applied <= MAX_APPLIED_INLINE
-            && let Some(result) = self.check_within(INLINE, errors, &value, &mut memory)
+            && let Some(result) = self.check_within(INLINE, errors, &value, &mut grow)
         {
             return result;
         }
         let schema = self.clone();
         let result = unblock_with(&SLOW_CHECKS, move || {
-            schema.check_within(ALLOWED, errors, &value, &mut memory)
+            schema.check_within(ALLOWED, errors, &value, &mut grow)
         })
         .await;
         result.unwrap_or_else(|| {
@@ -80,7 +91,7 @@ impl Schema {
         allowed: Duration,
         errors: usize,
         value: &Value,
-        memory: &mut Reservation,
+        grow: &mut impl FnMut(usize) -> bool,
     ) -> Option<Result<(), String>> {
         let too_many = || Err(": it does not fit its schema, in too many ways to list".into());
         // The verdict comes first, so that only a misfit can be stopped for its errors.
@@ -91,7 +102,7 @@ impl Schema {
             let late = self.late_error_bytes(value);
             // Only a union collects more than one error.
             let collected = if self.has_unions { MAX_ERROR_BYTES } else { 0 };
-            if late > MAX_LATE_ERROR_BYTES || memory.grow(collected + late).is_err() {
+            if late > MAX_LATE_ERROR_BYTES || !grow(collected + late) {
                 return too_many();
             }
             self.validator
@@ -159,13 +170,13 @@ fn reason(error: &ValidationError<'_>) -> String {
 }
 
 #[derive(Default)]
-pub(super) struct Compiler {
+pub(crate) struct Compiler {
     patterns: usize,
     bytes: usize,
 }
 
 /// Compiling recurses once for each level of each reference, so it gets a large stack.
-pub(super) fn with_compiler<T: Send>(
+pub(crate) fn with_compiler<T: Send>(
     work: impl FnOnce(&mut Compiler) -> T + Send,
 ) -> io::Result<T> {
     thread::scope(|scope| {
@@ -178,8 +189,7 @@ pub(super) fn with_compiler<T: Send>(
 }
 
 impl Compiler {
-    pub(super) fn compile(&mut self, schema: &Json) -> Result<Schema, Unusable> {
-        let root: &Value = &serde_json::from_str(schema.as_str())?;
+    pub(crate) fn compile(&mut self, root: &Value) -> Result<Checker, Unusable> {
         let survey = Survey::of(root)?;
         self.patterns += survey.patterns;
         if self.patterns > MAX_PATTERNS {
@@ -203,7 +213,7 @@ impl Compiler {
             ),
         };
         let validator = validator.map_err(|error| Unusable::Invalid(Box::new(error)))?;
-        Ok(Schema {
+        Ok(Checker {
             validator: Arc::new(validator),
             has_patterns: survey.patterns > 0,
             has_unions: survey.has_unions,

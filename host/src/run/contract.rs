@@ -1,21 +1,12 @@
 //! Holds a realm's calls to its tools' names and schemas.
-//!
-//! Both the schemas and the values are untrusted, and the validator runs in the host, where no
-//! deadline reaches it. So `survey` measures a schema before `schema` compiles it, and `meter`
-//! ends a check that looks at a value for too long.
-
-mod meter;
-mod schema;
-mod survey;
 
 use std::io;
 
 use super::crash::out_of_memory;
 use crate::context::CallContext;
-use crate::types::{Answer, Crash, CrashKind, Json, Outcome, Tool, spelling};
+use crate::types::{Answer, Crash, CrashKind, Error, Json, Outcome, Tool, spelling};
 use crate::util::json::tree_size;
-use schema::{Compiler, Schema};
-use survey::Unusable;
+use crate::util::schema::{self, Checker, Compiler, Plain, Side, Unusable};
 
 /// The compiled schemas of all of a realm's tools.
 pub(crate) struct Contract(Vec<ToolSchemas>);
@@ -24,6 +15,17 @@ pub(super) struct ToolSchemas {
     pub(super) name: String,
     input: Schema,
     output: Option<Schema>,
+}
+
+struct Schema {
+    checker: Checker,
+    plain: Plain,
+}
+
+/// Why a value was not let through.
+enum Stopped {
+    Busy(Error),
+    Misfit(String),
 }
 
 /// Why a realm's schemas could not be compiled.
@@ -54,13 +56,13 @@ impl Contract {
     }
 
     /// Finds `tool`, which may be spelled as the gateway spells it, and checks its arguments.
-    /// An error is for the caller.
+    /// It also gives the arguments if it tidied them. An error is for the caller.
     pub(super) async fn admit(
         &self,
         tool: &str,
         args: &Json,
         context: &CallContext,
-    ) -> Result<&ToolSchemas, String> {
+    ) -> Result<(&ToolSchemas, Option<Json>), String> {
         let exact = self.0.iter().find(|schemas| schemas.name == tool);
         let respelled = || {
             self.0
@@ -79,11 +81,11 @@ impl Contract {
                 names.join(", ")
             )
         })?;
-        let memory = context.reserve(tree_size(args.as_str()));
-        let memory = memory.map_err(|busy| busy.to_string())?;
-        let checked = schemas.input.check(args, memory).await;
-        checked.map_err(|misfit| format!("args{misfit}"))?;
-        Ok(schemas)
+        match schemas.input.pass(args, context).await {
+            Ok(tidied) => Ok((schemas, tidied)),
+            Err(Stopped::Busy(busy)) => Err(busy.to_string()),
+            Err(Stopped::Misfit(misfit)) => Err(format!("args{misfit}")),
+        }
     }
 }
 
@@ -95,7 +97,7 @@ impl ToolSchemas {
                 side,
                 source,
             };
-            compiler.compile(schema).map_err(failed)
+            Schema::new(compiler, schema).map_err(failed)
         };
         Ok(ToolSchemas {
             name: tool.name.clone(),
@@ -111,18 +113,44 @@ impl ToolSchemas {
     /// Checks the tool's answer.
     pub(super) async fn accept(
         &self,
-        answer: Answer,
+        mut answer: Answer,
         context: &CallContext,
     ) -> Result<Answer, Outcome> {
         let Some(schema) = &self.output else {
             return Ok(answer);
         };
-        let memory = context.reserve(tree_size(answer.value.as_str()));
-        let memory = memory.map_err(|busy| out_of_memory(&busy))?;
-        if let Err(misfit) = schema.check(&answer.value, memory).await {
-            let message = format!("the answer does not fit its schema: value{misfit}");
-            return Err(Crash::new(CrashKind::Protocol, message).into());
+        match schema.pass(&answer.value, context).await {
+            Ok(tidied) => answer.value = tidied.unwrap_or(answer.value),
+            Err(Stopped::Busy(busy)) => return Err(out_of_memory(&busy).into()),
+            Err(Stopped::Misfit(misfit)) => {
+                let message = format!("the answer does not fit its schema: value{misfit}");
+                return Err(Crash::new(CrashKind::Protocol, message).into());
+            }
         }
         Ok(answer)
+    }
+}
+
+impl Schema {
+    fn new(compiler: &mut Compiler, schema: &Json) -> Result<Self, Unusable> {
+        let schema = serde_json::from_str(schema.as_str())?;
+        Ok(Schema {
+            checker: compiler.compile(&schema)?,
+            plain: Plain::new(&schema, Side::Input),
+        })
+    }
+
+    /// Tidies `value` and checks it. If tidying changed it, this gives what it became.
+    async fn pass(&self, value: &Json, context: &CallContext) -> Result<Option<Json>, Stopped> {
+        let memory = context.reserve(tree_size(value.as_str()) + value.as_str().len());
+        let mut memory = memory.map_err(Stopped::Busy)?;
+        let tidied = self.plain.tidy(value.as_str());
+        let tidied = tidied.and_then(|text| Json::check(text).ok());
+        let value = tidied.as_ref().unwrap_or(value).as_str();
+        let checked = self
+            .checker
+            .check(value, move |bytes| memory.grow(bytes).is_ok());
+        checked.await.map_err(Stopped::Misfit)?;
+        Ok(tidied)
     }
 }
