@@ -19,7 +19,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::timeout;
 use wasmtime_wasi_http::WasiBody;
 
-use super::connector::{Connector, HasAnswered, too_late};
+use super::connector::{Connector, HasAnswered};
 use super::resolver::Resolver;
 use super::retry::{self, Recording};
 use super::{BoxError, Proxy, proxy, tls};
@@ -167,7 +167,7 @@ async fn attempt(
     };
     let response = tokio::select! {
         response = client.request(request) => response?,
-        Some(_) = is_late => return Err(too_late()),
+        Some(late) = is_late => return Err(late.into()),
     };
     if let Some(HasAnswered(flag)) = response.extensions().get() {
         flag.store(true, Relaxed);

@@ -100,12 +100,8 @@ impl Service<Uri> for Connector {
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.clone().connect(uri));
-        Box::pin(async { connecting.await.map_err(|_| too_late())? })
+        Box::pin(async { connecting.await? })
     }
-}
-
-pub(super) fn too_late() -> BoxError {
-    io::Error::new(io::ErrorKind::TimedOut, "no connection was made in time").into()
 }
 
 impl Connection for Link {

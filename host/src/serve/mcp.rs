@@ -9,6 +9,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
 use tokio::sync::watch;
 
 use super::calls::Caller;
@@ -160,7 +161,11 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let session = &self.caller(&context)?.session;
-        let contents = Box::pin(resources::read(&self.state, session, &request.uri)).await?;
+        let read = Box::pin(resources::read(&self.state, session, &request.uri)).await;
+        let contents = read.map_err(|error| ErrorData {
+            data: Some(json!({"uri": format!("{:.1000}", request.uri)})),
+            ..error
+        })?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
             vec![contents],
         )))

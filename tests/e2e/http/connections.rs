@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use http::Response;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -26,7 +25,8 @@ async fn listen<F: Future<Output = Option<()>> + Send + 'static>(
     );
     tokio::spawn(async move {
         for number in 0.. {
-            tokio::spawn(serve(listener.accept().await.unwrap().0, number));
+            let (socket, _) = listener.accept().await.unwrap();
+            tokio::spawn(serve(socket, number));
         }
     });
     origin
@@ -79,10 +79,11 @@ async fn faulty(socket: TcpStream, number: usize, fault: Fault) -> Option<()> {
     let mut connection = h2::server::handshake(&mut socket).await.ok()?;
     let (request, mut respond) = connection.accept().await?.ok()?;
     tokio::spawn(async move {
-        let chunks: Vec<_> = request.into_body().collect().await;
+        let (mut sent, mut text) = (request.into_body(), number.to_string());
+        while let Some(chunk) = sent.data().await {
+            text += str::from_utf8(&chunk.unwrap()).unwrap();
+        }
         let mut body = respond.send_response(Response::new(()), false).unwrap();
-        let sent: Vec<u8> = chunks.into_iter().flat_map(Result::unwrap).collect();
-        let text = format!("{number}{}", String::from_utf8_lossy(&sent));
         body.send_data(Bytes::from(text), true).unwrap();
     });
     let (_request, mut respond) = connection.accept().await?.ok()?;

@@ -56,10 +56,10 @@ fn a_package_is_reached_by_its_name_and_a_tool_by_its_own() {
 
 #[tokio::test]
 async fn a_locale_is_refused_and_not_ignored() {
-    let package = Realm::new(&[(JS, "export const run = (code) => eval(code);")])
+    let package = Realm::new(&[(JS, "export const run = ({ code }) => eval(code);")])
         .load()
         .await;
-    let run = async |code: &str| call(&package, "run", &json!(code).to_string()).await;
+    let run = async |code: &str| call(&package, "run", &json!({"code": code}).to_string()).await;
     for code in [
         "1234.5.toLocaleString('de')",
         "1234n.toLocaleString('de')",

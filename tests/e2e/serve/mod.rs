@@ -68,7 +68,10 @@ fn configure(cli: &Cli, config: &str) {
 /// A folder whose one package, `name`, lists `tools` and answers as they say.
 fn scripted(name: &str, tools: Value) -> Cli {
     let cli = configured(&format!("packages.{name:?}.source = 'scripted'"));
-    cli.write("scripted/subako-package.json", r#"{"name": "scripted"}"#);
+    cli.write(
+        "scripted/subako-package.json",
+        r#"{"abi": 1, "name": "scripted"}"#,
+    );
     cli.write("scripted/assets/tools.json", tools.to_string());
     cli.write(
         "scripted/module.wasm",

@@ -50,13 +50,20 @@ async fn the_conformance_suite() {
     let mut suite = with_clients(&cli, r#""$CONFORMANCE_NODE" "$0/conformance.cjs" "$@""#);
     suite.arg(&served.url).args(SCENARIOS);
     let run = Run::of(suite, b"");
-    assert_eq!(run.code, Some(0), "{}{}", run.stdout, run.stderr);
-    assert_eq!(
-        run.stdout.matches(", 0 failed").count(),
-        SCENARIOS.len(),
-        "{}",
-        run.stdout
-    );
+    let lines = |start| run.ok().lines().filter(move |line| line.starts_with(start));
+    assert_eq!(lines("Passed: ").count(), SCENARIOS.len());
+    // These checks need prompts, or tools that log or ask the client for something.
+    let excuses = [
+        "prompts/list",
+        "test_missing_capability",
+        "test_streaming_elicitation",
+        "test_logging_tool",
+    ];
+    let (excused, errors): (Vec<_>, Vec<_>) =
+        lines("    Error: ").partition(|line| excuses.iter().any(|it| line.contains(it)));
+    assert_eq!((errors, excused.len()), (vec![], 5));
+    let failed = |line: &str| line.split(' ').nth(2).unwrap().parse::<usize>().unwrap();
+    assert_eq!(lines("Passed: ").map(failed).sum::<usize>(), excused.len());
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use std::error::Error as StdError;
 use std::io;
 use std::net::IpAddr;
 
+use tokio::time::error::Elapsed;
 use wasmtime_wasi_http::Error;
 
 use crate::net::{Clients, Unresolved, root_cause};
@@ -62,6 +63,10 @@ pub(super) fn classify(error: &(dyn StdError + 'static)) -> Failure {
             }
             _ => Error::ConnectionTerminated,
         },
+        _ if cause.is::<Elapsed>() => {
+            why = "no connection was made in time".into();
+            Error::ConnectionTimeout
+        }
         _ if cause.downcast_ref().is_some_and(hyper::Error::is_parse) => Error::HttpProtocolError,
         _ => Error::ConnectionTerminated,
     };
