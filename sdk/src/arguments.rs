@@ -7,6 +7,8 @@ use serde_path_to_error::{Error, Segment};
 /// Whole numbers of up to this size are exact as an `f64`.
 const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 
+const MAX_EXACT_PASSES: usize = 32;
+
 /// `6.0` is an integer, and `null` for a member that cannot be null means that it is absent.
 /// Arguments that fit as they are go through unchanged.
 pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error<serde_json::Error>> {
@@ -18,14 +20,22 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error<serde_js
         return Err(first);
     };
     let mut is_changed = make_integers(&mut value);
+    let mut passes = 0;
     loop {
+        passes += 1;
         let error = match serde_path_to_error::deserialize(&value) {
             Ok(parsed) if is_changed => return Ok(parsed),
             // The fault is one that a tree hides, such as a repeated key.
             Ok(_) => return Err(first),
             Err(error) => error,
         };
-        if !drop_nulls(&mut value, &Vec::from_iter(error.path())) {
+        let mut path = Vec::from_iter(error.path());
+        if passes > MAX_EXACT_PASSES {
+            // The path may lead through a large map, whose entries would each take a pass.
+            let inner = path.len().saturating_sub(1);
+            path[..inner].fill(&Segment::Unknown);
+        }
+        if !drop_nulls(&mut value, &path) {
             return Err(if is_changed { error } else { first });
         }
         is_changed = true;
@@ -62,9 +72,11 @@ fn drop_nulls(value: &mut Value, path: &[&Segment]) -> bool {
             members.retain(|_, member| !member.is_null());
             true
         }
-        (value, [] | [Segment::Seq { .. }, ..]) => change_children(value, |child| {
-            drop_nulls(child, path.get(1..).unwrap_or(&[]))
-        }),
+        (value, [] | [Segment::Seq { .. } | Segment::Unknown, ..]) => {
+            change_children(value, |child| {
+                drop_nulls(child, path.get(1..).unwrap_or(&[]))
+            })
+        }
         _ => false,
     }
 }
@@ -113,6 +125,16 @@ mod tests {
             "changes": {"a": null, "b": -2}, "payment": {"by": "Card"}}"#;
         let order: Order = serde_json::from_str(clean).unwrap();
         assert_eq!(parse::<Order>(sloppy).unwrap(), order);
+    }
+
+    #[test]
+    fn a_large_map_does_not_take_a_pass_for_each_entry() {
+        let entries = (0..100_000).map(|key| format!(r#""{key}": {{"count": null}}"#));
+        let json = format!("{{{}}}", Vec::from_iter(entries).join(","));
+        assert_eq!(
+            parse::<BTreeMap<String, Order>>(&json).unwrap().len(),
+            100_000
+        );
     }
 
     #[test]

@@ -248,6 +248,16 @@ async fn an_encoding_is_never_guessed() {
         assert_contains(files(tool, args).await.error(), part);
     }
     assert_eq!(world.session.read(path).await.unwrap(), cp1252);
+    put(&world, "/volume/tmp/c", "Zu\u{308}rich").await;
+    for (path, text, encoding, part) in [
+        ("/volume/tmp/b", "ASCII", None, "is not UTF-8 text"),
+        ("/volume/tmp/c", "é", Some("cp1252"), "is UTF-8 text"),
+    ] {
+        let args = json!({"path": path, "text": text, "encoding": encoding, "append": true});
+        assert_contains(files("write", args).await.error(), part);
+    }
+    let composed = files("search", json!({"text": "Zürich"})).await.value();
+    assert_eq!(composed["matches"][0]["path"], "/volume/tmp/c");
     let found = files("search", json!({"text": "e"})).await.value();
     assert_eq!(found["matches"].as_array().unwrap().len(), 1);
     assert_contains(
@@ -298,6 +308,8 @@ async fn an_edit_replaces_exactly_what_it_was_asked_to() {
     assert_contains(edit("a.b", false).await.error(), "2 times");
     assert_contains(edit("a b", true).await.error(), "does not have");
     assert_contains(edit("", true).await.error(), "is empty");
+    let folder = files("write", json!({"path": format!("{path}/"), "text": ""})).await;
+    assert_contains(folder.error(), "name a file");
     assert_eq!(edit("a.b", true).await.value()["replaced"], 2);
     assert_eq!(world.session.read(path).await.unwrap(), b"$0 $0\nc");
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use witling_sdk::{Result, bail, tool};
 
 use crate::errors::{at, refused_write};
-use crate::text::{self, Codec};
+use crate::text::{self, Codec, Opened};
 
 /// An edit holds the file several times over, within the 512 MiB of a call.
 const MAX_EDITED: usize = 32 << 20;
@@ -47,11 +47,16 @@ pub fn write(
         encoding,
     }: Write,
 ) -> Result<Written> {
-    let (file, codec) = (Path::new(&path), Codec::named(encoding.as_deref())?);
+    if path.ends_with('/') || path.ends_with("/.") {
+        bail!("{path}: name a file; its folders are created with it");
+    }
+    let file = Path::new(&path);
+    let codec = Codec::named(encoding.as_deref())?;
     let has_text = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() > 0);
-    let bytes = match append && has_text {
-        true => continuation(&path, codec, &text)?,
-        false => codec.encode(&[codec.mark(), &text].concat())?,
+    let bytes = if append && has_text {
+        continuation(&path, codec, &text)?
+    } else {
+        codec.encode(&[codec.mark(), &text].concat())?
     };
     let write = || {
         fs::create_dir_all(file.with_file_name(""))?;
@@ -69,14 +74,24 @@ pub fn write(
 
 /// Encodes `text` as the file that it is to be added to.
 fn continuation(path: &str, given: Codec, text: &str) -> Result<Vec<u8>> {
-    let (opened, mut start) = (text::open(path, given)?, Vec::new());
-    if !text.is_ascii() {
-        opened.file.take(CHECKED).read_to_end(&mut start)?;
+    let Opened { file, codec, .. } = text::open(path, given)?;
+    let mut start = Vec::new();
+    file.take(CHECKED).read_to_end(&mut start)?;
+    let bytes = codec.encode(text)?;
+    // ASCII suits every encoding but UTF-16, which shows itself by its zero bytes.
+    if bytes.is_ascii() && codec.unit() == 1 && !start.contains(&0) {
+        return Ok(bytes);
     }
-    if opened.codec.decode(&start, true).is_none() {
-        bail!("{path} {}", opened.codec.not_text());
+    let Some(own) = codec.decode(&start, true) else {
+        bail!("{path} {}", codec.not_text());
+    };
+    if Codec::named(None)?
+        .decode(&start, true)
+        .is_some_and(|utf8| utf8 != own)
+    {
+        bail!("{path} is UTF-8 text; leave out `encoding`");
     }
-    opened.codec.encode(text)
+    Ok(bytes)
 }
 
 /// Writes under another name first, so that a full volume does not cost the earlier file. The
@@ -117,30 +132,35 @@ pub struct Edited {
 /// Replaces exact text in a file. The rest of the file, its encoding and its line ends stay.
 #[tool]
 pub fn edit(edit: Edit) -> Result<Edited> {
-    let (path, mut old, mut new) = (edit.path, edit.old_text, edit.new_text);
+    let Edit {
+        path,
+        old_text: mut old,
+        new_text: mut new,
+        ..
+    } = edit;
     if old.is_empty() {
         bail!("`old_text` is empty; to add text, use write with `append`");
     }
     let opened = text::open(&path, Codec::named(edit.encoding.as_deref())?)?;
-    let check_size = |len: u64| match len > MAX_EDITED as u64 {
-        true => bail!("{path}: an edited file may have {} MiB", MAX_EDITED >> 20),
-        false => Result::<()>::Ok(()),
-    };
-    check_size(opened.len)?;
-    let (codec, bytes) = (opened.codec, fs::read(&path).map_err(at(&path))?);
+    check_size(&path, opened.len)?;
+    let codec = opened.codec;
+    let bytes = fs::read(&path).map_err(at(&path))?;
     let (mark, mut rest) = bytes.split_at(bytes.len().min(opened.start as usize));
     let Some(text) = codec.decode(rest, false) else {
         bail!("{path} {}", codec.not_text());
     };
     // Models write a bare line feed, whatever they have read.
     let lines = text.matches('\n').count();
-    if lines > 0 && lines == text.matches("\r\n").count() {
+    let crlf_lines = text.matches("\r\n").count();
+    if crlf_lines > 0 && (crlf_lines == lines || !text.contains(&old)) {
         [old, new] = [old, new].map(|text| text.replace("\r\n", "\n").replace('\n', "\r\n"));
     }
     let replaced = text.matches(&old).count();
     if replaced == 0 {
         bail!("{path} does not have `old_text`; it must match exactly, white space included");
-    } else if replaced > 1 && !edit.replace_all {
+    } else if !edit.replace_all && text.find(&old) != text.rfind(&old) {
+        // Two occurrences may overlap, and then count as one.
+        let replaced = replaced.max(2);
         bail!(
             "{path} has `old_text` {replaced} times; add the text around the one that you mean, \
              or set `replace_all`"
@@ -148,12 +168,13 @@ pub fn edit(edit: Edit) -> Result<Edited> {
     }
 
     // Only the new text is encoded, since some encodings have two forms of one character.
-    let (new, mut edited) = (codec.encode(&new)?, mark.to_vec());
+    let new = codec.encode(&new)?;
+    let mut edited = mark.to_vec();
     for kept in text.split(&old).take(replaced) {
         let (kept, after) = rest.split_at(codec.source_len(rest, kept));
         edited.extend([kept, &new].concat());
         rest = &after[codec.source_len(after, &old)..];
-        check_size(edited.len() as u64)?;
+        check_size(&path, edited.len() as u64)?;
     }
     edited.extend(rest);
     replace(Path::new(&path), &edited).map_err(at(&path))?;
@@ -162,6 +183,13 @@ pub fn edit(edit: Edit) -> Result<Edited> {
         replaced,
         bytes: edited.len(),
     })
+}
+
+fn check_size(path: &str, len: u64) -> Result<()> {
+    if len > MAX_EDITED as u64 {
+        bail!("{path}: an edited file may have {} MiB", MAX_EDITED >> 20);
+    }
+    Ok(())
 }
 
 #[derive(Deserialize, JsonSchema)]

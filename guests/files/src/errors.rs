@@ -33,6 +33,12 @@ pub fn at(path: &str) -> impl Fn(io::Error) -> Error {
                  delete what is no longer needed"
                     .into()
             }
+            ErrorKind::DirectoryNotEmpty => {
+                "the folder is not empty; set `recursive` to delete it all".into()
+            }
+            ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
+                "a part of the path is a file, and not a folder".into()
+            }
             _ => error.to_string(),
         };
         Error::new(format!("{path}: {why}"))
@@ -52,9 +58,10 @@ pub fn refused_write(error: io::Error) -> io::Error {
 fn look_alike(path: &Path) -> Option<String> {
     let wanted = look(path.to_str()?);
     let parent = path.parent()?;
-    let parent = match parent.exists() || parent == Path::new("/volume") {
-        true => parent.to_str()?.into(),
-        false => look_alike(parent)?,
+    let parent = if parent.exists() || parent == Path::new("/volume") {
+        parent.to_str()?.into()
+    } else {
+        look_alike(parent)?
     };
     let mut others = children(&parent).ok()?.into_iter();
     others.find(|other| look(other) == wanted)
@@ -81,11 +88,9 @@ fn suggest(path: &str) -> String {
         _ => format!("\\u{unit:04x}"),
     };
     let json = serde_json::Value::from(path).to_string();
-    match json.is_ascii() {
-        true => format!("; did you mean {json}?"),
-        false => {
-            let escaped: String = json.encode_utf16().map(escape).collect();
-            format!("; did you mean {json}? In JSON, that is {escaped}")
-        }
+    if json.is_ascii() {
+        return format!("; did you mean {json}?");
     }
+    let escaped: String = json.encode_utf16().map(escape).collect();
+    format!("; did you mean {json}? In JSON, that is {escaped}")
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 use witling_sdk::{Result, bail, tool};
 
 use crate::Room;
@@ -65,26 +66,33 @@ pub struct Skipped {
 
 /// Finds the lines of text files that contain some text. It gives the first 50.
 #[tool]
-pub fn search(mut search: Search) -> Result<Found> {
+pub fn search(search: Search) -> Result<Found> {
     if !(1..=1000).contains(&search.text.len()) {
         bail!("the text to find must be 1 to 1000 bytes");
     }
+    // An accent may be a character of its own, as it is in text from a Mac.
+    let text = &search.text;
+    let mut needles = vec![text.nfc().collect(), text.clone(), text.nfd().collect()];
     if search.ignore_case {
-        search.text.make_ascii_lowercase();
+        needles
+            .iter_mut()
+            .for_each(|needle| needle.make_ascii_lowercase());
     }
+    needles.dedup();
     let mut searcher = Searcher {
-        search: &search,
+        needles,
+        ignore_case: search.ignore_case,
         codec: Codec::named(search.encoding.as_deref())?,
         found: Found::default(),
         room: Room::new(),
     };
     let mut pending = vec![search.path.clone()];
     while let Some(path) = pending.pop().filter(|_| !searcher.found.more) {
-        let searched = match Path::new(&path).is_file() {
-            true => searcher.file(&path),
-            false => children(&path)
-                .map(|paths| pending.extend(paths.into_iter().rev()))
-                .map_err(at(&path)),
+        let searched = if Path::new(&path).is_file() {
+            searcher.file(&path)
+        } else {
+            let paths = children(&path).map_err(at(&path));
+            paths.map(|paths| pending.extend(paths.into_iter().rev()))
         };
         match searched {
             // One file that cannot be read should not hide the matches in the others.
@@ -95,14 +103,16 @@ pub fn search(mut search: Search) -> Result<Found> {
     Ok(searcher.found)
 }
 
-struct Searcher<'a> {
-    search: &'a Search,
+struct Searcher {
+    /// The forms of the text to find.
+    needles: Vec<String>,
+    ignore_case: bool,
     codec: Codec,
     found: Found,
     room: Room,
 }
 
-impl Searcher<'_> {
+impl Searcher {
     fn file(&mut self, path: &str) -> Result<()> {
         let opened = text::open(path, self.codec)?;
         let (codec, mut offset) = (opened.codec, opened.start);
@@ -129,7 +139,8 @@ impl Searcher<'_> {
                 }
                 if goes_on {
                     // A match may lie across the end of a piece.
-                    let rest = text.len().saturating_sub(self.search.text.len() - 1);
+                    let longest = self.needles.iter().map(String::len).max().unwrap_or(1);
+                    let rest = text.len().saturating_sub(longest - 1);
                     done = source_len(text.ceil_char_boundary(rest));
                 }
             } else {
@@ -146,11 +157,9 @@ impl Searcher<'_> {
 
     /// The part of `line` around its first match.
     fn excerpt(&self, line: &str) -> Option<(usize, usize)> {
-        let needle = &self.search.text;
-        let at = match self.search.ignore_case {
-            true => line.to_ascii_lowercase().find(needle),
-            false => line.find(needle),
-        }?;
+        let folded = self.ignore_case.then(|| line.to_ascii_lowercase());
+        let find = |needle| Some((folded.as_deref().unwrap_or(line).find(needle)?, needle));
+        let (at, needle): (_, &String) = self.needles.iter().find_map(find)?;
         Some((
             line.ceil_char_boundary(at.saturating_sub(CONTEXT)),
             line.floor_char_boundary(at + needle.len() + CONTEXT),
@@ -159,7 +168,8 @@ impl Searcher<'_> {
 
     fn add(&mut self, found: Match) {
         let matches = &mut self.found.matches;
-        if matches.is_empty() | (matches.len() < MATCHES && self.room.take(&found)) {
+        let fits = matches.len() < MATCHES && self.room.take(&found);
+        if fits || matches.is_empty() {
             matches.push(found);
         } else {
             self.found.more = true;

@@ -108,17 +108,19 @@ impl Codec {
         } else if self.0 == UTF_16BE {
             return Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
         }
-        match self.0.encode(text) {
-            (bytes, _, false) => Ok(bytes.into()),
-            (.., true) => bail!("the text has a character that {} lacks", self.0.name()),
+        let (bytes, ..) = self.0.encode(text);
+        // A character that the encoding lacks becomes other characters.
+        if self.0.decode_without_bom_handling(&bytes).0 != text {
+            bail!("the text has a character that {} lacks", self.0.name());
         }
+        Ok(bytes.into())
     }
 
     /// What the model is told when `decode` gives nothing. It reads on from the file's name.
     pub fn not_text(self) -> String {
         format!(
-            "is not {} text; if you know its encoding, such as windows-1252 or utf-16le, \
-             pass that as `encoding`",
+            "is not {} text, or has a NUL; if you know its encoding, such as windows-1252 or \
+             utf-16le, pass that as `encoding`",
             self.0.name()
         )
     }

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Host;
@@ -9,7 +10,7 @@ use crate::load::{self, ChildSettings};
 use crate::net::{self, Clients, Proxy};
 use crate::run::Runtime;
 use crate::storage::Storage;
-use crate::types::{Error, Limits};
+use crate::types::{Error, Limits, Total};
 use crate::util::expand_home;
 
 const DEFAULT_CONCURRENCY: u32 = 512;
@@ -207,11 +208,13 @@ impl HostBuilder {
             net::read_certificates(&path, &mut roots).map_err(Error::io(&path))?;
         }
         let storage = Storage::new(state_dir, self.volume_quota, self.sync);
+        let memory = Arc::<Total>::default();
         let runtime = Runtime::start(
             self.concurrency,
             self.expected_memory,
             storage,
-            Clients::new(roots, proxy),
+            Clients::new(roots, proxy, memory.clone()),
+            memory,
         )
         .map_err(|error| Error::Start(format!("{error:#}")))?;
         let child = self.compiler.map(|program| ChildSettings {

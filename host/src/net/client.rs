@@ -19,10 +19,11 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::timeout;
 use wasmtime_wasi_http::WasiBody;
 
-use super::connector::{Connector, HasAnswered};
+use super::connector::{Connector, HasAnswered, Room};
 use super::resolver::Resolver;
 use super::retry::{self, Recording};
 use super::{BoxError, Proxy, proxy, tls};
+use crate::types::Total;
 use crate::util::{lock, unblock};
 
 const IN_FLIGHT: usize = 1024;
@@ -50,6 +51,7 @@ pub(crate) struct Clients {
     /// serves only the requests that could have made it.
     pools: Mutex<HashMap<Vec<IpNet>, Client>>,
     lookups: Arc<Semaphore>,
+    room: Room,
     /// Has a permit for each request that guests may have in flight.
     pub(crate) in_flight: Arc<Semaphore>,
 }
@@ -63,12 +65,17 @@ pub(crate) struct Reach {
 }
 
 impl Clients {
-    pub(crate) fn new(extra_roots: RootCertStore, proxy: Option<Proxy>) -> Self {
+    pub(crate) fn new(
+        extra_roots: RootCertStore,
+        proxy: Option<Proxy>,
+        memory: Arc<Total>,
+    ) -> Self {
         Clients {
             extra_roots,
             tls: OnceCell::new(),
             proxy: proxy.map(Arc::new),
             pools: Mutex::default(),
+            room: Room::new(memory),
             lookups: Arc::new(Semaphore::new(LOOKUPS)),
             in_flight: Arc::new(Semaphore::new(IN_FLIGHT)),
         }
@@ -90,7 +97,8 @@ impl Clients {
         {
             head.headers.insert(PROXY_AUTHORIZATION, value);
         }
-        let (tls, recording) = (self.tls().await, Recording::new(body));
+        let tls = self.tls().await;
+        let recording = Recording::new(body);
         let unpooled = || builder(0).build(self.connector(tls, &reach.exceptions));
         let client = if reach.keeps_connection {
             self.pool(tls, &reach.exceptions)
@@ -118,7 +126,11 @@ impl Clients {
         if pools.len() >= POOLS && !pools.contains_key(exceptions) {
             pools.clear();
         }
-        let make = || builder(IDLE_PER_ORIGIN).build(self.connector(tls, exceptions));
+        let make = || {
+            let mut connector = self.connector(tls, exceptions);
+            connector.room = Some(self.room.clone());
+            builder(IDLE_PER_ORIGIN).build(connector)
+        };
         pools.entry(exceptions.into()).or_insert_with(make).clone()
     }
 
@@ -128,9 +140,12 @@ impl Clients {
     pub(crate) async fn for_operator(&self) -> Client {
         let mut tls = ClientConfig::clone(self.tls().await);
         tls.alpn_protocols.clear();
-        let mut connector = self.connector(&tls.into(), &[]);
-        (connector.resolver, connector.proxy) = (connector.resolver.unrestricted(), None);
-        builder(IDLE_PER_ORIGIN).build(connector)
+        builder(IDLE_PER_ORIGIN).build(Connector {
+            tls: tls.into(),
+            resolver: Resolver::for_operator(),
+            proxy: None,
+            room: None,
+        })
     }
 
     async fn tls(&self) -> &Arc<ClientConfig> {
@@ -149,6 +164,7 @@ impl Clients {
                 lookups: self.lookups.clone(),
             },
             proxy: self.proxy.clone(),
+            room: None,
         }
     }
 }
@@ -172,6 +188,10 @@ async fn attempt(
     if let Some(HasAnswered(flag)) = response.extensions().get() {
         flag.store(true, Relaxed);
     }
+    // hyper has no such limit for HTTP/2.
+    if response.headers().len() > HEADERS {
+        return Err(format!("its response has more than {HEADERS} headers").into());
+    }
     Ok(response)
 }
 
@@ -182,6 +202,10 @@ fn builder(idle_per_origin: usize) -> Builder {
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(idle_per_origin)
         .http1_max_headers(HEADERS)
+        // curl takes these too.
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
         .http2_max_header_list_size(HEADER_BYTES)
         .http2_keep_alive_interval(SILENCE)
         .http2_keep_alive_timeout(SILENCE)

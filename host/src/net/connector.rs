@@ -16,14 +16,20 @@ use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use tokio::net::TcpStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tower_service::Service;
 
 use super::resolver::Resolver;
 use super::{BoxError, Proxy};
+use crate::types::{Reservation, Total};
 use crate::util::BoxFuture;
 
 /// This covers the name's lookup, the proxy's tunnel and the TLS handshake too.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+const MAX_KEPT: usize = 256;
+/// hyper's buffer keeps the size that the last download gave it, and TLS has its own.
+const KEPT_BYTES: usize = 512 << 10;
 
 type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
 
@@ -32,6 +38,28 @@ pub(crate) struct Connector {
     pub(super) tls: Arc<ClientConfig>,
     pub(super) resolver: Resolver,
     pub(super) proxy: Option<Arc<Proxy>>,
+    /// What a connection takes from, if it is to be kept for guests.
+    pub(super) room: Option<Room>,
+}
+
+/// The room for connections that outlive their calls.
+#[derive(Clone)]
+pub(super) struct Room {
+    places: Arc<Semaphore>,
+    memory: Arc<Total>,
+}
+
+impl Room {
+    pub(super) fn new(memory: Arc<Total>) -> Self {
+        let places = Arc::new(Semaphore::new(MAX_KEPT));
+        Room { places, memory }
+    }
+
+    fn take(&self) -> Option<(OwnedSemaphorePermit, Reservation)> {
+        let mut memory = Reservation::new(&self.memory);
+        memory.resize(KEPT_BYTES).ok()?;
+        Some((self.places.clone().try_acquire_owned().ok()?, memory))
+    }
 }
 
 /// A connection, with what the client must know of it.
@@ -39,6 +67,9 @@ pub(crate) struct Link {
     stream: Stream,
     /// Whether its requests go to the proxy itself, and not through a tunnel.
     is_forwarded: bool,
+    /// Whether it must be closed after its first request, for want of room.
+    is_transient: bool,
+    _place: Option<(OwnedSemaphorePermit, Reservation)>,
 }
 
 /// Whether a connection has carried a response. hyper attaches this to its responses and errors.
@@ -48,33 +79,41 @@ pub(super) struct HasAnswered(pub(super) Arc<AtomicBool>);
 impl Connector {
     async fn connect(self, uri: Uri) -> Result<Link, BoxError> {
         let is_forwarded = self.proxy.is_some() && uri.scheme() != Some(&Scheme::HTTPS);
-        let Some(proxy) = &self.proxy else {
-            let stream = HttpsConnector::from((tcp(self.resolver), self.tls))
-                .call(uri)
-                .await?;
-            return Ok(Link {
-                stream,
-                is_forwarded,
-            });
+        let stream = match &self.proxy {
+            Some(proxy) => self.through(proxy, uri, is_forwarded).await?,
+            None => {
+                HttpsConnector::from((tcp(self.resolver), self.tls))
+                    .call(uri)
+                    .await?
+            }
         };
-        self.resolver.screen(uri.host().unwrap_or_default()).await?;
-        // The operator named the proxy, so it may be at any address.
-        let mut to_proxy = tcp(self.resolver.unrestricted());
-        let stream = if is_forwarded {
-            Stream::Http(to_proxy.call(proxy.uri.clone()).await?)
-        } else {
-            let tunnel = Tunnel::new(proxy.uri.clone(), to_proxy);
-            let tunnel = proxy
-                .authorization
-                .iter()
-                .cloned()
-                .fold(tunnel, Tunnel::with_auth);
-            HttpsConnector::from((tunnel, self.tls)).call(uri).await?
-        };
+        let place = self.room.as_ref().and_then(Room::take);
         Ok(Link {
             stream,
             is_forwarded,
+            is_transient: self.room.is_some() && place.is_none(),
+            _place: place,
         })
+    }
+
+    async fn through(
+        &self,
+        proxy: &Proxy,
+        uri: Uri,
+        is_forwarded: bool,
+    ) -> Result<Stream, BoxError> {
+        self.resolver.screen(uri.host().unwrap_or_default()).await?;
+        let mut to_proxy = tcp(Resolver::for_operator());
+        if is_forwarded {
+            return Ok(Stream::Http(to_proxy.call(proxy.uri.clone()).await?));
+        }
+        let mut tunnel = Tunnel::new(proxy.uri.clone(), to_proxy);
+        if let Some(value) = &proxy.authorization {
+            tunnel = tunnel.with_auth(value.clone());
+        }
+        HttpsConnector::from((tunnel, self.tls.clone()))
+            .call(uri)
+            .await
     }
 }
 
@@ -107,6 +146,9 @@ impl Service<Uri> for Connector {
 impl Connection for Link {
     fn connected(&self) -> Connected {
         let connected = self.stream.connected().proxy(self.is_forwarded);
+        if self.is_transient {
+            connected.poison();
+        }
         connected.extra(HasAnswered::default())
     }
 }

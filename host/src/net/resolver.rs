@@ -1,7 +1,7 @@
 //! Looks names up, and leaves out the addresses that may not be connected to.
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{io, vec};
@@ -36,12 +36,14 @@ pub(crate) struct Resolver {
 }
 
 impl Resolver {
-    /// One that allows every address.
-    pub(super) fn unrestricted(&self) -> Self {
+    /// One for a server that the operator named, which may be at any address. No guest's lookups
+    /// can hold it up.
+    pub(super) fn for_operator() -> Self {
+        static LOOKUPS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(16)));
         let everywhere = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
         Resolver {
             exceptions: everywhere.into(),
-            lookups: self.lookups.clone(),
+            lookups: LOOKUPS.clone(),
         }
     }
 

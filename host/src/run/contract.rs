@@ -134,10 +134,13 @@ impl ToolSchemas {
 impl Schema {
     fn new(compiler: &mut Compiler, schema: &Json) -> Result<Self, Unusable> {
         let schema = serde_json::from_str(schema.as_str())?;
-        Ok(Schema {
-            checker: compiler.compile(&schema)?,
-            plain: Plain::new(&schema, Side::Input),
-        })
+        let mut checker = compiler.compile(&schema)?;
+        let plain = compiler.plain(&schema, Side::Input);
+        if let Some(root) = plain.root.as_object().filter(|_| plain.had_nullable) {
+            let translated = plain.with_definitions(root.clone()).into();
+            checker = compiler.compile(&translated).unwrap_or(checker);
+        }
+        Ok(Schema { checker, plain })
     }
 
     /// Tidies `value` and checks it. If tidying changed it, this gives what it became.

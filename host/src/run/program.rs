@@ -64,18 +64,18 @@ impl Program {
             .linker
             .instantiate_pre(component)
             .context("it imports what witling lacks, so compose it with a provider first")?;
-        let exports = match export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")? {
-            _ if is_command => {
-                let run = export::<(), command::Ended>(&pre, command::INTERFACE, "run")?;
-                Exports::Command(
-                    run.context("it cannot run as a cli: it does not export `wasi:cli/run`")?,
-                )
-            }
-            Some(call) => Exports::Dispatch {
-                call,
-                tools: export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?,
-            },
-            None => Exports::Functions(Functions::of(component, wasm)),
+        let exports = if is_command {
+            let run = export::<(), command::Ended>(&pre, command::INTERFACE, "run")?;
+            Exports::Command(
+                run.context("it cannot run as a cli: it does not export `wasi:cli/run`")?,
+            )
+        } else if let Some(call) =
+            export::<(&str, &str), Reply<wit::Answer>>(&pre, DISPATCH, "call")?
+        {
+            let tools = export::<(), Reply<Vec<wit::Tool>>>(&pre, CATALOG, "tools")?;
+            Exports::Dispatch { call, tools }
+        } else {
+            Exports::Functions(Functions::of(component, wasm))
         };
         if matches!(&exports, Exports::Functions(functions) if functions.is_empty()) {
             bail!("the component does not export `{DISPATCH}`, or any other function");

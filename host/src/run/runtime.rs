@@ -31,6 +31,7 @@ impl Runtime {
         expected_memory: Option<u64>,
         storage: Storage,
         clients: Clients,
+        memory: Arc<Total>,
     ) -> wasmtime::Result<Self> {
         let queue = Queue::new(concurrency);
         let engine = engine::start(queue.capacity(), expected_memory)?;
@@ -41,7 +42,7 @@ impl Runtime {
             storage: Arc::new(storage),
             clients: Arc::new(clients),
             images: Decoder::new(),
-            memory: Arc::default(),
+            memory,
         })
     }
 

@@ -16,7 +16,7 @@ use super::results::Presenter;
 use super::served::{Invocation, ServedPackage};
 use super::state::State;
 use crate::util::{lock, milliseconds};
-use crate::{Call, Error, Event, Router, Session};
+use crate::{Call, Error, Event, Report, Router, Session};
 
 /// The most gateway calls that a record names.
 const MAX_GATEWAY_CALLS: usize = 32;
@@ -118,16 +118,21 @@ impl State {
             host: &self.host,
             id: &id,
         };
-        let result = match &report {
+        let present = async |report: &Report| {
             // The result is a copy of the report, and saving a part of it takes another.
-            Some(report) => match self.host.reserve(3 * report_size(report)) {
-                Ok(_memory) => Ok(Box::pin(presenter.present(&report.outcome)).await),
-                Err(_) => Err(Unavailable::Because(
-                    self.no_memory_for("the answer of this call, which has run"),
-                )),
-            },
-            None => Err(cancelled()),
+            let _memory = self.host.reserve(3 * report_size(report))?;
+            Box::pin(presenter.present(&report.outcome)).await
         };
+        let presented = match &report {
+            Some(report) => cancel.run_until_cancelled(present(report)).await,
+            None => None,
+        };
+        let busy = |_: Error| {
+            Unavailable::Because(self.no_memory_for("the answer of this call, which has run"))
+        };
+        let result = presented
+            .ok_or_else(cancelled)
+            .and_then(|it| it.map_err(busy));
         let gateway: Vec<GatewayCall> = std::mem::take(&mut lock(&gateway_calls));
         let record = Record {
             id,

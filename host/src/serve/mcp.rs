@@ -1,6 +1,7 @@
 //! MCP's requests, whatever carries them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
@@ -27,6 +28,7 @@ pub(super) struct Handler {
     state: Arc<State>,
     /// Over HTTP, each request brings its own.
     caller: Option<Caller>,
+    is_initialized: Arc<AtomicBool>,
 }
 
 impl Handler {
@@ -38,13 +40,18 @@ impl Handler {
             client: None,
             headers: None,
         });
-        Handler { state, caller }
+        Handler {
+            state,
+            caller,
+            is_initialized: Arc::default(),
+        }
     }
 
     pub(super) fn http(state: Arc<State>) -> Self {
         Handler {
             state,
             caller: None,
+            is_initialized: Arc::default(),
         }
     }
 
@@ -173,6 +180,9 @@ impl ServerHandler for Handler {
 
     /// How a client that shook hands on stdio hears of changes.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if self.is_initialized.swap(true, Relaxed) {
+            return;
+        }
         let state = self.state.clone();
         let mut listed = state.catalog.listed.subscribe();
         tokio::spawn(async move {

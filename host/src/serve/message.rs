@@ -64,7 +64,8 @@ pub(super) fn split(message: &mut Vec<u8>, mut memory: Reservation) -> Result<He
     surrogates::repair(message);
     let text = valid_part(message);
     let mut arguments = None;
-    if let Some(place) = member(text, &["params", "arguments"])
+    let given = member(text, &["params", "arguments"]);
+    if let Some(place) = given
         && place.starts_with('{')
     {
         memory.grow(place.len())?;
@@ -72,6 +73,9 @@ pub(super) fn split(message: &mut Vec<u8>, mut memory: Reservation) -> Result<He
         if arguments.is_some() {
             *message = replace(text, place, "{}").into();
         }
+    } else if let Some(place @ "null") = given {
+        // Some clients write this for a tool that takes no arguments.
+        *message = replace(text, place, "{}").into();
     }
     let tree = tree_size(valid_part(message));
     if tree > MAX_TREE.bytes() {

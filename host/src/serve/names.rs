@@ -24,8 +24,10 @@ pub(super) fn qualified(package: &str, tool: &str) -> String {
 
 /// Puts `_` before a name that starts as Gemini does not allow. The tool answers to both.
 pub(super) fn portable(name: &str) -> String {
+    if starts_well(name) {
+        return name.into();
+    }
     match format!("_{name}") {
-        _ if starts_well(name) => name.into(),
         longer if longer.len() > MAX_NAME => marked(&longer, name, MAX_NAME),
         longer => longer,
     }

@@ -1,17 +1,24 @@
 //! What the model is shown of an outcome.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
+use tokio::time::{Instant, timeout_at};
 
 use super::log::Log;
 use super::message;
 use super::schemas::{NOTES, Output, SAVED, TEXT};
 use crate::util::json::compact;
-use crate::{Abi, Answer, Content, Crash, CrashKind, Host, Image, Outcome, ServeConfig, Session};
+use crate::{
+    Abi, Answer, Content, Crash, CrashKind, Error, Host, Image, Outcome, ServeConfig, Session,
+};
 
 /// How much is shown of a text that is saved.
 const PREVIEW: usize = 2 << 10;
+/// How long the images of one result may wait to be made smaller. All calls share the decoders.
+const SHRINKING: Duration = Duration::from_secs(30);
 
 pub(super) struct Presenter<'a> {
     pub(super) host: &'a Host,
@@ -25,14 +32,15 @@ pub(super) struct Presenter<'a> {
 }
 
 impl Presenter<'_> {
-    pub(super) async fn present(&self, outcome: &Outcome) -> CallToolResult {
+    /// Fails only if there is no memory for checking the result.
+    pub(super) async fn present(&self, outcome: &Outcome) -> Result<CallToolResult, Error> {
         let message = match outcome {
             Outcome::Ok(answer) => return self.answer(answer).await,
             Outcome::Error(message) | Outcome::Refused(message) => message.clone(),
             Outcome::Crash(crash) => stopped(crash, self.abi),
         };
         let (text, _) = self.fit(message, self.text_budget(), ".txt").await;
-        CallToolResult::error(vec![ContentBlock::text(text)])
+        Ok(CallToolResult::error(vec![ContentBlock::text(text)]))
     }
 
     /// Every text is sent twice: as a block, and in the structured content.
@@ -42,7 +50,7 @@ impl Presenter<'_> {
             .min(self.settings.result_total / 2)
     }
 
-    async fn answer(&self, answer: &Answer) -> CallToolResult {
+    async fn answer(&self, answer: &Answer) -> Result<CallToolResult, Error> {
         let (text, suffix) = match answer.value.decode() {
             Ok(text) => (text, ".txt"),
             Err(_) => (answer.value.to_string(), ".json"),
@@ -58,12 +66,12 @@ impl Presenter<'_> {
             .filter_map(|block| Some(&*block.as_text()?.text));
         let structured = self
             .structured(answer, text.as_deref(), saved, notes.collect())
-            .await;
+            .await?;
 
         blocks.splice(..0, text.map(ContentBlock::text));
         let mut result = CallToolResult::success(blocks);
         result.structured_content = structured.map(message::wrap);
-        result
+        Ok(result)
     }
 
     /// Some clients show the model only this, so it says all that the blocks of text say.
@@ -73,29 +81,29 @@ impl Presenter<'_> {
         text: Option<&str>,
         saved: Option<String>,
         notes: Vec<&str>,
-    ) -> Option<String> {
-        let with_notes = |object: String| match (&object[..object.len() - 1], json!(notes)) {
-            _ if notes.is_empty() => object,
-            ("{", notes) => format!(r#"{{"{NOTES}":{notes}}}"#),
-            (members, notes) => format!(r#"{members},"{NOTES}":{notes}}}"#),
-        };
-        let value = answer.value.as_str();
-        match (saved, self.output) {
-            (Some(path), _) => Some(with_notes(json!({TEXT: text, SAVED: path}).to_string())),
-            (None, None) => value
-                .starts_with('{')
-                .then(|| compact(value))?
-                .map(with_notes),
-            (None, Some(output)) => {
-                let object = output.structure(value).as_deref().and_then(compact);
-                Some(match (object.map(with_notes), text) {
-                    (Some(object), _) if output.admits(&object, self.host).await => object,
-                    // A client would fail the whole call for a value that does not fit.
-                    (_, Some(text)) => with_notes(json!({TEXT: text}).to_string()),
-                    (_, None) => json!({TEXT: notes.join("\n")}).to_string(),
-                })
-            }
+    ) -> Result<Option<String>, Error> {
+        let with_notes = |object| with_notes(object, &notes);
+        if let Some(path) = saved {
+            return Ok(Some(with_notes(
+                json!({TEXT: text, SAVED: path}).to_string(),
+            )));
         }
+        let value = answer.value.as_str();
+        let Some(output) = self.output else {
+            let object = Some(value).filter(|value| value.starts_with('{'));
+            return Ok(object.and_then(compact).map(with_notes));
+        };
+        let object = output.structure(value).as_deref().and_then(compact);
+        if let Some(object) = object.map(with_notes)
+            && output.admits(&object, self.host).await?
+        {
+            return Ok(Some(object));
+        }
+        // A client would fail the whole call for a value that does not fit.
+        Ok(Some(match text {
+            Some(text) => with_notes(json!({TEXT: text}).to_string()),
+            None => json!({TEXT: notes.join("\n")}).to_string(),
+        }))
     }
 
     /// The blocks that follow a value whose text has `used` bytes.
@@ -108,7 +116,8 @@ impl Presenter<'_> {
                 sizes.push(image.data.len());
             }
         }
-        let (texts, text_left) = (texts.join("\n"), self.text_budget().saturating_sub(used));
+        let texts = texts.join("\n");
+        let text_left = self.text_budget().saturating_sub(used);
         let left = self
             .settings
             .result_total
@@ -116,7 +125,9 @@ impl Presenter<'_> {
         // An image is sent in base64.
         let most = fair_share(sizes, left / 4 * 3);
 
-        let (mut blocks, texts_fit) = (Vec::new(), texts.len() <= text_left);
+        let until = Instant::now() + SHRINKING;
+        let texts_fit = texts.len() <= text_left;
+        let mut blocks = Vec::new();
         if !texts_fit {
             let (start, _) = self.fit(texts, text_left, "-text.txt").await;
             blocks.push(ContentBlock::text(start));
@@ -124,7 +135,7 @@ impl Presenter<'_> {
         for (index, part) in content.iter().enumerate() {
             match part {
                 Content::Text(text) if texts_fit => blocks.push(ContentBlock::text(text)),
-                Content::Image(image) => blocks.push(self.image(image, index, most).await),
+                Content::Image(image) => blocks.push(self.image(image, index, most, until).await),
                 _ => {}
             }
         }
@@ -132,7 +143,13 @@ impl Presenter<'_> {
     }
 
     /// Shows `image` in `most` bytes, or else says where it is.
-    async fn image(&self, image: &Image, index: usize, most: usize) -> ContentBlock {
+    async fn image(
+        &self,
+        image: &Image,
+        index: usize,
+        most: usize,
+        until: Instant,
+    ) -> ContentBlock {
         let Image {
             mime_type,
             width,
@@ -151,7 +168,10 @@ impl Presenter<'_> {
         };
         if data.len() <= most {
             return show(image);
-        } else if let Some(smaller) = self.host.shrink_image(image, most).await {
+        }
+        if Instant::now() < until
+            && let Ok(Some(smaller)) = timeout_at(until, self.host.shrink_image(image, most)).await
+        {
             return show(&smaller);
         }
         let suffix = format!("-{index}.{}", mime_type.trim_start_matches("image/"));
@@ -196,6 +216,16 @@ impl Presenter<'_> {
             .map_err(|error| self.log.explain(&error))?;
         Ok(path)
     }
+}
+
+/// Adds a member to the compact text of an object, if there are any notes.
+fn with_notes(mut object: String, notes: &[&str]) -> String {
+    if notes.is_empty() {
+        return object;
+    }
+    object.pop();
+    let comma = if object == "{" { "" } else { "," };
+    format!(r#"{object}{comma}"{NOTES}":{}}}"#, json!(notes))
 }
 
 /// The most that each of several things may have of `total`. What a small one leaves goes to the rest.

@@ -12,6 +12,8 @@ use crate::{Json, Package, Tool};
 /// Model APIs take a name of 64 characters, and clients put `mcp__SERVER__` or the like before ours.
 const PREFIX: &str = "mcp__witling__";
 
+const TYPES: &str = "string, number, integer, boolean, object, array and null";
+
 /// Gives the warnings, or else the first mistake.
 pub(super) fn review(
     package: &Package,
@@ -61,14 +63,17 @@ pub(super) fn review(
 fn check(schema: &Json, compiler: &mut Compiler) -> Result<Value, String> {
     let schema: Value = schema.decode().map_err(|error| error.to_string())?;
     let valid = jsonschema::meta::options().validate(&schema);
-    valid.map_err(|error| format!("at #{}: {error}", error.instance_path()))?;
+    valid.map_err(|error| match error.instance_path().as_str() {
+        path if path.ends_with("/type") => format!("at #{path}: a type is one of {TYPES}"),
+        path => format!("at #{path}: {error}"),
+    })?;
     if let Some(reference) = References::new(&schema).broken() {
         return Err(format!(
             "$ref {reference:?} leads to nothing within the schema"
         ));
     }
     // Only compiling finds a pattern that is no regular expression.
-    let listed = Input::new(&schema).1.into();
+    let listed = Input::new(&schema, compiler).1.into();
     match compiler.compile(&listed) {
         Err(invalid @ Unusable::Invalid(_)) => Err(invalid.to_string()),
         _ => Ok(listed),

@@ -127,7 +127,7 @@ fn describe(
     name: String,
     compiler: &mut Compiler,
 ) -> Result<(model::Tool, Entry), Error> {
-    let (input, input_schema) = Input::new(&tool.input_schema.decode()?);
+    let (input, input_schema) = Input::new(&tool.input_schema.decode()?, compiler);
     let output = tool.output_schema.as_ref().map(Json::decode).transpose()?;
     let (output, output_schema) = output.map(|schema| Output::new(&schema, compiler)).unzip();
     // Some model APIs refuse an empty description, and others a missing one.
@@ -151,14 +151,15 @@ fn describe(
 
 /// Stands for the functions of a package that cannot list them.
 fn catch_all(package: &Package, listed_name: &str) -> model::Tool {
-    let (_, schema) = Input::new(&json!({
+    let schema = json!({
         "properties": {
             "function": {"type": "string", "description": "Its name, as in namespace.name."},
             // Any value is taken, but clients send a parameter that has no one type as a string.
             "args": {"type": "object", "additionalProperties": true, "description": "Its arguments."},
         },
         "required": ["function"],
-    }));
+    });
+    let (_, schema) = Input::new(&schema, &mut Compiler::default());
     let about = package.description().unwrap_or_default();
     let description = format!(
         "Calls a function of {} by its name. {about}",

@@ -18,24 +18,25 @@ pub(super) const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 pub(crate) fn member<'a>(json: &'a str, keys: &[&str]) -> Option<&'a str> {
     keys.iter().try_fold(json, |json, key| {
         let mut found = None;
-        let mut parser = serde_json::Deserializer::from_str(json);
-        let visitor = Member {
-            key,
-            found: &mut found,
-        };
-        parser.deserialize_map(visitor).ok()?;
+        each_member(json, |name, value| {
+            found = (name == *key).then_some(value).or(found)
+        })?;
         found
     })
+}
+
+/// Shows `visit` each key of an object, with its value. Gives nothing if `json` is no object.
+pub(crate) fn each_member<'a>(json: &'a str, visit: impl FnMut(&str, &'a str)) -> Option<()> {
+    serde_json::Deserializer::from_str(json)
+        .deserialize_map(Members(visit))
+        .ok()
 }
 
 /// A member of an object whose text may be cut short.
 pub(crate) fn early_member<'a>(start: &'a [u8], key: &str) -> Option<&'a str> {
     let mut found = None;
-    let visitor = Member {
-        key,
-        found: &mut found,
-    };
-    _ = serde_json::Deserializer::from_slice(start).deserialize_map(visitor);
+    let visit = |name: &str, value| found = (name == key).then_some(value).or(found);
+    _ = serde_json::Deserializer::from_slice(start).deserialize_map(Members(visit));
     found
 }
 
@@ -124,26 +125,21 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-struct Member<'a, 'de> {
-    key: &'a str,
-    found: &'a mut Option<&'de str>,
-}
+struct Members<F>(F);
 
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Visitor<'de> for Member<'_, 'de> {
+impl<'de, F: FnMut(&str, &'de str)> Visitor<'de> for Members<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<(), A::Error> {
         while let Some((Key(key), value)) = members.next_entry::<_, &RawValue>()? {
-            if key == self.key {
-                *self.found = Some(value.get());
-            }
+            self.0(&key, value.get());
         }
         Ok(())
     }

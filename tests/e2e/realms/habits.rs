@@ -8,7 +8,7 @@ use crate::support::{Expect, assert_contains};
 #[tokio::test]
 async fn a_whole_float_is_an_integer_and_a_needless_null_is_absent() {
     let schema = json!({"type": "object", "required": ["n"], "properties": {
-        "n": {"type": "integer"}, "page": {"type": "object"}, "clear": {"type": ["string", "null"]},
+        "n": {"type": "integer"}, "page": {"type": "object"}, "clear": {"type": "string", "nullable": true},
     }});
     let package = Realm::echoing(&[("a", schema.clone(), json!({}))])
         .load()

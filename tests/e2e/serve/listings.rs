@@ -25,6 +25,7 @@ async fn a_listing_changes_and_what_worked_goes_on_working() {
     for name in ["_3d__pick", "3d__pick"] {
         assert_eq!(said(&served.call(name, json!({"input": "a"})).await), "a");
     }
+    assert_eq!(said(&served.call("3d__count", Value::Null).await), "{}");
     let sloppy = served.call("3d__count", json!({"m": null, "n": 6.0})).await;
     assert_eq!(said(&sloppy), r#"{"n":6}"#);
 }
@@ -191,4 +192,12 @@ async fn a_page_of_files_fits_in_a_result_of_any_size() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_package_can_be_both_listed_and_on_the_gateway() {
+    let cli = configured("packages.wat.source = %reactor-wat");
+    let served = Served::with(&cli, &["wat", "files", "--with=files"]).await;
+    let relayed = upstreams::relay(&served, "files.list", json!({})).await;
+    assert_eq!(relayed, served.call("files__list", json!({})).await);
 }

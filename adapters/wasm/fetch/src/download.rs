@@ -80,10 +80,10 @@ fn inflate<'a>(mut raw: Raw<'a>) -> io::Result<Box<dyn Read + 'a>> {
     raw.read_exact(&mut start)?;
     let has_header = start[0] & 0x8f == 8 && u16::from_be_bytes(start).is_multiple_of(31);
     let body = Cursor::new(start).chain(raw);
-    Ok(match has_header {
-        true => Box::new(ZlibDecoder::new(body)),
-        false => Box::new(DeflateDecoder::new(body)),
-    })
+    if has_header {
+        return Ok(Box::new(ZlibDecoder::new(body)));
+    }
+    Ok(Box::new(DeflateDecoder::new(body)))
 }
 
 /// Refills `block` with one byte more than can be inline, or with all that is left.

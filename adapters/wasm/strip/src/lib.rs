@@ -12,7 +12,9 @@ use oxc::diagnostics::Diagnostics;
 use oxc::parser::Parser;
 use oxc::semantic::SemanticBuilder;
 use oxc::span::SourceType;
-use oxc::syntax::module_record::{ExportExportName, ExportImportName, ModuleRecord};
+use oxc::syntax::module_record::{
+    ExportExportName, ExportImportName, ExportLocalName, ModuleRecord,
+};
 use oxc::transformer::{TransformOptions, Transformer};
 
 use exports::witling::internal::stripper::{Failure, Guest, Stripped};
@@ -32,9 +34,10 @@ impl Guest for Stripper {
         let check = |found: &Diagnostics| first_error(&path, &text, found).map_or(Ok(()), Err);
         let allocator = Allocator::default();
         let only_declares = path.ends_with(".d.ts");
-        let language = match only_declares {
-            true => SourceType::d_ts(),
-            false => SourceType::ts(),
+        let language = if only_declares {
+            SourceType::d_ts()
+        } else {
+            SourceType::ts()
         };
         let parsed = Parser::new(&allocator, &text, language.with_module(true)).parse();
         check(&parsed.diagnostics)?;
@@ -103,10 +106,18 @@ fn exported(module: &ModuleRecord<'_>) -> BTreeSet<String> {
 fn passed_on(module: &ModuleRecord<'_>) -> Vec<String> {
     let entries = module.indirect_export_entries.iter();
     let names = entries.filter_map(|entry| match &entry.import_name {
-        ExportImportName::Name(name) => Some(name.name.to_string()),
+        ExportImportName::Name(name) => Some(name),
         _ => None,
     });
-    names.collect()
+    let entries = module.local_export_entries.iter();
+    let default = entries.filter_map(|entry| match &entry.local_name {
+        ExportLocalName::Default(name) => Some(name),
+        _ => None,
+    });
+    names
+        .chain(default)
+        .map(|name| name.name.to_string())
+        .collect()
 }
 
 /// A warning counts too, because oxc warns when its output would not do what the source does.

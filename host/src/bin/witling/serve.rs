@@ -38,7 +38,7 @@ pub(crate) struct ServeArgs {
     #[arg(long, env = "WITLING_TOKEN", hide_env_values = true)]
     token: Option<String>,
 
-    /// Offer this package's tools on the gateway, and not to clients
+    /// Offer this package's tools on the gateway; clients get them only if it is a PACKAGE too
     #[arg(long, value_name = "PACKAGE", value_parser = crate::args::path())]
     with: Vec<PathBuf>,
 
@@ -71,9 +71,10 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
         for argument in arguments {
             let source = args::source(argument, &config)?;
             let name = source.find_name();
-            let source = args::configured(argument, &config)
-                .is_none()
-                .then_some(source);
+            // A package may be both served and offered on the gateway.
+            let is_known = args::configured(argument, &config).is_some()
+                || (!served && args.packages.contains(argument));
+            let source = (!is_known).then_some(source);
             named.push(Named {
                 name,
                 source,

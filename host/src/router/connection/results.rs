@@ -12,6 +12,8 @@ use crate::run::images::{Block, Decoder};
 use crate::types::{Answer, Json, Limits, Outcome};
 use crate::util::json::{compact, member};
 
+/// What a block takes here beside its text. Any object might be one.
+const PIECE: usize = 128;
 /// What a reply counts for its blocks, beside their text.
 const BLOCKS: usize = 2 << 10;
 
@@ -57,7 +59,8 @@ pub(super) async fn outcome(
     images: &Decoder,
     context: &CallContext,
 ) -> Result<Outcome, Failure> {
-    let mut memory = match context.reserve(COPIES * json.len()) {
+    let objects = json.matches('{').count();
+    let mut memory = match context.reserve(COPIES * json.len() + PIECE * objects) {
         Ok(memory) => memory,
         Err(busy) => return Ok(Outcome::Refused(busy.to_string())),
     };

@@ -96,9 +96,10 @@ fn decode(
 ) -> Result<(DynamicImage, Orientation), String> {
     let broken = |error: ImageError| format!("it cannot be decoded: {error}");
     let mut limits = Limits::default();
-    limits.max_alloc = Some(MAX_DECODED_BYTES);
+    // Opening a PNG inflates its colour profile, before anything has been counted.
+    limits.max_alloc = Some(types::Limits::IMAGE_SIZE.bytes() as u64);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-    reader.limits(limits);
+    reader.limits(limits.clone());
 
     let mut decoder = reader.into_decoder().map_err(broken)?;
     let (width, height) = decoder.dimensions();
@@ -119,6 +120,8 @@ fn decode(
     // A decoder's own buffers, or the copies that scaling makes, take twice the picture's size.
     let picture = decoder.total_bytes().max(4 * pixels) as usize;
     memory.grow(3 * picture).map_err(|busy| busy.to_string())?;
+    limits.max_alloc = Some(MAX_DECODED_BYTES);
+    decoder.set_limits(limits).map_err(broken)?;
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     Ok((
         DynamicImage::from_decoder(decoder).map_err(broken)?,

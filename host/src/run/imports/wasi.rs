@@ -2,13 +2,14 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::context::{CallContext, Logs, Stream};
 use crate::types::Limits;
@@ -20,8 +21,8 @@ pub(crate) fn context(call: &CallContext) -> WasiCtxBuilder {
         ctx.env(name, value);
     }
     ctx.allow_blocking_current_thread(true)
-        .stdout(Pipe(call.logs.clone(), Stream::Stdout))
-        .stderr(Pipe(call.logs.clone(), Stream::Stderr))
+        .stdout(Pipe::to_log(call.logs.clone(), Stream::Stdout))
+        .stderr(Pipe::to_log(call.logs.clone(), Stream::Stderr))
         .max_random_size(Limits::RANDOM_BYTES.bytes() as u64)
         .allow_tcp(false)
         .allow_udp(false)
@@ -29,14 +30,24 @@ pub(crate) fn context(call: &CallContext) -> WasiCtxBuilder {
     ctx
 }
 
-/// Stdout or stderr. It never blocks and never fails, however much is dropped.
+type Sink = dyn Fn(&[u8]) -> wasmtime::Result<()> + Send + Sync;
+
+/// Stdout or stderr. It never blocks, and an error of its sink ends the call.
 #[derive(Clone)]
-struct Pipe(Logs, Stream);
+pub(crate) struct Pipe(pub(crate) Arc<Sink>);
+
+impl Pipe {
+    fn to_log(logs: Logs, stream: Stream) -> Self {
+        Pipe(Arc::new(move |bytes| {
+            logs.write(stream, bytes);
+            Ok(())
+        }))
+    }
+}
 
 impl OutputStream for Pipe {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.0.write(self.1, &bytes);
-        Ok(())
+        self.0(&bytes).map_err(StreamError::Trap)
     }
 
     fn flush(&mut self) -> StreamResult<()> {
@@ -75,8 +86,7 @@ impl AsyncWrite for Pipe {
         _: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.0.write(self.1, buf);
-        Poll::Ready(Ok(buf.len()))
+        Poll::Ready(self.0(buf).map(|()| buf.len()).map_err(io::Error::other))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -3,16 +3,19 @@
 //! rmcp could compare the two, but it is not given a call's arguments, and would not know which
 //! version of the tool the session has.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName};
 use serde_json::Value;
 
-use crate::util::json::{member, whole_number};
+use crate::util::json::{each_member, whole_number};
 use crate::util::schema::{Members, subschemas};
 
 const ANNOTATION: &str = "x-mcp-header";
-/// Each of them takes a search of the arguments.
 const MAX_MIRRORED: usize = 32;
+/// Each level takes another reading of the arguments.
+const MAX_DEPTH: usize = 4;
 
 /// Each header, with the path of its argument.
 #[derive(Default)]
@@ -47,7 +50,9 @@ impl Mirrored {
             self.0.len() < MAX_MIRRORED && self.0.iter().all(|(other, _)| other != header)
         };
         match (header.filter(is_new), &path, schema.as_object_mut()) {
-            (Some(header), Some(path), _) if is_primitive => self.0.push((header, path.to_vec())),
+            (Some(header), Some(path), _) if is_primitive && path.len() <= MAX_DEPTH => {
+                self.0.push((header, path.to_vec()))
+            }
             (.., Some(members)) => _ = members.remove(ANNOTATION),
             _ => {}
         }
@@ -63,8 +68,11 @@ impl Mirrored {
     }
 
     pub(super) fn check(&self, headers: &HeaderMap, args: &str) -> Result<(), String> {
-        for (header, path) in &self.0 {
-            let argument = member(args, &Vec::from_iter(path.iter().map(String::as_str)));
+        let mut arguments = vec![Some(args); self.0.len()];
+        for depth in 0..MAX_DEPTH {
+            self.descend(&mut arguments, depth);
+        }
+        for ((header, path), argument) in self.0.iter().zip(arguments) {
             let argument = argument.filter(|json| !json.starts_with(['n', '{', '[']));
             let agrees = match (&Vec::from_iter(headers.get_all(header))[..], argument) {
                 ([], None) => true,
@@ -83,6 +91,28 @@ impl Mirrored {
             }
         }
         Ok(())
+    }
+
+    /// Follows each path for one more step, and reads an object once for all the paths through it.
+    fn descend(&self, found: &mut [Option<&str>], depth: usize) {
+        let mut by_object = BTreeMap::<_, (_, Vec<_>)>::new();
+        for ((_, path), found) in self.0.iter().zip(found) {
+            if let Some(key) = path.get(depth)
+                && let Some(object) = found.take()
+            {
+                let (_, wanted) = by_object
+                    .entry(&path[..depth])
+                    .or_insert((object, Vec::new()));
+                wanted.push((key, found));
+            }
+        }
+        for (object, mut wanted) in by_object.into_values() {
+            each_member(object, |name, value| {
+                for (_, found) in wanted.iter_mut().filter(|(key, _)| *key == name) {
+                    **found = Some(value);
+                }
+            });
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::headers::Mirrored;
 use super::root;
 use crate::util::json::member;
-use crate::util::schema::{Kinds, Members, Plain, Side};
+use crate::util::schema::{Compiler, Kinds, Members, Plain, Side};
 
 /// The member that holds arguments that are not an object.
 const INPUT: &str = "input";
@@ -43,8 +43,8 @@ enum Wrapping {
 
 impl Input {
     /// Also gives the schema to list.
-    pub(crate) fn new(schema: &Value) -> (Self, Members) {
-        let own = Plain::new(schema, Side::Input);
+    pub(crate) fn new(schema: &Value, compiler: &mut Compiler) -> (Self, Members) {
+        let own = compiler.plain(schema, Side::Input);
         let wrapping = Wrapping::of(schema, &own);
         let top = match &wrapping {
             Wrapping::None => root::flatten(&own),
@@ -66,7 +66,11 @@ impl Input {
     pub(crate) fn arguments(&self, sent: &str) -> String {
         let args = match &self.wrapping {
             Wrapping::None => sent,
-            Wrapping::Always => member(sent, &[INPUT]).unwrap_or("null"),
+            Wrapping::Always => match member(sent, &[INPUT]) {
+                Some(inner) => inner,
+                None if sent != "{}" && Kinds::declared(&self.own.root).has(Kinds::OBJECT) => sent,
+                None => "null",
+            },
             Wrapping::Optional(name) => {
                 let is_alone =
                     |inner: &&str| sent.len() == r#"{"":}"#.len() + name.len() + inner.len();
@@ -89,7 +93,7 @@ impl Wrapping {
             None if schema.is_object() || schema == true => {}
             _ => return Wrapping::Always,
         }
-        let parts = plain.applicable(vec![&plain.root]);
+        let parts = root::cases(plain).concat();
         let is_of_others = |part: &&Value| match part.get("type") {
             Some(kind) => kind != "object",
             None => {

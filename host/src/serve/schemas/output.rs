@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::root;
-use crate::Host;
 use crate::util::json::tree_size;
 use crate::util::schema::{Checker, Compiler, Members, Plain, Side};
+use crate::{Error, Host};
 
 /// The member that holds a value that is not an object.
 const RESULT: &str = "result";
@@ -35,7 +35,7 @@ pub(crate) struct Output {
 impl Output {
     /// Also gives the schema to list.
     pub(crate) fn new(schema: &Value, compiler: &mut Compiler) -> (Self, Option<Members>) {
-        let own = Plain::new(schema, Side::Output);
+        let own = compiler.plain(schema, Side::Output);
         let is_wrapped = schema["type"] != "object";
         let mut top = if is_wrapped {
             root::wrap(&own, RESULT)
@@ -77,18 +77,16 @@ impl Output {
     }
 
     /// Whether `structured` is known to fit the listed schema.
-    pub(crate) async fn admits(&self, structured: &str, host: &Host) -> bool {
+    pub(crate) async fn admits(&self, structured: &str, host: &Host) -> Result<bool, Error> {
         let Some(checker) = &self.checker else {
-            return true;
+            return Ok(true);
         };
-        let Ok(memory) = host.reserve(tree_size(structured)) else {
-            return false;
-        };
+        let memory = host.reserve(tree_size(structured))?;
         // The reasons are not wanted, so no memory is granted for collecting them.
         let grow = move |bytes| {
             let _held_until_done = &memory;
             bytes == 0
         };
-        checker.check(structured, grow).await.is_ok()
+        Ok(checker.check(structured, grow).await.is_ok())
     }
 }

@@ -1,16 +1,15 @@
 //! Makes the object at the top of a listed schema.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ptr;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
-use crate::util::schema::{Kinds, Members, Plain, list};
+use crate::util::schema::{Case, Kinds, Members, Plain, list};
 
 /// Model APIs refuse these at the top of a schema.
-const REFUSED: [&str; 10] = [
-    "$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "enum", "const",
-];
+const REFUSED: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"];
+/// This bounds the cases of one schema, which unions multiply.
+const MAX_STEPS: usize = 1000;
 /// A sentence that named more choices than this would not help a model.
 const MAX_CHOICES: usize = 20;
 
@@ -25,51 +24,71 @@ pub(super) fn wrap(plain: &Plain, name: &str) -> Members {
     ])
 }
 
+/// The ways in which a value can fit the whole schema.
+pub(super) fn cases(plain: &Plain) -> Vec<Case<'_>> {
+    plain.cases(vec![&plain.root], &mut { MAX_STEPS })
+}
+
 /// An object with the properties of all the schemas that are combined at the top.
 pub(super) fn flatten(plain: &Plain) -> Members {
-    let root = &plain.root;
-    let mut found = BTreeMap::<&str, Vec<&Value>>::new();
-    let mut seen = HashSet::new();
-    for schema in plain.applicable(vec![root]) {
-        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            // What the root says of a property holds in every choice.
-            let is_overruled = !ptr::eq(schema, root) && root["properties"].get(name).is_some();
-            if !is_overruled && seen.insert((name, property)) {
-                found.entry(name).or_default().push(property);
-            }
-        }
+    let cases = cases(plain);
+    let mut properties = properties(&cases);
+    let required: Vec<_> = cases.iter().map(required).collect();
+    let mut always = required[0].clone();
+    for other in &required {
+        always.retain(|name| other.contains(name));
     }
-    let mut properties: Members = found
-        .into_iter()
-        .map(|(name, choices)| (name.into(), union(&choices)))
-        .collect();
-
-    let mut requirements = Requirements {
-        plain,
-        known: HashMap::new(),
-    };
-    let required = requirements.of(root);
-    for name in &required {
+    for name in &always {
         // Gemini refuses a required property that is not described.
         properties
             .entry(*name)
             .or_insert_with(|| union(&[&json!({})]));
     }
-    let mut flat = root.as_object().cloned().unwrap_or_default();
+
+    let mut flat = plain.root.as_object().cloned().unwrap_or_default();
     flat.retain(|keyword, _| !REFUSED.contains(&&**keyword));
     flat.insert("type".into(), "object".into());
     flat.insert("properties".into(), properties.into());
-    if let Some(choices) = requirements.choices(&required) {
-        let own = root["description"].as_str().unwrap_or_default();
+    if let Some(choices) = choices(&required, &always) {
+        let own = plain.root["description"].as_str().unwrap_or_default();
         flat.insert(
             "description".into(),
             format!("{own}\n{choices}").trim_start().into(),
         );
     }
-    if !required.is_empty() {
-        flat.insert("required".into(), required.into());
+    if always.len() > list(&plain.root["required"]).len() {
+        flat.insert("required".into(), Vec::from_iter(always).into());
     }
     flat
+}
+
+fn properties(cases: &[Case<'_>]) -> Members {
+    let mut choices = BTreeMap::<&str, Vec<&Value>>::new();
+    let mut seen = HashSet::new();
+    for case in cases {
+        // Any one description within a case is true of its values. The first with a type is best.
+        let mut best = BTreeMap::<&str, &Value>::new();
+        for (name, property) in case
+            .iter()
+            .filter_map(|it| it["properties"].as_object())
+            .flatten()
+        {
+            let earlier = best.entry(name).or_insert(property);
+            if Kinds::declared(earlier) == Kinds::ALL && Kinds::declared(property) != Kinds::ALL {
+                *earlier = property;
+            }
+        }
+        for (name, property) in best {
+            if seen.insert(std::ptr::from_ref(property)) {
+                let known = choices.entry(name).or_default();
+                known.extend((known.last() != Some(&property)).then_some(property));
+            }
+        }
+    }
+    choices
+        .into_iter()
+        .map(|(name, choices)| (name.into(), union(&choices)))
+        .collect()
 }
 
 fn union(choices: &[&Value]) -> Value {
@@ -81,60 +100,19 @@ fn union(choices: &[&Value]) -> Value {
     union
 }
 
-/// Finds the properties that every value of a schema has.
-struct Requirements<'a> {
-    plain: &'a Plain,
-    /// Many references can lead to one definition.
-    known: HashMap<*const Value, Vec<&'a str>>,
+fn required<'a>(case: &Case<'a>) -> BTreeSet<&'a str> {
+    case.iter()
+        .flat_map(|schema| list(&schema["required"]))
+        .filter_map(Value::as_str)
+        .collect()
 }
 
-impl<'a> Requirements<'a> {
-    /// Leaving some out only loosens the listing, and this bounds the work.
-    const MAX_KNOWN: usize = 1000;
-
-    fn of(&mut self, schema: &'a Value) -> Vec<&'a str> {
-        if let Some(known) = self.known.get(&ptr::from_ref(schema)) {
-            return known.clone();
-        } else if self.known.len() >= Self::MAX_KNOWN {
-            return Vec::new();
-        }
-        self.known.insert(schema, Vec::new());
-        let mut names: Vec<_> = list(&schema["required"])
-            .iter()
-            .filter_map(Value::as_str)
-            .collect();
-        for part in list(&schema["allOf"])
-            .iter()
-            .chain(self.plain.target(schema))
-        {
-            names.extend(self.of(part));
-        }
-        for keyword in ["anyOf", "oneOf"] {
-            let choices = list(&schema[keyword]).iter().map(|choice| self.of(choice));
-            let common = choices.reduce(|mut common, next| {
-                let next = HashSet::<_>::from_iter(next);
-                common.retain(|name| next.contains(name));
-                common
-            });
-            names.extend(common.into_iter().flatten());
-        }
-        let mut seen = HashSet::new();
-        names.retain(|name| seen.insert(*name));
-        names.truncate(Self::MAX_KNOWN);
-        self.known.insert(schema, names.clone());
-        names
-    }
-
-    /// Says in words what a union at the top requires, beyond what is `always` required.
-    fn choices(&mut self, always: &[&str]) -> Option<String> {
-        let root = &self.plain.root;
-        let choices = list(root.get("oneOf").or(root.get("anyOf"))?);
-        let describe = |choice| {
-            let mut names = self.of(choice);
-            names.retain(|name| !always.contains(name));
-            (!names.is_empty() && choices.len() <= MAX_CHOICES).then(|| names.join(" and "))
-        };
-        let choices: Vec<_> = choices.iter().map(describe).collect::<Option<_>>()?;
-        Some(format!("Give {}.", choices.join(", or ")))
-    }
+/// Says in words what each case requires, beyond what is `always` required.
+fn choices(required: &[BTreeSet<&str>], always: &BTreeSet<&str>) -> Option<String> {
+    let describe = |names: &BTreeSet<&str>| {
+        let names = Vec::from_iter(names.difference(always).copied());
+        (!names.is_empty() && required.len() <= MAX_CHOICES).then(|| names.join(" and "))
+    };
+    let choices: Vec<_> = required.iter().map(describe).collect::<Option<_>>()?;
+    Some(format!("Give {}.", choices.join(", or ")))
 }

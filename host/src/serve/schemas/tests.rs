@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{Input, NOTES, Output, SAVED, TEXT};
-use crate::util::schema::{list, subschemas, with_compiler};
+use crate::util::schema::{Compiler, Members, list, subschemas, with_compiler};
 
 const NAMES: [&str; 5] = ["a", "b", "input", "$ref", "a/b"];
 const TYPES: [&str; 7] = [
@@ -59,8 +59,12 @@ fn check_root(listed: &Value) {
     check_rules(&mut listed.clone(), listed);
 }
 
+fn new_input(schema: &Value) -> (Input, Members) {
+    Input::new(schema, &mut Compiler::default())
+}
+
 fn listed(schema: Value) -> Value {
-    let listed = Input::new(&schema).1.into();
+    let listed = new_input(&schema).1.into();
     check_root(&listed);
     listed
 }
@@ -190,7 +194,7 @@ fn any_valid_schema_is_listed_by_the_rules_and_still_takes_its_values() {
         };
         let schema = generator.document();
         let own = jsonschema::validator_for(&schema).unwrap();
-        let (input, listed) = Input::new(&schema);
+        let (input, listed) = new_input(&schema);
         let output = with_compiler(|compiler| Output::new(&schema, compiler)).unwrap();
         let (listed, output, listed_output) = (listed.into(), output.0, output.1.unwrap().into());
         check_root(&listed);
@@ -200,7 +204,7 @@ fn any_valid_schema_is_listed_by_the_rules_and_still_takes_its_values() {
         assert!(gives.is_valid(&json!({TEXT: "", SAVED: "", NOTES: [""]})));
 
         // A union at the top is merged, so one choice's properties are then held to another's types.
-        let is_merged = ["anyOf", "oneOf", "allOf", "then", "else"]
+        let is_merged = ["anyOf", "oneOf", "allOf"]
             .iter()
             .any(|key| schema.get(key).is_some());
         let wrapper = listed["required"][0]
@@ -297,7 +301,7 @@ fn a_union_at_the_top_is_merged_and_said_in_words() {
 #[test]
 fn an_object_is_still_taken_as_it_is_where_the_listing_now_wraps_it() {
     let object = json!({"type": "object", "properties": {"input": {"type": "string"}}});
-    let (input, listed) = Input::new(&json!({"anyOf": [object, {"type": "string"}]}));
+    let (input, listed) = new_input(&json!({"anyOf": [object, {"type": "string"}]}));
     assert_eq!(listed["required"], json!(["input_"]));
     for (sent, args) in [
         (r#"{"input_":"a"}"#, r#""a""#),
@@ -340,7 +344,7 @@ fn invalid_and_hostile_schemas_are_listed_by_the_rules_too() {
 #[test]
 fn whole_floats_and_needless_nulls_are_tidied_and_nothing_else_is() {
     let line = json!({"type": "object", "properties": {"n": {"type": "integer"}, "next": {"$ref": "#/$defs/line"}}});
-    let (input, _) = Input::new(&json!({
+    let (input, _) = new_input(&json!({
         "type": "object", "required": ["id"], "$defs": {"line": line},
         "properties": {
             "id": {"type": "string"}, "price": {"type": "number"}, "any": true,
@@ -355,4 +359,98 @@ fn whole_floats_and_needless_nulls_are_tidied_and_nothing_else_is() {
         )),
         format!(r#"{{"lines":[{{"next":{{"n":100}}}},{{"n":6.5}}],{kept}}}"#)
     );
+}
+
+#[test]
+fn a_value_is_tidied_by_the_case_that_it_is_meant_as() {
+    let integer = json!({"type": "integer"});
+    let with = |name: &str, schema: &Value| json!({"properties": {name: schema}});
+    let needs = |name: &str| json!({"properties": {name: integer}, "required": [name]});
+    let pet = |kind: &str, lives: Value| json!({"properties": {"kind": {"const": kind}, "n": lives}, "required": ["kind"]});
+    let pets = json!({"oneOf": [pet("cat", integer.clone()), pet("dog", json!({"type": ["number", "null"]}))]});
+    let inherited =
+        json!({"allOf": [with("n", &json!({"description": "N."})), with("n", &integer)]});
+    assert_eq!(listed(inherited.clone())["properties"]["n"], integer);
+    for (schema, sent, args) in [
+        (
+            &json!({"oneOf": [needs("a"), needs("b")]}),
+            r#"{"a":null,"b":6.0}"#,
+            r#"{"b":6}"#,
+        ),
+        (
+            &pets,
+            r#"{"n":6.0,"kind":"cat"}"#,
+            r#"{"n":6,"kind":"cat"}"#,
+        ),
+        (&pets, r#"{"n":null,"kind":"cat"}"#, r#"{"kind":"cat"}"#),
+        (
+            &pets,
+            r#"{"n":null,"kind":"dog"}"#,
+            r#"{"n":null,"kind":"dog"}"#,
+        ),
+        (&inherited, r#"{"n":null}"#, "{}"),
+        (
+            &with("n", &json!({"anyOf": [{"not": {}}, integer]})),
+            r#"{"n":null}"#,
+            "{}",
+        ),
+        (
+            &json!({"patternProperties": {"^x": integer}}),
+            r#"{"x":1.0}"#,
+            r#"{"x":1}"#,
+        ),
+        (
+            &json!({"prefixItems": [{"type": "string"}], "items": integer}),
+            r#"{"input":["a",2.0]}"#,
+            r#"["a",2]"#,
+        ),
+        (
+            &json!({"if": {"required": ["a"]}, "then": with("n", &integer)}),
+            r#"{"n":null}"#,
+            r#"{"n":null}"#,
+        ),
+        (
+            &with("n", &json!({"nullable": true, "allOf": [integer]})),
+            r#"{"n":null}"#,
+            r#"{"n":null}"#,
+        ),
+    ] {
+        assert_eq!(new_input(schema).0.arguments(sent), args, "{schema}");
+    }
+}
+
+#[test]
+fn references_cannot_multiply_the_size_of_a_listing() {
+    let level = |index: usize| {
+        let next = json!({"$ref": format!("#/$defs/{}", index + 1)});
+        (
+            index.to_string(),
+            json!({"properties": {"a": next, "b": next}}),
+        )
+    };
+    let schema = json!({"$ref": "#/$defs/0", "$defs": Value::from_iter((0..12).map(level))});
+    let compiler = &mut Compiler::default();
+    let listed: Vec<_> = (0..500).map(|_| Input::new(&schema, compiler).1).collect();
+    assert!(json!(listed).to_string().len() < 500 * 5 * schema.to_string().len());
+}
+
+#[test]
+fn an_output_schema_has_nothing_that_validators_disagree_about() {
+    let date = json!({"type": "string", "format": "date", "formatMinimum": "2020-01-01"});
+    let list = json!({"type": "array", "contains": date, "minContains": 0});
+    let properties = json!({"constructor": date, "a": {"oneOf": [date, list]}});
+    let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
+    let listed = json!(Output::new(&schema, &mut Compiler::default()).1).to_string();
+    for word in [
+        "format",
+        "ontains",
+        "oneOf",
+        "constructor",
+        "additionalProperties",
+    ] {
+        assert!(
+            listed.contains("anyOf") && !listed.contains(word),
+            "{listed}"
+        );
+    }
 }

@@ -74,7 +74,7 @@ impl Completer {
 
     /// Also removes a reference that a validator would follow without end.
     fn kinds(&mut self, schema: &mut Value, depth: usize) -> Kinds {
-        let mut kinds = Kinds::declared(schema);
+        let mut kinds = Kinds::common(&[schema]);
         if let Some(value) = schema.get("const") {
             kinds = kinds & Kinds::of(value);
         }
@@ -174,6 +174,11 @@ fn widen_items(schema: &mut Value) {
     schema["items"] = match schema["items"].take() {
         _ if is_closed => like_first,
         Value::Null => json!({}),
-        rest => json!({"anyOf": [rest, like_first]}),
+        rest => {
+            let kinds = Kinds::declared(&rest) | Kinds::declared(&like_first);
+            let mut either = json!({"anyOf": [rest, like_first]});
+            kinds.declare(&mut either);
+            either
+        }
     };
 }

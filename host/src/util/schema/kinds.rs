@@ -43,6 +43,15 @@ impl Kinds {
         }
     }
 
+    /// What all of `schemas` allow.
+    pub(crate) fn common(schemas: &[&Value]) -> Kinds {
+        let kinds = |schema: &&Value| match schema["not"].as_object() {
+            Some(anything) if anything.is_empty() => Kinds::NONE,
+            _ => Kinds::declared(schema),
+        };
+        schemas.iter().map(kinds).fold(Kinds::ALL, BitAnd::bitand)
+    }
+
     pub(super) fn of(value: &Value) -> Kinds {
         match value {
             Value::Null => Kinds::NULL,

@@ -11,9 +11,6 @@ mod references;
 mod rewrite;
 mod tidy;
 
-use std::collections::HashSet;
-use std::ptr;
-
 use serde_json::{Map, Value};
 
 pub(crate) use check::{Checker, Compiler, Unusable, with_compiler};
@@ -21,6 +18,9 @@ pub(crate) use check::{Checker, Compiler, Unusable, with_compiler};
 pub(crate) use {complete::subschemas, kinds::Kinds, references::References};
 
 pub(crate) type Members = Map<String, Value>;
+
+/// Schemas that a value fits all of.
+pub(crate) type Case<'a> = Vec<&'a Value>;
 
 /// What a reference in a plain schema starts with.
 const DEFINITIONS: &str = "#/$defs/";
@@ -33,6 +33,8 @@ const DEFINITIONS: &str = "#/$defs/";
 pub(crate) struct Plain {
     pub(crate) root: Value,
     definitions: Members,
+    /// Whether the original has OpenAPI's `nullable`, which validators do not know.
+    pub(crate) had_nullable: bool,
 }
 
 /// Which of a tool's schemas one is.
@@ -43,39 +45,48 @@ pub(crate) enum Side {
     Output,
 }
 
-impl Plain {
-    pub(crate) fn new(schema: &Value, side: Side) -> Self {
-        let mut plain = rewrite::rewrite(schema, side);
+impl Compiler {
+    /// Rewrites `schema`. All the schemas of one compiler share a limit on their size.
+    pub(crate) fn plain(&mut self, schema: &Value, side: Side) -> Plain {
+        let mut plain = rewrite::rewrite(schema, side, &mut self.parts);
         complete::complete(&mut plain);
         plain
     }
+}
 
+impl Plain {
     /// The definition that `schema` refers to.
-    pub(crate) fn target(&self, schema: &Value) -> Option<&Value> {
+    fn target(&self, schema: &Value) -> Option<&Value> {
         self.definitions.get(definition_name(schema)?)
     }
 
-    /// `schemas`, and all the others that can describe the same value.
-    pub(crate) fn applicable<'a>(&'a self, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
-        let (mut seen, mut next) = (HashSet::new(), 0);
-        while let Some(&schema) = schemas.get(next) {
-            next += 1;
-            schemas.extend(
-                self.target(schema)
-                    .filter(|&it| seen.insert(ptr::from_ref(it))),
-            );
-            schemas.extend(
-                ["allOf", "anyOf", "oneOf"]
-                    .iter()
-                    .flat_map(|key| list(&schema[key])),
-            );
-            schemas.extend(["then", "else"].iter().filter_map(|key| schema.get(key)));
+    /// The ways in which a value can fit all of `schemas`, with one for each choice of their
+    /// unions. Each step of the work is taken from `steps`. When those run out, the cases have
+    /// fewer parts, and so describe more values.
+    pub(crate) fn cases<'a>(&'a self, schemas: Case<'a>, steps: &mut usize) -> Vec<Case<'a>> {
+        let mut cases = Vec::new();
+        let mut open = vec![(Case::new(), schemas, Vec::new())];
+        while let Some((mut case, mut pending, mut unions)) = open.pop() {
+            while let Some(schema) = pending.pop().filter(|_| spend(steps, 1)) {
+                case.push(schema);
+                let parts = list(&schema["allOf"]);
+                if spend(steps, parts.len()) {
+                    pending.extend(parts.iter().rev().chain(self.target(schema)));
+                }
+                unions.extend(["anyOf", "oneOf"].iter().filter_map(|key| schema.get(key)));
+            }
+            let choices = unions.pop().map(list).unwrap_or_default();
+            if choices.is_empty() || !spend(steps, choices.len() * (case.len() + unions.len())) {
+                cases.push(case);
+                continue;
+            }
+            let follow = |choice| (case.clone(), vec![choice], unions.clone());
+            open.extend(choices.iter().rev().map(follow));
         }
-        schemas
+        cases
     }
 
     /// Gives `schema`, which was made from parts of this one, the definitions that it needs.
-    #[cfg(feature = "serve")]
     pub(crate) fn with_definitions(&self, mut schema: Members) -> Members {
         let (mut needed, mut pending) = (Members::new(), Vec::from_iter(schema.values()));
         while let Some(value) = pending.pop() {
@@ -93,6 +104,12 @@ impl Plain {
         }
         schema
     }
+}
+
+fn spend(steps: &mut usize, cost: usize) -> bool {
+    let had_enough = *steps >= cost;
+    *steps = steps.saturating_sub(cost);
+    had_enough
 }
 
 fn definition_name(schema: &Value) -> Option<&str> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::kinds::Kinds;
 use super::references::References;
 use super::{DEFINITIONS, Holds, Members, Plain, Side, holds, list};
-use crate::util::json::MAX_EXACT;
+use crate::util::json::{MAX_EXACT, tree_size};
 
 /// Parsers of JSON stop at 128 levels, and a level of a schema takes two.
 const MAX_DEPTH: usize = 48;
@@ -18,11 +18,35 @@ const MAX_VALUE_DEPTH: usize = 16;
 const MAX_INLINED: usize = 32 << 10;
 /// Targets that lie within each other are each copied, so the whole needs a limit too.
 const MAX_BYTES: usize = 4 << 20;
+/// The same two limits for all of a package's schemas. A part takes 1 or 2 KiB of memory, and
+/// long texts count as further parts.
+const MAX_INLINED_PARTS: usize = 4000;
+const MAX_PARTS: usize = 64_000;
+const BYTES_PER_PART: usize = 512;
 
 /// Beneath these, taking more values makes the whole take fewer.
 const INVERTING: [&str; 5] = ["not", "if", "then", "else", "maxContains"];
-/// Validators differ in their regular expressions, their formats and their rounding.
-const DISPUTED: [&str; 4] = ["pattern", "patternProperties", "format", "multipleOf"];
+/// Validators differ in their regular expressions, their formats and their rounding, and those
+/// of draft 7 read some keywords in another way.
+const DISPUTED: [&str; 6] = [
+    "pattern",
+    "patternProperties",
+    "format",
+    "multipleOf",
+    "contains",
+    "minContains",
+];
+/// A validator in JavaScript finds these in every object.
+const INHERITED: [&str; 8] = [
+    "__proto__",
+    "constructor",
+    "hasOwnProperty",
+    "isPrototypeOf",
+    "propertyIsEnumerable",
+    "toLocaleString",
+    "toString",
+    "valueOf",
+];
 const ANNOTATIONS: [&str; 7] = [
     "title",
     "description",
@@ -32,8 +56,9 @@ const ANNOTATIONS: [&str; 7] = [
     "readOnly",
     "writeOnly",
 ];
-/// These say nothing of a value once references are resolved.
-const STRUCTURAL: [&str; 9] = [
+/// These are acted on, and not copied.
+const STRUCTURAL: [&str; 10] = [
+    "nullable",
     "$schema",
     "$id",
     "id",
@@ -45,7 +70,8 @@ const STRUCTURAL: [&str; 9] = [
     "$ref",
 ];
 
-pub(super) fn rewrite(root: &Value, side: Side) -> Plain {
+/// `parts` counts the parts of all of a package's schemas.
+pub(super) fn rewrite(root: &Value, side: Side, parts: &mut usize) -> Plain {
     let references = References::new(root);
     let attempt = |is_lax| {
         let mut rewriter = Rewriter {
@@ -56,7 +82,9 @@ pub(super) fn rewrite(root: &Value, side: Side) -> Plain {
                 .is_some_and(|uri| uri.contains("draft-0")),
             is_lax,
             is_exact: true,
+            had_nullable: false,
             bytes: 0,
+            parts: *parts,
             open: Vec::new(),
             names: HashMap::new(),
             pending: Vec::new(),
@@ -67,11 +95,18 @@ pub(super) fn rewrite(root: &Value, side: Side) -> Plain {
             let definition = rewriter.schema(target);
             rewriter.definitions.insert(name, definition);
         }
-        let definitions = rewriter.definitions;
-        (is_lax || rewriter.is_exact).then_some(Plain { root, definitions })
+        (root, rewriter)
     };
-    let plain = attempt(false).or_else(|| attempt(true));
-    plain.expect("a lax attempt always gives a schema")
+    let (mut root, mut rewriter) = attempt(side == Side::Output);
+    if !rewriter.is_exact && !rewriter.is_lax {
+        (root, rewriter) = attempt(true);
+    }
+    *parts = rewriter.parts + rewriter.bytes / BYTES_PER_PART;
+    Plain {
+        root,
+        definitions: rewriter.definitions,
+        had_nullable: rewriter.had_nullable,
+    }
 }
 
 struct Rewriter<'a> {
@@ -83,7 +118,9 @@ struct Rewriter<'a> {
     is_lax: bool,
     /// Whether the copy still takes only what the original takes.
     is_exact: bool,
+    had_nullable: bool,
     bytes: usize,
+    parts: usize,
     /// The schemas that are being copied, from the outermost.
     open: Vec<*const Value>,
     names: HashMap<*const Value, String>,
@@ -94,10 +131,11 @@ struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     fn schema(&mut self, schema: &'a Value) -> Value {
         self.bytes += 16;
+        self.parts += 1;
         match schema {
             Value::Bool(true) => json!({}),
             Value::Bool(false) => json!({"not": {}}),
-            Value::Object(members) if self.open.len() < MAX_DEPTH && self.bytes < MAX_BYTES => {
+            Value::Object(members) if self.has_room_for(members) => {
                 self.open.push(schema);
                 let copy = self.object(schema, members);
                 self.open.pop();
@@ -108,6 +146,12 @@ impl<'a> Rewriter<'a> {
                 json!({})
             }
         }
+    }
+
+    fn has_room_for(&self, schema: &Members) -> bool {
+        let width = |value: &Value| list(value).len() + value.as_object().map_or(0, Members::len);
+        let parts = self.parts + schema.values().map(width).sum::<usize>();
+        self.open.len() < MAX_DEPTH && self.bytes < MAX_BYTES && parts < MAX_PARTS
     }
 
     fn object(&mut self, schema: &'a Value, members: &'a Members) -> Value {
@@ -130,7 +174,8 @@ impl<'a> Rewriter<'a> {
         let mut inner = None;
         if let Some(target) = self.references.target(schema) {
             let is_recursive = self.open.contains(&ptr::from_ref(target));
-            if only_annotates(&copy, "") && !is_recursive && self.bytes < MAX_INLINED {
+            let is_small = self.bytes < MAX_INLINED && self.parts < MAX_INLINED_PARTS;
+            if only_annotates(&copy, "") && !is_recursive && is_small {
                 inner = Some(self.schema(target));
             } else {
                 copy.insert("$ref".into(), self.define(schema, target).into());
@@ -146,6 +191,11 @@ impl<'a> Rewriter<'a> {
         for (keyword, value) in copy {
             whole[keyword] = value;
         }
+        // Arguments and structured content are never null as a whole.
+        if schema["nullable"] == true && self.open.len() > 1 {
+            self.had_nullable = true;
+            return json!({"anyOf": [whole, {"type": "null"}]});
+        }
         whole
     }
 
@@ -159,12 +209,7 @@ impl<'a> Rewriter<'a> {
         let is_exclusive = |keyword| schema[keyword] == true;
         let keyword = match keyword {
             _ if self.is_lax && INVERTING.contains(&keyword) => return None,
-            _ if self.side == Side::Output && DISPUTED.contains(&keyword) => return None,
-            "additionalProperties"
-                if self.side == Side::Output && schema.get("patternProperties").is_some() =>
-            {
-                return None;
-            }
+            _ if self.side == Side::Output && is_disputed(keyword, schema) => return None,
             "prefixItems" | "dependentRequired" | "dependentSchemas" if self.is_old => return None,
             "oneOf" if self.is_lax && schema.get("anyOf").is_some() => return None,
             "oneOf" if self.is_lax => "anyOf",
@@ -178,15 +223,7 @@ impl<'a> Rewriter<'a> {
             ("additionalProperties", _, Value::Bool(_)) | ("items", _, Value::Bool(false)) => {
                 value.clone()
             }
-            ("type", ..) => {
-                // OpenAPI says in this way that the value may be null.
-                let null = if schema["nullable"] == true {
-                    Kinds::NULL
-                } else {
-                    Kinds::NONE
-                };
-                (Kinds::declared(schema) | null).names()
-            }
+            ("type", ..) => Kinds::declared(schema).names(),
             ("required", _, Value::Array(names)) => {
                 let mut seen = HashSet::new();
                 let names = names
@@ -203,7 +240,8 @@ impl<'a> Rewriter<'a> {
                 let mut copy = Members::new();
                 for (name, schema) in named {
                     self.bytes += name.len();
-                    if keyword == "properties" && schema == false {
+                    let is_inherited = self.side == Side::Output && INHERITED.contains(&&**name);
+                    if keyword == "properties" && (schema == false || is_inherited) {
                         self.is_exact = false;
                     } else {
                         copy.insert(name.clone(), self.schema(schema));
@@ -211,8 +249,12 @@ impl<'a> Rewriter<'a> {
                 }
                 copy.into()
             }
-            (_, None, _) if is_valid(keyword, value) && is_portable(value, MAX_VALUE_DEPTH) => {
-                self.bytes += value.to_string().len();
+            (_, None, _)
+                if is_valid(keyword, value, self.side) && is_portable(value, MAX_VALUE_DEPTH) =>
+            {
+                let text = value.to_string();
+                self.bytes += text.len();
+                self.parts += tree_size(&text) / (2 * BYTES_PER_PART);
                 value.clone()
             }
             _ => return None,
@@ -250,6 +292,20 @@ pub(super) fn only_annotates(schema: &Members, besides: &str) -> bool {
         .all(|keyword| keyword == besides || ANNOTATIONS.contains(&&**keyword))
 }
 
+/// Whether a client could hold a result to this keyword of `schema` in another way than we do.
+fn is_disputed(keyword: &str, schema: &Value) -> bool {
+    let has_inherited = || {
+        INHERITED
+            .iter()
+            .any(|name| schema["properties"].get(name).is_some())
+    };
+    match keyword {
+        // It would come to apply to the properties that are left out.
+        "additionalProperties" => schema.get("patternProperties").is_some() || has_inherited(),
+        _ => DISPUTED.contains(&keyword),
+    }
+}
+
 /// Says with `maxItems` what `items: false` says, since clients want `items` to be an object.
 fn close_tuple(schema: &mut Members) {
     if schema.get("items").is_some_and(|items| items == false) {
@@ -263,7 +319,7 @@ fn close_tuple(schema: &mut Members) {
 }
 
 /// Whether a keyword that holds no schema has a value of the right form.
-fn is_valid(keyword: &str, value: &Value) -> bool {
+fn is_valid(keyword: &str, value: &Value, side: Side) -> bool {
     let is_names = |names: &Value| names.is_array() && list(names).iter().all(Value::is_string);
     let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
     match keyword {
@@ -280,13 +336,13 @@ fn is_valid(keyword: &str, value: &Value) -> bool {
             .as_object()
             .is_some_and(|all| all.values().all(is_names)),
         "required"
-        | "nullable"
         | "additionalItems"
         | "dependencies"
         | "contentSchema"
         | "unevaluatedItems"
         | "unevaluatedProperties" => false,
-        _ if keyword.starts_with('$') => false,
+        // A client's validator may know a keyword that ours does not.
+        _ if keyword.starts_with('$') || side == Side::Output => false,
         // An object under a keyword that we do not know could hide anything.
         _ => is_scalar(value) || (value.is_array() && list(value).iter().all(is_scalar)),
     }

@@ -21,7 +21,6 @@ pub(super) enum Missing {
     Invalid(HeaderName),
 }
 
-#[derive(Default)]
 pub(super) struct Gathered {
     pub(super) headers: HeaderMap,
     /// Those that overwrite what the guest has set.
@@ -30,10 +29,8 @@ pub(super) struct Gathered {
 
 /// The grant's headers for `origin`, and then the provider's, which replace them.
 pub(super) async fn gather(origin: &Origin, context: &CallContext) -> Result<Gathered, Missing> {
-    let Gathered {
-        mut headers,
-        mut replacing,
-    } = Gathered::default();
+    let mut headers = HeaderMap::new();
+    let mut replacing = Vec::new();
     let granted = context.grant.network().credentials.iter();
     for credential in granted.filter(|credential| credential.origin == *origin) {
         set(&mut headers, credential.name.clone(), &credential.value).await?;

@@ -169,10 +169,13 @@ fn reason(error: &ValidationError<'_>) -> String {
     whole.unwrap_or_else(|| format!("{:.300}", error.masked().to_string()))
 }
 
+/// Holds the schemas of one package to the limits on all of them together.
 #[derive(Default)]
 pub(crate) struct Compiler {
     patterns: usize,
     bytes: usize,
+    /// How many parts its plain schemas have.
+    pub(super) parts: usize,
 }
 
 /// Compiling recurses once for each level of each reference, so it gets a large stack.
