@@ -24,6 +24,11 @@ pub(crate) const IDLE: &str = r#"(module
 
 pub(crate) struct Server {
     process: Child,
+    client: Client,
+}
+
+/// One client of a server, with connections of its own.
+pub(crate) struct Client {
     http: reqwest::Client,
     pub(crate) address: SocketAddr,
 }
@@ -61,9 +66,8 @@ impl Server {
         _ = rustls::crypto::CryptoProvider::clone(&loopback::provider()).install_default();
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let server = Server {
-            http: reqwest::Client::builder().no_proxy().build()?,
+            client: Client::new(address)?,
             process: command.arg(address.port().to_string()).spawn()?,
-            address,
         };
         let started = Instant::now();
         while started.elapsed() < Duration::from_secs(300) {
@@ -74,6 +78,28 @@ impl Server {
             sleep(Duration::from_millis(2)).await;
         }
         wasmtime::bail!("{command:?} did not start")
+    }
+
+    /// User and system time, of all its threads.
+    pub(crate) fn cpu(&self) -> Result<Duration> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id()))?;
+        let fields: Vec<_> = stat.rsplit(") ").next().unwrap().split(' ').collect();
+        Ok(TICK * (fields[11].parse::<u32>()? + fields[12].parse::<u32>()?))
+    }
+
+    /// A figure from the process's status, such as `VmHWM` in KiB.
+    pub(crate) fn status(&self, name: &str) -> Result<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
+        let words = status.split_whitespace();
+        let mut rest = words.skip_while(|word| word.strip_suffix(':') != Some(name));
+        Ok(rest.nth(1).unwrap_or_default().parse()?)
+    }
+}
+
+impl Client {
+    pub(crate) fn new(address: SocketAddr) -> Result<Self> {
+        let http = reqwest::Client::builder().no_proxy().build()?;
+        Ok(Client { http, address })
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -113,20 +139,13 @@ impl Server {
         wasmtime::ensure!(result["content"][0]["text"] == "first", "{result}");
         Ok(())
     }
+}
 
-    /// User and system time, of all its threads.
-    pub(crate) fn cpu(&self) -> Result<Duration> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id()))?;
-        let fields: Vec<_> = stat.rsplit(") ").next().unwrap().split(' ').collect();
-        Ok(TICK * (fields[11].parse::<u32>()? + fields[12].parse::<u32>()?))
-    }
+impl std::ops::Deref for Server {
+    type Target = Client;
 
-    /// A figure from the process's status, such as `VmHWM` in KiB.
-    pub(crate) fn status(&self, name: &str) -> Result<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let words = status.split_whitespace();
-        let mut rest = words.skip_while(|word| word.strip_suffix(':') != Some(name));
-        Ok(rest.nth(1).unwrap_or_default().parse()?)
+    fn deref(&self) -> &Client {
+        &self.client
     }
 }
 

@@ -17,7 +17,7 @@ use wasmtime::{Result, ensure};
 
 use crate::measure::{median, p99};
 use crate::repository;
-use crate::server::{Server, call, message, witling};
+use crate::server::{Client, Server, call, message, witling};
 
 pub(crate) const NAME: &str = "siege";
 
@@ -83,9 +83,10 @@ async fn ordinary(server: &Server, duration: Duration) -> Seen {
     let (seen, end) = (RefCell::new(Seen::default()), Instant::now() + duration);
     let client = async |client: usize| {
         let session = format!("/sessions/user-{client}");
+        let client = Client::new(server.address).expect("the server's own client was made");
         for step in (0..).take_while(|_| Instant::now() < end) {
             let start = Instant::now();
-            let result = ordinary_request(server, &session, step).await;
+            let result = ordinary_request(&client, &session, step).await;
             let error = result.err().map(|error| format!("step {step}: {error:#}"));
             seen.borrow_mut().errors.extend(error);
             seen.borrow_mut().times.push(start.elapsed());
@@ -97,7 +98,7 @@ async fn ordinary(server: &Server, duration: Duration) -> Seen {
 }
 
 /// Takes turns at the things that a client does, and checks each answer.
-async fn ordinary_request(server: &Server, session: &str, step: usize) -> Result<()> {
+async fn ordinary_request(server: &Client, session: &str, step: usize) -> Result<()> {
     let mcp = format!("{session}/mcp");
     let file = format!("{session}/volume/tmp/a");
     let text = format!("{:>8}", step / 6).repeat(1024);

@@ -160,11 +160,11 @@ async fn a_component_must_export_our_interface_and_import_what_we_have() {
 }
 
 #[tokio::test]
-async fn a_file_over_64_mib_is_refused_unread() {
+async fn a_file_over_256_mib_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, b"\0asm\x01\0\0\0").unwrap();
     File::set_len(file.as_file(), 1 << 40).unwrap();
-    assert_contains(&load_error(file.path()).await, "limit of 64 MiB");
+    assert_contains(&load_error(file.path()).await, "limit of 256 MiB");
 }
 
 #[tokio::test]

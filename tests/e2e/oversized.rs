@@ -81,7 +81,7 @@ fn an_endless_or_deep_file_on_the_command_line_is_refused() {
 fn a_huge_or_deep_module_is_refused() {
     let cli = Cli::new();
     terabyte(&cli, "large.wasm");
-    refuses(&cli, &["check", "large.wasm"], "limit of 64 MiB");
+    refuses(&cli, &["check", "large.wasm"], "limit of 256 MiB");
     for (text, why) in [
         (
             format!("(module {})", "(func)".repeat(3 * MIB)),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, ErrorCode, Implementation,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -169,9 +170,11 @@ impl ServerHandler for Handler {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let session = &self.caller(&context)?.session;
         let read = Box::pin(resources::read(&self.state, session, &request.uri)).await;
-        let contents = read.map_err(|error| ErrorData {
-            data: Some(json!({"uri": format!("{:.1000}", request.uri)})),
-            ..error
+        let contents = read.map_err(|mut error| {
+            if error.code == ErrorCode::RESOURCE_NOT_FOUND {
+                error.data = Some(json!({"uri": format!("{:.1000}", request.uri)}));
+            }
+            error
         })?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(
             vec![contents],

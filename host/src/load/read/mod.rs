@@ -13,6 +13,7 @@ use std::path::Path;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 use witling_adapters::MAX_MODULE_BYTES;
+use witling_protocol::Size;
 use witling_protocol::bundle::{self as format, Bundle};
 
 use super::Source;
@@ -119,6 +120,9 @@ fn read_file(source: &Source, path: &Path) -> Result<Contents, Error> {
         let remedy = "source runs as part of a realm; name the folder that has realm.yml";
         return Err(source.refuse(remedy));
     }
+    let len = file.metadata().map_err(Error::io(path))?.len();
+    let fits = Size::new(MAX_MODULE_BYTES).check("the file is", len as usize);
+    fits.map_err(|error| source.refuse(error))?;
     let bytes = read_limited(file, MAX_MODULE_BYTES).map_err(Error::io(path))?;
     read_bytes(
         source,
