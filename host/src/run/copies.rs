@@ -61,11 +61,11 @@ impl CountedReply {
     }
 }
 
-// SAFETY: The layout, and the check of the type, are those of `Plain`.
 #[expect(
     unsafe_code,
     reason = "Wasmtime has no other way to act between a copy and post-return"
 )]
+// SAFETY: The layout, and the check of the type, are those of `Plain`.
 unsafe impl ComponentType for CountedReply {
     type Lower = <Plain as ComponentType>::Lower;
 
@@ -76,11 +76,11 @@ unsafe impl ComponentType for CountedReply {
     }
 }
 
-// SAFETY: All reading is done by `Plain`, whose layout this type declares.
 #[expect(
     unsafe_code,
     reason = "Wasmtime has no other way to act between a copy and post-return"
 )]
+// SAFETY: All reading is done by `Plain`, whose layout this type declares.
 unsafe impl Lift for CountedReply {
     fn linear_lift_from_flat(
         cx: &mut LiftContext<'_>,

@@ -19,6 +19,8 @@ const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// After this long, the configuration is asked again whether the package is still in that place.
 const STAMP_PATIENCE: Duration = Duration::from_secs(10);
+/// With more packages than this, each is looked at less often, so that looking has a fixed cost.
+const LOOKS_PER_POLL: usize = 250;
 
 /// Each package has a task of its own, so files that stall hold up nothing else.
 pub(super) struct Follower {
@@ -57,7 +59,8 @@ impl Follower {
     async fn next_change(&self, watcher: &mut SourceWatcher, loaded: u64) -> Sighting {
         let mut earlier = loaded;
         loop {
-            sleep(POLL).await;
+            let packages = self.catalog.get().packages.len();
+            sleep(POLL * packages.div_ceil(LOOKS_PER_POLL).max(1) as u32).await;
             let now = self.look(watcher).await;
             if now.stamp != loaded && now.stamp == earlier {
                 return now;

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+#[cfg(feature = "upstream")]
 use std::ops::Range;
 
 use serde::Deserialize;
@@ -15,6 +16,7 @@ pub(super) const MAX_DEPTH: usize = 128;
 pub(super) const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 
 /// The value that `keys` lead to, through objects. Of two members with one key, the later counts.
+#[cfg(feature = "upstream")]
 pub(crate) fn member<'a>(json: &'a str, keys: &[&str]) -> Option<&'a str> {
     keys.iter().try_fold(json, |json, key| {
         let mut found = None;
@@ -33,6 +35,7 @@ pub(crate) fn each_member<'a>(json: &'a str, visit: impl FnMut(&str, &'a str)) -
 }
 
 /// A member of an object whose text may be cut short.
+#[cfg(feature = "upstream")]
 pub(crate) fn early_member<'a>(start: &'a [u8], key: &str) -> Option<&'a str> {
     let mut found = None;
     let visit = |name: &str, value| found = (name == key).then_some(value).or(found);
@@ -41,6 +44,7 @@ pub(crate) fn early_member<'a>(start: &'a [u8], key: &str) -> Option<&'a str> {
 }
 
 /// The last member of an object of which only the end is known, if that member has this key.
+#[cfg(feature = "upstream")]
 pub(crate) fn last_member<'a>(end: &'a [u8], key: &str) -> Option<&'a str> {
     let end = end.utf8_chunks().last()?.valid().trim_end();
     let (_, rest) = end.strip_suffix('}')?.rsplit_once(&format!("\"{key}\""))?;
@@ -49,6 +53,7 @@ pub(crate) fn last_member<'a>(end: &'a [u8], key: &str) -> Option<&'a str> {
 }
 
 /// Puts `replacement` in the place of `part`, which [`member`] found in `json`.
+#[cfg(feature = "upstream")]
 pub(crate) fn replace(json: &str, part: &str, replacement: &str) -> String {
     let Range { start, end } = part.as_bytes().as_ptr_range();
     let offset = |pointer: *const u8| pointer.addr() - json.as_ptr().addr();
@@ -57,6 +62,7 @@ pub(crate) fn replace(json: &str, part: &str, replacement: &str) -> String {
 
 /// Writes valid JSON again without white space or needless escapes. Gives nothing if a usual
 /// parser would refuse it, because it nests too deeply or has half a surrogate pair.
+#[cfg(feature = "upstream")]
 pub(crate) fn compact(json: &str) -> Option<String> {
     let mut compacted = String::with_capacity(json.len());
     let mut depth = 0_usize;
