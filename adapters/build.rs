@@ -6,7 +6,7 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for dir in ["src", "prebuilt"] {
+    for dir in ["src", "prebuilt", "python"] {
         println!("cargo::rerun-if-changed={dir}");
         hash(Path::new(dir), &mut hasher)?;
     }
@@ -21,6 +21,7 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     }
     let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| !path.ends_with("__pycache__"));
     paths.sort();
     paths.iter().try_for_each(|path| hash(path, hasher))
 }

@@ -1,4 +1,4 @@
-# Untested. From the top of the repository: docker build -f deploy/Dockerfile -t witling .
+# From the top of the repository: docker build -f deploy/Dockerfile -t witling .
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

@@ -2,6 +2,8 @@
 //!
 //! The fingerprint is part of every cache key, so a changed host never uses what an older one
 //! made. The layers above `load` are left out, because nothing below can call them.
+//!
+//! With the feature `python`, it also compresses the interpreter that the binary will hold.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
@@ -12,6 +14,35 @@ const LAYERS: [&str; 9] = [
 ];
 
 fn main() -> io::Result<()> {
+    #[cfg(feature = "python")]
+    compress_interpreter()?;
+    fingerprint()
+}
+
+/// The interpreter's last bytes are its hashes. They follow the compressed stream as they are, so
+/// that the host can read them without decompressing it.
+#[cfg(feature = "python")]
+fn compress_interpreter() -> io::Result<()> {
+    use std::env;
+    use std::io::Write;
+
+    const VARIABLE: &str = "WITLING_PYTHON_WASM";
+    println!("cargo::rerun-if-env-changed={VARIABLE}");
+    let path = env::var(VARIABLE).map_err(|_| io::Error::other(format!(
+        "the feature `python` needs {VARIABLE} to name the file that `witling setup python` makes"
+    )))?;
+    println!("cargo::rerun-if-changed={path}");
+    let interpreter = fs::read(path)?;
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it")).join("python.gz");
+    let mut encoder =
+        flate2::write::GzEncoder::new(fs::File::create(out)?, flate2::Compression::default());
+    encoder.write_all(&interpreter)?;
+    encoder
+        .finish()?
+        .write_all(&interpreter[interpreter.len().saturating_sub(128)..])
+}
+
+fn fingerprint() -> io::Result<()> {
     let mut pending: Vec<_> = LAYERS
         .iter()
         .map(|layer| PathBuf::from("src").join(layer))

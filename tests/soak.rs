@@ -2,6 +2,7 @@
 //! and descriptors it counts. With `--release` it makes a million calls.
 
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -17,9 +18,17 @@ const ROUNDS: usize = 10;
 const PERIOD: usize = 400;
 const BOMB: usize = 160;
 
-async fn call(guest: &Package, files: &Package, index: usize) {
+struct Guests {
+    reactor: Package,
+    files: Package,
+    /// These two start from snapshots.
+    command: Package,
+    script: Package,
+}
+
+async fn call(guests: &Guests, index: usize) {
     let args = format!(r#""{index} {}""#, "secret ".repeat(index % 900));
-    let call = |function| guest.call(function, &*args);
+    let call = |function| guests.reactor.call(function, &*args);
     let crashes = |outcome: Outcome, kind| {
         assert!(
             matches!(&outcome, Outcome::Crash(crash) if crash.kind == kind),
@@ -51,7 +60,8 @@ async fn call(guest: &Package, files: &Package, index: usize) {
             }
         }
         320 => {
-            let report = files
+            let report = guests
+                .files
                 .call(
                     "write",
                     format!(r#"{{"path": "/volume/tmp/a", "text": {args}}}"#),
@@ -63,10 +73,17 @@ async fn call(guest: &Package, files: &Package, index: usize) {
                 report.outcome
             );
         }
-        _ => match call("echo").await.outcome {
-            Outcome::Ok(answer) => assert_eq!(answer.value.as_str(), args),
-            other => panic!("call {index} found another's bytes, or failed: {other}"),
-        },
+        _ => {
+            let echo = match index % 10 {
+                1..=3 => guests.command.call("t.echo", &*args),
+                4 => guests.script.call("echo", format!(r#"{{"text": {args}}}"#)),
+                _ => call("echo"),
+            };
+            match echo.await.outcome {
+                Outcome::Ok(answer) => assert_eq!(answer.value.as_str(), args),
+                other => panic!("call {index} found another's bytes, or failed: {other}"),
+            }
+        }
     }
 }
 
@@ -80,21 +97,39 @@ fn resident_kib() -> usize {
 async fn nothing_leaks() {
     let dir = tempfile::tempdir().unwrap();
     let host = Host::builder()
-        .state_dir(dir.path())
+        .state_dir(dir.path().join("state"))
         .without_cache()
         .concurrency(16)
         .build()
         .unwrap();
-    let guest = host
-        .load(Source::bytes("soak", include_str!("fixtures/soak.wat")))
-        .await
-        .unwrap();
-    let files = host.load(Source::files()).await.unwrap();
+    let command = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../target/guests/command-rust.wasm"
+    );
+    let script = dir.path().join("script.js");
+    fs::write(
+        &script,
+        "let seen = ''; export const echo = ({ text }) => (seen += text);",
+    )
+    .unwrap();
+    let guests = Arc::new(Guests {
+        reactor: host
+            .load(Source::bytes("soak", include_str!("fixtures/soak.wat")))
+            .await
+            .unwrap(),
+        files: host.load(Source::files()).await.unwrap(),
+        command: host
+            .load(Source::path(command).preinit(true))
+            .await
+            .unwrap(),
+        script: host.load(script).await.unwrap(),
+    });
+    assert!(guests.command.is_preinitialised());
 
     let run = async |indices: Vec<usize>| {
         let spawn = |index| {
-            let (guest, files) = (guest.clone(), files.clone());
-            tokio::spawn(async move { call(&guest, &files, index).await })
+            let guests = guests.clone();
+            tokio::spawn(async move { call(&guests, index).await })
         };
         let calls = stream::iter(indices).map(spawn).buffer_unordered(16);
         calls.for_each(async |ended| ended.unwrap()).await;

@@ -54,9 +54,13 @@ use_zig() {
   export ZIG_LOCAL_CACHE_DIR=$ZIG_GLOBAL_CACHE_DIR
 }
 
-# What QuickJS is compiled with. Call it at the top of the repository.
-use_wasm_cc() {
+# What the two JavaScript engines are built from: a C compiler for QuickJS, and the
+# preludes, bundled into $PRELUDES. Call it at the top of the repository.
+use_quickjs() {
   use_zig
+  export PRELUDES=$PWD/target/preludes
+  require npm "to bundle the preludes"
+  (cd adapters/wasm/preludes && npm ci --silent --no-audit --no-fund && node build.js "$PRELUDES")
   export CC_wasm32_unknown_unknown=$PWD/adapters/wasm/engine/cc AR_wasm32_unknown_unknown="zig ar"
 }
 
@@ -145,17 +149,49 @@ use_clients() {
   use_debian chromium chromium
   use_debian nginx nginx-light
   use_debian tinyproxy tinyproxy-bin
+  use_debian curl curl
+  use_debian openssl openssl
+  use_mcp_sdks
+  from_npm playwright-core 1.66.1
+  NODE_PATH+=:$INSTALLED/node_modules
+  from_npm axe-core 4.14.1
+  NODE_PATH+=:$INSTALLED/node_modules
+  from_npm oidc-provider 9.5.2
+  NODE_PATH+=:$INSTALLED/node_modules
+  from_npm oauth2-mock-server 8.2.0
+  NODE_PATH+=:$INSTALLED/node_modules
+  from_pypi rotel 0.0.1a15
+  export ROTEL=$INSTALLED/rotel/rotel-agent
+  from_npm @esbuild/wasi-preview1 0.27.2
+  export ESBUILD=$INSTALLED/node_modules/@esbuild/wasi-preview1/esbuild.wasm
+  use_conformance
+  use_registry
+  use_servers filesystem@2026.8.31 memory@2026.8.31
+}
+
+use_mcp_sdks() {
   from_pypi mcp 2.4.1
   export PYTHONPATH=$INSTALLED
   from_npm @modelcontextprotocol/client 2.6.0
   export NODE_PATH=$INSTALLED/node_modules
   from_npm @modelcontextprotocol/sdk 1.32.3
   NODE_PATH+=:$INSTALLED/node_modules
-  from_npm playwright-core 1.66.1
-  NODE_PATH+=:$INSTALLED/node_modules
-  from_npm @esbuild/wasi-preview1 0.27.2
-  export ESBUILD=$INSTALLED/node_modules/@esbuild/wasi-preview1/esbuild.wasm
-  use_conformance
+}
+
+use_registry() {
+  use_debian docker-registry docker-registry
+  from_conda oras 1.2.3
+  export PATH=$INSTALLED/bin:$PATH
+  from_conda cosign 3.0.4
+  PATH=$INSTALLED/bin:$PATH
+}
+
+# use_servers NAME@VERSION...: puts MCP's own servers on the PATH, each as mcp-server-NAME.
+use_servers() {
+  for server in "$@"; do
+    from_npm "@modelcontextprotocol/server-${server%@*}" "${server#*@}"
+    export PATH=$INSTALLED/node_modules/.bin:$PATH
+  done
 }
 
 # MCP's conformance suite, which needs a newer Node than the rest.
@@ -164,4 +200,33 @@ use_conformance() {
   export CONFORMANCE_NODE=$INSTALLED/bin/node
   from_npm @modelcontextprotocol/conformance 0.2.0-alpha.12
   export CONFORMANCE=$INSTALLED/node_modules/.bin/conformance
+}
+
+use_typescript() {
+  from_npm typescript 7.1.2
+  export PATH=$INSTALLED/node_modules/.bin:$PATH
+}
+
+use_python_checkers() {
+  from_pypi mypy 2.5.0
+  export PYTHONPATH=$INSTALLED
+  from_pypi pytest 8.4.2
+  PYTHONPATH+=:$INSTALLED
+}
+
+# The libraries that the tests and the benchmarks import. Call it at the top of the repository.
+use_libraries() {
+  require npm "to install the libraries that the tests import"
+  (
+    cd tests/libraries || exit
+    if ! cmp -s package-lock.json node_modules/.installed; then
+      npm ci --silent --no-audit --no-fund
+      cp package-lock.json node_modules/.installed
+    fi
+    if ! cmp -s python/requirements.txt python/vendor/.installed; then
+      rm -rf python/vendor
+      python3 -m pip install --quiet --no-deps --target python/vendor --requirement python/requirements.txt
+      cp python/requirements.txt python/vendor/.installed
+    fi
+  )
 }

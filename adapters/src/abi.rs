@@ -24,7 +24,7 @@ pub enum Abi {
     Subako,
     /// Any WASI command, as the one tool `run`. It has files.
     Cli,
-    /// A realm's JavaScript or TypeScript, which is not WebAssembly at all.
+    /// JavaScript or TypeScript, in a source package or a realm, and not WebAssembly at all.
     Script,
 }
 

@@ -8,7 +8,7 @@ use wasmparser::{Parser, Validator, WasmFeatures};
 use witling_protocol::{DEFAULT_PAYLOAD, Size};
 
 use crate::compose::{componentize, componentize_as, internal_world};
-use crate::fuse::{self, Bridge};
+use crate::fuse::{self, Bridge, Pausing};
 use crate::module::Module;
 use crate::{Abi, Error, Outline, Provenance, fetch, limits};
 
@@ -38,8 +38,8 @@ pub enum Mode {
     /// and data carry nothing extra, and a second call is refused.
     OneCall,
     /// One, for the `witling` crate, which has checked the arguments. The component also
-    /// exports a way to set its payload limit. With `snapshot`, a reactor that has a
-    /// start-up exports a way to run just that.
+    /// exports a way to set its payload limit. With `snapshot`, a module that has a
+    /// start-up exports a way to run just that, and `fetch` is left to be plugged in afterwards.
     #[doc(hidden)]
     Hosted { snapshot: bool },
 }
@@ -51,6 +51,7 @@ pub struct Adapter {
     mode: Mode,
     name: Option<String>,
     payload: Option<u32>,
+    frames: Vec<u64>,
 }
 
 impl Adapter {
@@ -82,6 +83,13 @@ impl Adapter {
     /// of 1 MiB.
     pub fn payload_limit(mut self, bytes: u32) -> Self {
         self.payload = Some(bytes);
+        self
+    }
+
+    /// Makes a command go on from the frames that it saved for its snapshot.
+    #[doc(hidden)]
+    pub fn resuming(mut self, frames: Vec<u64>) -> Self {
+        self.frames = frames;
         self
     }
 
@@ -136,13 +144,21 @@ impl Adapter {
             is_hosted: matches!(self.mode, Mode::Hosted { .. }),
         };
         let links = fuse::link(&guest, &bridge.module).map_err(mismatch)?;
-        let fused = fuse::fuse(&guest, &bridge, &links, self.mode).map_err(Error::encode)?;
+        let pauses = self.mode == (Mode::Hosted { snapshot: true })
+            && matches!(abi, Abi::Command | Abi::CommandVerb | Abi::Subako);
+        let pausing = pauses
+            .then(|| Pausing::new(wasm, &guest, &self.frames))
+            .transpose()?;
+        let fused = fuse::fuse(&guest, &bridge, &links, self.mode, pausing.as_ref())
+            .map_err(Error::encode)?;
 
         let has_startup = guest.start.is_some() || guest.export("_initialize").is_some();
         let mut component = match self.mode {
             Mode::Hosted { snapshot } => {
                 let exports_startup = snapshot && abi == Abi::Reactor && has_startup;
-                let world = if exports_startup {
+                let world = if pauses {
+                    "pausing"
+                } else if exports_startup {
                     "snapshot"
                 } else {
                     "hosted"
@@ -159,6 +175,10 @@ impl Adapter {
                 .map_err(Error::encode)?;
         }
         Provenance::section(abi, wasm).append_to_component(&mut component);
+        // Wizer cannot read the state of a component inside another.
+        if pauses {
+            return Ok(component.into());
+        }
         fetch::plug(component.into())
     }
 }

@@ -29,9 +29,15 @@ mod fuse;
 mod limits;
 mod module;
 mod outline;
-// These two are for the `witling` crate alone, which pins this one's version.
+// These are for the `witling` crate alone, which pins this one's version.
+#[doc(hidden)]
+pub mod javascript;
+#[doc(hidden)]
+pub mod python;
 #[doc(hidden)]
 pub mod realm;
+#[doc(hidden)]
+pub mod snapshot;
 #[doc(hidden)]
 pub mod typed;
 
@@ -48,6 +54,8 @@ pub const SCRIPT: &str = "witling:internal/script";
 pub const LIMITS: &str = "witling:internal/limits";
 #[doc(hidden)]
 pub const STARTUP: &str = "witling:internal/startup";
+#[doc(hidden)]
+pub const FRAMES: &str = "witling:internal/frames";
 
 /// A tool as a catalog lists it. The schemas are JSON.
 #[doc(hidden)]

@@ -8,9 +8,9 @@ pub fn engine() -> Result<Vec<u8>, Error> {
     componentize(include_bytes!("../prebuilt/engine.wasm"))
 }
 
-/// What turns TypeScript into JavaScript.
-pub fn stripper() -> Result<Vec<u8>, Error> {
-    Ok(include_bytes!("../prebuilt/strip.wasm").into())
+/// What turns TypeScript into JavaScript, and gathers the modules of a source package.
+pub fn bundler() -> Result<Vec<u8>, Error> {
+    Ok(include_bytes!("../prebuilt/bundler.wasm").into())
 }
 
 /// The engine, with `program` plugged in.

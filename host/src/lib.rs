@@ -56,6 +56,7 @@ mod engine;
 mod load;
 mod net;
 mod policy;
+mod registry;
 mod router;
 mod run;
 #[cfg(feature = "serve")]
@@ -68,10 +69,10 @@ pub use api::{
     Call, CredentialRequest, Host, HostBuilder, HostUsage, Package, Session, Totals, VolumeFile,
     VolumeWriter,
 };
-pub use config::{Config, PackageConfig, ServeConfig, Token};
-pub use context::{Gateway, GatewayRequest, ResolveError};
-pub use load::{Inspection, Source, SourceWatcher, TypedComponent, run_compiler_if_asked};
-pub use policy::{Grant, Mount, Secret};
+pub use config::{Allowance, Config, OAuthConfig, PackageConfig, ServeConfig, TlsConfig, Token};
+pub use context::{CannedResponse, Gateway, GatewayRequest, ResolveError, User};
+pub use load::{Inspection, Pushed, Source, SourceWatcher, TypedComponent, run_compiler_if_asked};
+pub use policy::{Grant, Mount, Needs, Secret};
 #[cfg(feature = "upstream")]
 pub use router::Connection;
 pub use router::{Router, Upstream};

@@ -22,6 +22,7 @@ pub(crate) async fn run(host: &Host) -> Result<()> {
     for (name, guest) in [
         ("Rust command / plain", "command-rust"),
         ("Go command / plain", "command-go"),
+        ("Go command, preinit / plain", "command-go"),
         ("Go reactor / plain", "reactor-go"),
         ("Go reactor, preinit / plain", "reactor-go"),
     ] {

@@ -47,6 +47,13 @@ async fn subako(host: &Host, dir: &Path) -> Result<()> {
             r#"{"name":"you"}"#,
             "Hello, you!",
         ),
+        (
+            "Go Subako greeting, preinit / plain",
+            "subako-go",
+            "greet",
+            r#"{"name":"you"}"#,
+            "Hello, you!",
+        ),
     ] {
         if !wanted(name) {
             continue;
@@ -56,7 +63,13 @@ async fn subako(host: &Host, dir: &Path) -> Result<()> {
             true => (path.join("module.wasm"), path.join("assets")),
             false => (path.clone(), dir.into()),
         };
-        let package = host.load(Source::path(path).abi(Abi::Subako)).await?;
+        let package = host
+            .load(
+                Source::path(path)
+                    .abi(Abi::Subako)
+                    .preinit(name.contains("preinit")),
+            )
+            .await?;
         let ours = async || {
             assert!(answer(&package.call(tool, args).session(&session).await).contains(expected))
         };

@@ -47,7 +47,7 @@ pub(crate) fn go_module(copies: usize) -> Result<Vec<u8>> {
     Ok(module.finish())
 }
 
-fn succeed(command: &mut Command) -> Duration {
+pub(crate) fn succeed(command: &mut Command) -> Duration {
     let start = Instant::now();
     let output = command.output().unwrap();
     assert!(
@@ -59,10 +59,11 @@ fn succeed(command: &mut Command) -> Duration {
 }
 
 /// `witling call`, with a cache that starts empty.
-fn caller(package: &Path, tool: &str) -> Command {
+pub(crate) fn caller(package: &Path, tool: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_witling"));
     command.env("WITLING_CACHE_DIR", package.with_extension("cache"));
     command.env("WITLING_STATE_DIR", package.with_extension("state"));
+    command.env("WITLING_PYTHON_DIR", crate::python_dir());
     command.arg("call").arg(package).arg(tool);
     command
 }

@@ -1,8 +1,9 @@
-//! Times witling beside plain Wasmtime, Extism and Node, and prints the ratios.
+//! Times witling beside plain Wasmtime, Extism, Node and Python, and prints the ratios.
 //!
 //! Run `guests/build` first. An argument picks the rows whose names contain it.
 
 mod calls;
+mod code;
 mod download;
 mod files;
 mod growth;
@@ -12,10 +13,13 @@ mod measure;
 mod native;
 mod peer;
 mod plain;
+mod python;
+mod rivals;
 mod serve;
 mod server;
 mod siege;
 mod small;
+mod typescript;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +27,10 @@ use witling::{Host, Outcome, Report};
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn python_dir() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("python")
 }
 
 fn guest_path(name: &str) -> PathBuf {
@@ -53,7 +61,7 @@ async fn measure_all() -> wasmtime::Result<()> {
     }
     let builder = Host::builder().state_dir(dir.path().join("state"));
     let builder = builder.ca_cert(loopback::AUTHORITY.save(dir.path()));
-    let host = builder.without_cache().build()?;
+    let host = builder.python_dir(python_dir()).without_cache().build()?;
     assert!(host.is_pooled(), "this machine has no room for a pool");
     measure::heading();
     small::run(&host, dir.path()).await?;
@@ -61,7 +69,11 @@ async fn measure_all() -> wasmtime::Result<()> {
     files::run(&host, dir.path()).await?;
     download::run(&host, dir.path()).await?;
     loading::run(&host, dir.path()).await?;
+    typescript::run(&host, dir.path()).await?;
+    python::run(&host, dir.path()).await?;
+    code::run(&host, dir.path()).await?;
     growth::run()?;
     listing::run(dir.path()).await?;
-    serve::run(dir.path()).await
+    serve::run(dir.path()).await?;
+    rivals::run(&host, dir.path()).await
 }

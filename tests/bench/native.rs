@@ -18,10 +18,17 @@ struct NoOp;
 impl ServerHandler for NoOp {
     async fn call_tool(
         &self,
-        _: CallToolRequestParams,
+        request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = CallToolResult::success(vec![ContentBlock::text("first")]);
+        // An echo answers as witling's does, with the text and as structured content.
+        let result = match request
+            .arguments
+            .filter(|_| request.name.starts_with("echo"))
+        {
+            Some(arguments) => CallToolResult::structured(arguments.into()),
+            None => CallToolResult::success(vec![ContentBlock::text("first")]),
+        };
         Ok(CallToolResponse::Complete(result))
     }
 }

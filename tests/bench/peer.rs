@@ -1,4 +1,4 @@
-//! Extism, in the process that `extism/` builds.
+//! Other sandboxes, each in a process that times its own calls.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -10,14 +10,15 @@ use wasmtime::Result;
 use crate::measure::{ROUND, Timed};
 use crate::repository;
 
-pub(crate) struct Extism {
+/// The process reads a number of milliseconds, and prints the nanoseconds of each call that it made in them.
+pub(crate) struct Peer {
     process: Child,
     times: BufReader<ChildStdout>,
 }
 
-impl Extism {
+impl Peer {
     /// It calls `function` of the module `wat` with `input` bytes, and expects `output`.
-    pub(crate) fn start(
+    pub(crate) fn extism(
         dir: &Path,
         (wat, function): (&str, &str),
         input: usize,
@@ -37,16 +38,31 @@ impl Extism {
         command
             .arg(module)
             .args([function, &input.to_string(), &output.to_string()]);
+        Self::start(&mut command)
+    }
+
+    /// It calls an empty function in a new session of pydantic-monty.
+    pub(crate) fn monty() -> Result<Self> {
+        let script = ". tests/toolchains.sh; from_pypi pydantic-monty 1.7.0
+            MONTY_BIN=$INSTALLED/bin/monty PYTHONPATH=$INSTALLED exec python3 tests/bench/monty.py";
+        Self::start(
+            Command::new("bash")
+                .args(["-ec", script])
+                .current_dir(repository()),
+        )
+    }
+
+    fn start(command: &mut Command) -> Result<Self> {
         let mut process = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
         let times = BufReader::new(process.stdout.take().unwrap());
-        Ok(Extism { process, times })
+        Ok(Peer { process, times })
     }
 }
 
-impl Timed for Extism {
+impl Timed for Peer {
     async fn round(&mut self) -> Vec<Duration> {
         writeln!(
             self.process.stdin.as_ref().unwrap(),
@@ -57,7 +73,7 @@ impl Timed for Extism {
         let mut line = String::new();
         assert!(
             self.times.read_line(&mut line).unwrap() > 0,
-            "Extism failed"
+            "the other sandbox failed"
         );
         line.split_whitespace()
             .map(|time| Duration::from_nanos(time.parse().unwrap()))
@@ -65,7 +81,7 @@ impl Timed for Extism {
     }
 }
 
-impl Drop for Extism {
+impl Drop for Peer {
     fn drop(&mut self) {
         // Waiting closes its stdin, at which it ends.
         _ = self.process.wait();

@@ -5,30 +5,48 @@ use std::process::Command;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::{Instant, sleep_until};
+use serde_json::json;
+use tokio::time::{Instant, sleep, sleep_until};
 use wasmtime::Result;
 
 use crate::measure::{p99, row, wanted};
-use crate::server::{Server, witling};
-use crate::{native, repository};
+use crate::server::{Client, Server, call, witling};
+use crate::{native, repository, small};
 
-const CLIENTS: usize = 16;
-const CALLS_EACH: usize = 250;
-const ROUNDS: usize = 5;
+const ROUNDS: u32 = 5;
+/// How long a guest runs before it yields.
+const EPOCH_TICK: Duration = Duration::from_millis(2);
 
-async fn cpu_of_a_round(server: &Server) -> Result<Duration> {
-    let before = server.cpu()?;
-    let client = async || {
-        for _ in 0..CALLS_EACH {
-            server.call("/mcp", "idle__go").await.unwrap();
+/// The CPU that each server takes for a call, while `clients` make `each` calls apiece in a round.
+async fn compare_cpu(
+    name: &str,
+    servers: [&Server; 2],
+    (clients, each): (u32, u32),
+    call: impl AsyncFn(&Server),
+) -> Result<()> {
+    let mut used = [Duration::ZERO; 2];
+    for round in 0..=ROUNDS {
+        for (server, used) in servers.iter().zip(&mut used) {
+            let before = server.cpu()?;
+            let client = async |_| {
+                for _ in 0..each {
+                    call(server).await
+                }
+            };
+            join_all((0..clients).map(client)).await;
+            // The first round faults in each server's heap, and our pool.
+            if round > 0 {
+                *used += server.cpu()? - before;
+            }
         }
-    };
-    join_all((0..CLIENTS).map(|_| client())).await;
-    Ok(server.cpu()? - before)
+    }
+    let [ours, native] = used.map(|cpu| cpu / (ROUNDS * clients * each));
+    row(name, ours, native);
+    Ok(())
 }
 
 /// Sends 2,000 calls on a schedule, and times each from when it was due.
-async fn scheduled_calls(server: &Server) -> Vec<Duration> {
+async fn scheduled_calls(server: &Client) -> Vec<Duration> {
     let start = Instant::now();
     let timed = async |index: u32| {
         let due = start + Duration::from_millis(5) * index;
@@ -45,23 +63,27 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
     }
     let stunts = repository().join("tests/fixtures/stunts.wat");
     let config = format!("packages.idle.source = 'idle.wat'\npackages.stunts.source = {stunts:?}");
+    std::fs::write(dir.join("echo.wat"), small::ECHO)?;
+    let config = config + "\npackages.echo.source = '../echo.wat'\nserve.result_text_kib = 1024\n";
     let ours = Server::start(&mut witling(&dir.join("serve"), &config)?).await?;
     let native = Server::start(Command::new(std::env::current_exe()?).arg(native::FLAG)).await?;
 
-    // The first round faults in each server's heap, and our pool.
-    cpu_of_a_round(&ours).await?;
-    cpu_of_a_round(&native).await?;
-    let (mut our_cpu, mut native_cpu) = (Duration::ZERO, Duration::ZERO);
-    for _ in 0..ROUNDS {
-        our_cpu += cpu_of_a_round(&ours).await?;
-        native_cpu += cpu_of_a_round(&native).await?;
-    }
-    let calls = (ROUNDS * CLIENTS * CALLS_EACH) as u32;
-    row(
-        "serve: CPU for a no-op",
-        our_cpu / calls,
-        native_cpu / calls,
-    );
+    let no_op = async |server: &Server| server.call("/mcp", "idle__go").await.unwrap();
+    compare_cpu("serve: CPU for a no-op", [&ours, &native], (16, 250), no_op).await?;
+    let text = "x".repeat(512 << 10);
+    let message = call("echo__go", json!({"text": text}));
+    let echo = async |server: &Server| {
+        assert!(
+            server.mcp("/mcp", message.clone()).await.unwrap()["structuredContent"]["text"] == text
+        )
+    };
+    compare_cpu(
+        "serve: CPU for a 512 KiB echo",
+        [&ours, &native],
+        (4, 50),
+        echo,
+    )
+    .await?;
 
     let naps = async |count| {
         let start = Instant::now();
@@ -75,10 +97,18 @@ pub(crate) async fn run(dir: &Path) -> Result<()> {
         naps(1).await,
     );
 
-    let quiet = p99(scheduled_calls(&ours).await);
+    drop((ours, native));
+
+    let config = config + "serve.tokens = [{ token = 'greedy' }, { token = 'modest' }]";
+    let shared = Server::start(&mut witling(&dir.join("shared"), &config)?).await?;
+    let (greedy, modest) = (shared.with_token("greedy")?, shared.with_token("modest")?);
+    let once_they_spin = async {
+        sleep(Duration::from_secs(1)).await;
+        scheduled_calls(&modest).await
+    };
     tokio::select! {
-        _ = join_all((0..8).map(|_| ours.call("/mcp", "stunts__spin"))) => wasmtime::bail!("the spinners ended"),
-        busy = scheduled_calls(&ours) => row("serve: p99, 8 spinning and none", p99(busy), quiet),
+        _ = join_all((0..100).map(|_| greedy.call("/mcp", "stunts__spin"))) => wasmtime::bail!("the spinners ended"),
+        times = once_they_spin => row("serve: p99 beside 100 spinners / tick", p99(times), EPOCH_TICK),
     }
     Ok(())
 }

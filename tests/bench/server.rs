@@ -31,6 +31,7 @@ pub(crate) struct Server {
 pub(crate) struct Client {
     http: reqwest::Client,
     pub(crate) address: SocketAddr,
+    token: Option<&'static str>,
 }
 
 /// `witling serve` in `dir`, with `config` as its configuration. It lacks only a port.
@@ -99,12 +100,25 @@ impl Server {
 impl Client {
     pub(crate) fn new(address: SocketAddr) -> Result<Self> {
         let http = reqwest::Client::builder().no_proxy().build()?;
-        Ok(Client { http, address })
+        Ok(Client {
+            http,
+            address,
+            token: None,
+        })
+    }
+
+    pub(crate) fn with_token(&self, token: &'static str) -> Result<Self> {
+        Ok(Client {
+            token: Some(token),
+            ..Client::new(self.address)?
+        })
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("http://{}{path}", self.address);
-        self.http.request(method, url)
+        self.token
+            .iter()
+            .fold(self.http.request(method, url), RequestBuilder::bearer_auth)
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<bytes::Bytes> {

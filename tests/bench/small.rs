@@ -9,7 +9,7 @@ use witling::{GatewayRequest, Grant, Host, Package, Source};
 
 use crate::answer;
 use crate::measure::{compare, wanted};
-use crate::peer::Extism;
+use crate::peer::Peer;
 use crate::plain::{self, Plain};
 
 const RESPONSE: &[u8] = br#"{"result":{}}"#;
@@ -107,7 +107,7 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
             } else {
                 0
             };
-            compare(&row, &ours, Extism::start(dir, plugin, args.len(), output)?).await;
+            compare(&row, &ours, Peer::extism(dir, plugin, args.len(), output)?).await;
         }
     }
     if wanted("two cores") {

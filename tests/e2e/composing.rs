@@ -28,11 +28,11 @@ pub(crate) fn wac_plug_all(socket: &[u8], plugs: &[Vec<u8>]) -> Vec<u8> {
     graph.encode(Default::default()).unwrap()
 }
 
-fn wac_plug(socket: &[u8], plug: &[u8]) -> Source {
+pub(crate) fn wac_plug(socket: &[u8], plug: &[u8]) -> Source {
     Source::bytes("composed", wac_plug_all(socket, &[plug.into()]))
 }
 
-fn wasm_tools_compose(socket: &[u8], plug: &[u8]) -> Source {
+pub(crate) fn wasm_tools_compose(socket: &[u8], plug: &[u8]) -> Source {
     let world = World::new();
     let config = wasm_compose::config::Config {
         definitions: vec![world.write("plug.wasm", plug)],

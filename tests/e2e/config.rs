@@ -175,3 +175,17 @@ fn a_tilde_is_the_home_folder_wherever_a_path_is_taken() {
         "7"
     );
 }
+
+#[test]
+fn naming_a_packages_file_or_an_upstream_says_what_to_name_instead() {
+    let cli = Cli::new();
+    cli.write("echo.wat", include_str!("../fixtures/echo.wat"));
+    cli.write(
+        "witling.toml",
+        "packages.api.source = 'echo.wat'\nupstreams.crm.command = 'true'",
+    );
+    let call = |package| cli.run(&["call", package, "a.b", "--config", "witling.toml"]);
+    crate::support::assert_contains(&call("./echo.wat").stderr, "for that, call it api");
+    assert!(!call("api").stderr.contains("call it"));
+    call("crm").failed(2, "crm is an upstream");
+}

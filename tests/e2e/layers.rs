@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use crate::support::repository;
 
 /// From the bottom up. `docs/architecture.md` says what each is for.
-const LAYERS: [&str; 14] = [
-    "util", "types", "policy", "engine", "storage", "net", "context", "run", "load", "api",
-    "router", "config", "serve", "bin",
+const LAYERS: [&str; 15] = [
+    "util", "types", "policy", "engine", "storage", "net", "registry", "context", "run", "load",
+    "api", "router", "config", "serve", "bin",
 ];
 
 fn sources(dir: &Path) -> Vec<PathBuf> {

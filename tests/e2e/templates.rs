@@ -6,12 +6,18 @@ use serde_json::json;
 
 use crate::support::cli::{Cli, Run};
 use crate::support::server::{Protocol, Server};
-use crate::support::{assert_contains, repository};
+use crate::support::{assert_contains, repository, set_up_python};
 
 /// Creates the project `demo`, runs `script` in it, and tries its first tool.
 fn create(lang: &str, script: &str) -> Cli {
     let cli = Cli::new();
     cli.run(&["new", "demo", "--lang", lang]).ok();
+    let cli = build(cli, script);
+    assert_contains(cli.run(&["test", "demo"]).ok(), "passed, 0 failed");
+    cli
+}
+
+fn build(cli: Cli, script: &str) -> Cli {
     let toolchains = repository().join("tests/toolchains.sh");
     let mut build = cli.command(
         "bash",
@@ -82,12 +88,45 @@ async fn rust() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn python() {
-    reaches_the_gateway_and_the_network(create("python", "./build")).await;
+    set_up_python().await;
+    let checks =
+        "use_python_checkers; python3 -m pytest -q; python3 -m mypy --strict --cache-dir ../mypy .";
+    reaches_the_gateway_and_the_network(create(
+        "python",
+        &format!("./build; test -s module.wasm; {checks}"),
+    ))
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn javascript() {
-    reaches_the_gateway_and_the_network(create("js", "./build")).await;
+async fn typescript_and_javascript() {
+    for lang in ["typescript", "js"] {
+        let cli = create(lang, "./build; ./build; use_typescript; tsc --strict");
+        let args = r#"{"amount": 5, "currency": "USD"}"#;
+        let built = cli.run(&[
+            "call",
+            "demo/module.wasm",
+            "convert",
+            args,
+            "--reply=rates_get=0.5",
+        ]);
+        assert_eq!(built.ok(), "2.5");
+        reaches_the_gateway_and_the_network(cli).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_examples_for_jco_and_componentize_py() {
+    for name in ["js", "python"] {
+        let cli = Cli::new();
+        let example = repository().join("guests/native").join(name);
+        Run::of(
+            cli.command("cp", &["-RL", example.to_str().unwrap(), "demo"]),
+            b"",
+        )
+        .ok();
+        reaches_the_gateway_and_the_network(build(cli, "./build")).await;
+    }
 }
 
 #[test]

@@ -8,6 +8,9 @@ use serde_json::value::RawValue;
 use crate::json::{self, quote, text};
 use crate::{Size, Violation};
 
+/// How nearly every guest starts a result.
+pub const RESULT_START: &[u8] = br#"{"result":"#;
+
 /// The answer of a reactor or a command, or of the gateway to one.
 #[derive(Debug, PartialEq)]
 pub enum Envelope {
@@ -20,6 +23,9 @@ pub enum Envelope {
 impl Envelope {
     /// Reads a guest's response.
     pub fn parse(bytes: &[u8]) -> Result<Self, Violation> {
+        if let Some(value) = usual_result(bytes) {
+            return Ok(Envelope::Result(value.into()));
+        }
         let malformed = |why: &str| {
             Violation::Protocol(format!(
                 r#"the response {why}; it must be {{"result": ...}} or {{"error": "..."}}"#
@@ -39,6 +45,16 @@ impl Envelope {
             })),
         }
     }
+}
+
+/// The value of a result that is written as nearly every guest writes it, which is quick to check.
+fn usual_result(bytes: &[u8]) -> Option<&str> {
+    let value = bytes.strip_prefix(RESULT_START)?;
+    let value = value
+        .strip_suffix(b"\n")
+        .unwrap_or(value)
+        .strip_suffix(b"}")?;
+    json::whole_in(value)
 }
 
 /// The envelope that a guest gets for a reply of the gateway. It is valid and

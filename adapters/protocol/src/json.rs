@@ -5,7 +5,12 @@ use std::fmt;
 use serde::de::{self, Deserializer, Visitor};
 use serde_json::value::RawValue;
 
-use crate::Size;
+use crate::{Size, scan};
+
+/// The one JSON value in `bytes`, if they are UTF-8 and have one. This is quick, and gives no reason.
+pub fn whole_in(bytes: &[u8]) -> Option<&str> {
+    crate::scan::whole(simdutf8::basic::from_utf8(bytes).ok()?)
+}
 
 /// Checks a call's arguments. In a composition they come from another guest,
 /// and must not be able to add lines or keys to what ours reads.
@@ -17,8 +22,8 @@ pub fn arguments(text: &str, limit: Size) -> Result<&str, String> {
 }
 
 /// The one JSON value in `text`, without the whitespace around it.
-pub(crate) fn value(text: &str) -> serde_json::Result<&str> {
-    serde_json::from_str::<&RawValue>(text).map(RawValue::get)
+pub fn value(text: &str) -> serde_json::Result<&str> {
+    scan::whole(text).map_or_else(|| serde_json::from_str(text).map(RawValue::get), Ok)
 }
 
 /// The text of a JSON string. JavaScript guests can write half a surrogate

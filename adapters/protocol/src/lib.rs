@@ -14,13 +14,16 @@ pub mod envelope;
 pub mod frames;
 pub mod input;
 pub mod json;
+pub mod layer;
 pub mod lines;
 pub mod mcp;
 #[cfg(feature = "origin")]
 pub mod origin;
 pub mod plan;
 pub mod request;
+pub mod scan;
 mod size;
+pub mod stack;
 mod violation;
 
 pub use size::{Count, DEFAULT_PAYLOAD, MAX_LOG, Size, TooLarge};

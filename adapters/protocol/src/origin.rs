@@ -132,6 +132,17 @@ enum Hosts {
     Any,
 }
 
+impl fmt::Display for HostPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let origin = self.origin.to_string();
+        f.write_str(&match self.hosts {
+            Hosts::One => origin,
+            Hosts::Subdomains => origin.replacen("://", "://*.", 1),
+            Hosts::Any => origin.replacen("://any", "://*", 1),
+        })
+    }
+}
+
 impl HostPattern {
     /// Takes an origin whose host may be `*`, or may start with `*.`.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
@@ -165,6 +176,14 @@ impl HostPattern {
             (Hosts::Subdomains, ..) => false,
         };
         host && (own.tls, own.port) == (origin.tls, origin.port)
+    }
+
+    /// Whether the pattern allows all that `other` does.
+    pub fn covers(&self, other: &HostPattern) -> bool {
+        let is_same = self.hosts == other.hosts && self.origin == other.origin;
+        is_same
+            || (self.matches(&other.origin)
+                && (other.hosts == Hosts::One || self.hosts != Hosts::One))
     }
 
     /// The reserved ranges that the pattern allows. An operator who names an address, or

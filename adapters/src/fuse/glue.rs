@@ -16,6 +16,8 @@ pub(super) struct GlueWriter<'a> {
     pub(super) links: &'a Links,
     pub(super) layout: &'a Layout,
     pub(super) reset: Option<&'a Reset<'a>>,
+    /// Whether the first helper goes on from a pause.
+    pub(super) is_resumed: bool,
 }
 
 impl GlueWriter<'_> {
@@ -28,7 +30,9 @@ impl GlueWriter<'_> {
         let mut function = Function::new([]);
         let sink = &mut function.instructions();
         match (glue, self.reset) {
-            (Glue::Enter(Some(entry)), _) => self.enter(sink, entry, signature),
+            (Glue::Enter(Some(entry)), _) => {
+                self.enter(sink, self.layout.guest_function(entry), signature)
+            }
             (Glue::CallBack(Some(target)), _) => sink.call(self.layout.bridge_function(target)),
             (Glue::Enter(None) | Glue::CallBack(None), _) => sink,
             (Glue::IsHosted, _) => sink.i32_const(self.bridge.is_hosted.into()),
@@ -37,7 +41,11 @@ impl GlueWriter<'_> {
             (Glue::Pages, None) => sink.memory_size(guest),
             (Glue::CopyIn, _) => forward(sink, signature).memory_copy(guest, bridge),
             (Glue::CopyOut, _) => forward(sink, signature).memory_copy(bridge, guest),
-            (Glue::Halt, _) => sink.i32_const(1).global_set(self.layout.halted),
+            (Glue::SetHalted, _) => sink.local_get(0).global_set(self.layout.halted),
+            (Glue::ResumePaused, _) if self.is_resumed => {
+                self.enter(sink, self.layout.helpers, signature)
+            }
+            (Glue::ResumePaused, _) => sink.unreachable(),
             (Glue::Halted, _) => sink.global_get(self.layout.halted),
             (Glue::Reset, Some(reset)) => return reset.restore(),
             (Glue::Reset, None) => sink.i32_const(0),
@@ -62,7 +70,7 @@ impl GlueWriter<'_> {
         sink.block(BlockType::Empty)
             .try_table(BlockType::Empty, [Catch::All { label: 0 }]);
         forward(sink, signature)
-            .call(self.layout.guest_function(entry))
+            .call(entry)
             .return_()
             .end()
             .end()
@@ -75,10 +83,9 @@ impl GlueWriter<'_> {
         }
     }
 
-    /// The body for the guest's import `index`.
-    pub(super) fn thunk(&self, index: u32) -> Function {
+    /// Ends `function` with the body for the guest's import `index`.
+    pub(super) fn thunk(&self, index: u32, mut function: Function) -> Function {
         let target = self.links.targets[index as usize];
-        let mut function = Function::new([]);
         forward(&mut function.instructions(), self.guest.signature(index))
             .call(self.layout.bridge_function(target))
             .global_get(self.layout.halted)

@@ -12,7 +12,7 @@
 //! a thunk for each of the guest's imports
 //! the guest's functions
 //! the bridge's functions, with glue for its other imports
-//! helpers for resetting
+//! helpers for resetting, or for going on from a pause
 //! ```
 //!
 //! The guest's code therefore keeps every index except those of functions, which
@@ -26,7 +26,7 @@
 //!   is left out, so a component imports only what its guest might use.
 //! - [`layout`] gives everything its new index.
 //! - [`body`], [`data`], [`glue`] and [`reset`] produce the pieces, and [`fuse`]
-//!   writes them out.
+//!   writes them out. [`pause`] adds what a command's snapshot needs.
 //!
 //! # Stopping the guest
 //!
@@ -42,12 +42,13 @@ mod glue;
 mod layout;
 mod link;
 mod names;
+mod pause;
 mod prune;
 mod reset;
 mod sections;
 
 use wasm_encoder::reencode::Reencode;
-use wasm_encoder::{Elements, TagKind, TagType};
+use wasm_encoder::{Elements, Function, TagKind, TagType};
 
 use crate::Mode;
 use crate::module::Module;
@@ -57,6 +58,7 @@ use glue::GlueWriter;
 use layout::Layout;
 pub(crate) use link::{Bridge, link};
 use link::{Links, Provider};
+pub(crate) use pause::Pausing;
 use reset::Reset;
 use sections::Sections;
 
@@ -67,6 +69,7 @@ pub(crate) fn fuse(
     bridge: &Bridge<'_>,
     links: &Links,
     mode: Mode,
+    pausing: Option<&Pausing<'_>>,
 ) -> Result<Vec<u8>> {
     let segments = data::segments(guest)?;
     let reachable = prune::reachable(&bridge.module, links)?;
@@ -88,7 +91,9 @@ pub(crate) fn fuse(
             links,
             layout: &layout,
             reset: reset.as_ref(),
+            is_resumed: pausing.is_some_and(Pausing::is_resumed),
         },
+        pausing,
     };
 
     let mut sections = Sections::default();
@@ -102,6 +107,10 @@ pub(crate) fn fuse(
         reset.add_helpers(&mut sections)?;
     }
 
+    if let Some(pausing) = pausing {
+        pausing.add_continuations(&layout, &mut sections)?;
+    }
+
     let mut module = sections.finish();
     // These tell wit-component what the bridge imports and exports. A guest's
     // own custom sections could say otherwise, and are dropped.
@@ -110,7 +119,7 @@ pub(crate) fn fuse(
             module.section(&layout.bridge().custom_section(section.clone())?);
         }
     }
-    module.section(&names::section(guest, &layout));
+    module.section(&names::section(guest, &layout, pausing));
     Ok(module.finish())
 }
 
@@ -123,6 +132,7 @@ struct Fuser<'a> {
     layout: &'a Layout,
     reset: Option<&'a Reset<'a>>,
     glue: GlueWriter<'a>,
+    pausing: Option<&'a Pausing<'a>>,
 }
 
 impl Fuser<'_> {
@@ -137,12 +147,21 @@ impl Fuser<'_> {
 
     fn add_guest_code(&self, sections: &mut Sections) -> Result {
         let mut rewriter = Rewriter::new(self.layout, self.reset);
+        let unwinder = self
+            .pausing
+            .and_then(|pausing| pausing.unwinder(&self.bridge.module, self.layout));
         for (index, &ty) in (0..).zip(&self.guest.functions) {
             sections.functions.function(ty);
             let signature = self.guest.signature(index);
-            let function = match self.guest.body(index) {
-                Some(body) => rewriter.rewrite(body, signature, sections)?,
-                None => self.glue.thunk(index),
+            let function = match (self.guest.body(index), &unwinder) {
+                (Some(body), None) => rewriter.rewrite(body, signature, sections)?,
+                (Some(body), Some(unwinder)) => {
+                    // The rewriter still has to find the functions that are referred to.
+                    rewriter.rewrite(body, signature, sections)?;
+                    unwinder.function(index, sections)?
+                }
+                (None, None) => self.glue.thunk(index, Function::new([])),
+                (None, Some(unwinder)) => self.glue.thunk(index, unwinder.start_of_thunk(index)),
             };
             sections.code.function(&function);
         }

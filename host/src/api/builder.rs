@@ -32,6 +32,7 @@ const DEFAULT_COMPILE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 pub struct HostBuilder {
     cache_dir: Option<PathBuf>,
     state_dir: Option<PathBuf>,
+    python_dir: Option<PathBuf>,
     volume_quota: u64,
     sync: bool,
     expected_memory: Option<u64>,
@@ -41,20 +42,26 @@ pub struct HostBuilder {
     compiler: Option<PathBuf>,
     compile_memory: u64,
     compile_timeout: Duration,
+    progress: fn(&str, u64, u64),
 }
 
 impl HostBuilder {
     pub(super) fn new() -> Self {
-        let dir = |variable, usual: Option<PathBuf>| {
+        let dir = |variable, name, usual: Option<PathBuf>| {
             let from_env = env::var_os(variable).filter(|dir| !dir.is_empty());
             from_env
                 .map(PathBuf::from)
-                .or_else(|| Some(usual?.join("witling")))
+                .or_else(|| Some(usual?.join(name)))
         };
         let usual_state_dir = dirs::state_dir().or_else(dirs::data_local_dir);
         HostBuilder {
-            cache_dir: dir("WITLING_CACHE_DIR", dirs::cache_dir()),
-            state_dir: dir("WITLING_STATE_DIR", usual_state_dir),
+            cache_dir: dir("WITLING_CACHE_DIR", "witling", dirs::cache_dir()),
+            state_dir: dir("WITLING_STATE_DIR", "witling", usual_state_dir),
+            python_dir: dir(
+                "WITLING_PYTHON_DIR",
+                "witling/python",
+                dirs::data_local_dir(),
+            ),
             volume_quota: Limits::MAX_VOLUME_QUOTA,
             sync: true,
             expected_memory: None,
@@ -64,6 +71,7 @@ impl HostBuilder {
             compiler: None,
             compile_memory: DEFAULT_COMPILE_MEMORY,
             compile_timeout: DEFAULT_COMPILE_TIMEOUT,
+            progress: |_, _, _| {},
         }
     }
 
@@ -86,6 +94,13 @@ impl HostBuilder {
     /// created when first needed, and processes may share it.
     pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.state_dir = Some(dir.into());
+        self
+    }
+
+    /// Keeps the [Python interpreter](Host::set_up_python) here. The default is `$WITLING_PYTHON_DIR`,
+    /// or else `witling/python` in the user's data directory.
+    pub fn python_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.python_dir = Some(dir.into());
         self
     }
 
@@ -177,6 +192,13 @@ impl HostBuilder {
         self
     }
 
+    /// Tells `progress` of each large pull and push as it goes: what is being done, how many bytes
+    /// have been moved, and how many there are.
+    pub fn progress(mut self, progress: fn(&str, u64, u64)) -> Self {
+        self.progress = progress;
+        self
+    }
+
     /// Starts the host.
     ///
     /// # Errors
@@ -198,6 +220,7 @@ impl HostBuilder {
             .ok_or_else(|| Error::Start(homeless.into()))?;
         let expand = |dir: PathBuf| expand_home(Path::new(""), &dir).map_err(Error::Start);
         let (state_dir, cache_dir) = (expand(state_dir)?, self.cache_dir.map(expand).transpose()?);
+        let python_dir = self.python_dir.map(expand).transpose()?;
         let proxy = self
             .proxy
             .transpose()
@@ -222,6 +245,12 @@ impl HostBuilder {
             memory: self.compile_memory,
             timeout: self.compile_timeout,
         });
-        Ok(Host::start(runtime, cache_dir.as_deref(), child))
+        Ok(Host::start(
+            runtime,
+            cache_dir.as_deref(),
+            python_dir,
+            child,
+            self.progress,
+        ))
     }
 }

@@ -5,7 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{CredentialRequest, Package, Session};
-use crate::context::{CallContext, CallOptions, Gateway, GatewayRequest, PARENT};
+use crate::context::{
+    CallOptions, Canned, CannedResponse, Gateway, GatewayRequest, PARENT, Parent, User,
+};
 use crate::policy::{Grant, Secret};
 use crate::run::Isolation;
 use crate::types::{Event, Report};
@@ -17,7 +19,7 @@ use crate::util::BoxFuture;
 /// A call made while serving a [`GatewayRequest`] is *nested* in the call that
 /// sent the request. It ends by that call's deadline, draws on its memory and
 /// write budget, adds to its logs, and never queues behind it. It also has that
-/// call's grant, session, gateway, caller, credentials and trace, unless it is given
+/// call's grant, session, gateway, caller, user, credentials and trace, unless it is given
 /// its own. Calls nest 8 deep at most.
 ///
 /// ```
@@ -45,13 +47,15 @@ pub struct Call {
     tool: String,
     args: String,
     options: CallOptions,
-    parent: Option<Arc<CallContext>>,
+    parent: Option<Parent>,
 }
 
 impl Call {
     pub(super) fn new(package: Package, tool: String, args: String) -> Self {
         let options = CallOptions {
             package: Some(package.to_attachment()),
+            package_name: Some(package.shared_name()),
+            ceiling: package.loaded().ceiling.clone(),
             ..Default::default()
         };
         Call {
@@ -89,6 +93,13 @@ impl Call {
         self
     }
 
+    /// Says which user the call is for. When there are more busy guests than cores, the users take turns,
+    /// however many calls each has. The user also fills in any credential that differs by user.
+    pub fn user(mut self, user: User) -> Self {
+        self.options.user = Some(user);
+        self
+    }
+
     /// Asks `provider` for the headers to add to each request that the grant allows,
     /// so that each caller can have secrets of its own. It gives none for an origin
     /// that needs none. If it fails, the request is not sent, and its error is
@@ -105,6 +116,13 @@ impl Call {
             let provided = provider(CredentialRequest::new(origin, context));
             Box::pin(async { provided.await.map_err(|error| error.to_string()) })
         }));
+        self
+    }
+
+    /// Answers the call's requests, and those of the calls nested in it, from `responses`. None reaches
+    /// the network, so no host has to be granted, and one that has no response fails.
+    pub fn canned_responses(mut self, responses: Vec<CannedResponse>) -> Self {
+        self.options.canned = Some(Arc::new(Canned(responses.into())));
         self
     }
 
@@ -128,7 +146,10 @@ impl Call {
     /// Nests the call in the one that sent `request`. That happens by itself in
     /// the gateway's own future, so this is for a task spawned from there.
     pub fn within(mut self, request: &GatewayRequest) -> Self {
-        self.parent = Some(request.context.clone());
+        self.parent = Some(Parent {
+            context: request.context.clone(),
+            request: request.number,
+        });
         self
     }
 
@@ -137,10 +158,12 @@ impl Call {
             package,
             tool,
             args,
-            options,
+            mut options,
             parent,
         } = self;
         let parent = parent.or_else(|| PARENT.try_get().ok());
+        options.within = parent.as_ref().and_then(|parent| parent.request);
+        let parent = parent.map(|parent| parent.context);
         let context = match package.host().runtime().begin(options, parent.as_deref()) {
             Ok(context) => context,
             Err(report) => return *report,

@@ -1,16 +1,18 @@
 //! What all packages and calls share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
 use tracing::Instrument;
 use witling_adapters::Mode;
+use witling_protocol::Size;
 
 use super::{HostBuilder, Package, Session};
-use crate::load::{ChildSettings, Inspection, Loader, Prepared, Source, TypedComponent};
+use crate::load::{ChildSettings, Inspection, Loader, Prepared, Pushed, Source, TypedComponent};
+use crate::registry::Progress;
 use crate::run::Runtime;
-use crate::storage::{BRIEF, SessionFiles, SessionName};
+use crate::storage::{BRIEF, SessionFiles, SessionName, Version};
 use crate::types::{Error, Image};
 use crate::util::unblock;
 
@@ -51,11 +53,19 @@ impl Host {
     pub(super) fn start(
         runtime: Runtime,
         cache_dir: Option<&Path>,
+        python_dir: Option<PathBuf>,
         child: Option<ChildSettings>,
+        progress: Progress,
     ) -> Self {
         let runtime = Arc::new(runtime);
         Host {
-            loader: Arc::new(Loader::new(runtime.clone(), cache_dir, child)),
+            loader: Arc::new(Loader::new(
+                runtime.clone(),
+                cache_dir,
+                python_dir,
+                child,
+                progress,
+            )),
             runtime,
         }
     }
@@ -66,6 +76,27 @@ impl Host {
     pub async fn shrink_image(&self, image: &Image, bytes: usize) -> Option<Image> {
         let memory = self.reserve(0).ok()?;
         self.runtime().images.fit(image, bytes, memory).await
+    }
+
+    /// Sends a small request to a server that the operator named, with the host's trusted certificates.
+    /// It is a POST if it has a `body`, and otherwise a GET. No grant applies, and no redirect is followed.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless the server answers with success within 10 seconds, and with at most 1 MiB.
+    #[doc(hidden)]
+    pub async fn ask(
+        &self,
+        url: &str,
+        headers: &[(String, String)],
+        body: Option<Vec<u8>>,
+    ) -> Result<Vec<u8>, Error> {
+        let answer = self
+            .runtime
+            .clients
+            .ask(url, headers, body.map(Into::into), Size::mib(1))
+            .await;
+        answer.map(Vec::from).map_err(Error::Serve)
     }
 
     pub(crate) fn runtime(&self) -> &Runtime {
@@ -103,6 +134,8 @@ impl Host {
     async fn load_package(&self, source: Source, must_store: bool) -> Result<Package, Error> {
         let span = tracing::info_span!(target: "witling::load", "load", %source);
         let load = async {
+            // The footprint must last from the first look at a file until the package has it.
+            let _footprint = source.footprint();
             self.loader
                 .finish(self.prepare(source).await?, must_store)
                 .await
@@ -147,6 +180,54 @@ impl Host {
     /// Fails as [`load`](Self::load) does, or if the package lists no tools.
     pub async fn adapt_typed(&self, source: impl Into<Source>) -> Result<TypedComponent, Error> {
         Box::pin(self.loader.typed(self.prepare(source.into()).await?)).await
+    }
+
+    /// A bundle, a realm or a source package as a `.tar.gz`. Of a package's source and its libraries, the
+    /// archive has only the files that are imported. The same files always give the same bytes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source is of another kind, or if the package is not valid.
+    pub async fn pack(&self, source: impl Into<Source>) -> Result<Vec<u8>, Error> {
+        Box::pin(self.loader.pack(source.into())).await
+    }
+
+    /// Loads a package, and publishes it under the tag that the [remote](Source::remote) source `to`
+    /// has. A bare module or component is pushed as it is, and anything else as [`pack`](Self::pack)
+    /// would write it.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`load`](Self::load) does, or if the registry does not take the package.
+    pub async fn push(&self, source: impl Into<Source>, to: &Source) -> Result<Pushed, Error> {
+        Box::pin(self.loader.push(self.prepare(source.into()).await?, to)).await
+    }
+
+    /// Whether a `version` that a session pinned earlier meets what `source` requires now. It does
+    /// not if it has been revoked, has another digest, or was not signed by the source's key.
+    ///
+    /// # Errors
+    ///
+    /// Fails if that key cannot be read.
+    pub async fn still_allows(&self, source: &Source, version: &Version) -> Result<bool, Error> {
+        self.loader.still_allows(source, version).await
+    }
+
+    /// Makes the interpreter that Python packages need, unless that has been done, and compiles it.
+    /// `progress` is told of each slow step. This gives the interpreter's file, or nothing if the
+    /// interpreter is in the binary.
+    ///
+    /// It runs this machine's pip or uv, which download a tool from PyPI. It is safe to repeat, to
+    /// drop, and to run in several processes at once.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is neither pip nor uv, or if the download or the build fails.
+    pub async fn set_up_python(
+        &self,
+        progress: impl Fn(&str) + Send + Sync,
+    ) -> Result<Option<PathBuf>, Error> {
+        Box::pin(self.loader.set_up_python(&progress)).await
     }
 
     /// The session with this name, which exists from its first use until it is

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use witling_adapters::Abi;
 
 use super::{Call, Host};
-use crate::context::Attachment;
+use crate::context::{Attachment, Gateway};
 use crate::load::Loaded;
+use crate::policy::{Grant, Needs};
 use crate::storage::Version;
 use crate::types::{Error, Tool};
 
@@ -32,11 +33,13 @@ pub struct Package(Arc<Inner>);
 struct Inner {
     host: Host,
     loaded: Loaded,
+    name: Arc<str>,
 }
 
 impl Package {
     pub(super) fn new(host: Host, loaded: Loaded) -> Self {
-        Package(Arc::new(Inner { host, loaded }))
+        let name = loaded.program.name.as_str().into();
+        Package(Arc::new(Inner { host, loaded, name }))
     }
 
     pub(super) fn host(&self) -> &Host {
@@ -45,6 +48,10 @@ impl Package {
 
     pub(super) fn loaded(&self) -> &Loaded {
         &self.0.loaded
+    }
+
+    pub(super) fn shared_name(&self) -> Arc<str> {
+        self.0.name.clone()
     }
 
     /// The package in a form that a call's context can carry.
@@ -74,6 +81,42 @@ impl Package {
         Ok(self.shared_tools().await?)
     }
 
+    /// Its tools, as they should be described to a model whose calls have `grant` and `gateway`.
+    /// They differ from [`tools`](Self::tools) only in their descriptions, and only if the
+    /// package [describes its grant](Self::describes_its_grant).
+    ///
+    /// # Errors
+    ///
+    /// Fails as `tools` does.
+    pub async fn tools_under(
+        &self,
+        grant: Grant,
+        gateway: impl Gateway,
+    ) -> Result<Vec<Tool>, Error> {
+        Box::pin(
+            self.host()
+                .loader()
+                .tools_under(self.loaded(), grant, Arc::new(gateway)),
+        )
+        .await
+    }
+
+    /// Whether its tools' descriptions say what a call is granted. Those of the built-in
+    /// [`code`](crate::Source::code) do.
+    pub fn describes_its_grant(&self) -> bool {
+        self.is_code()
+    }
+
+    /// How much of [`Host::concurrency`](crate::Host::concurrency) one of its calls takes. That is 1 for
+    /// most packages, 2 for Python, and more for a large composition.
+    pub fn weight(&self) -> u32 {
+        self.loaded().program.weight.units()
+    }
+
+    pub(super) fn is_code(&self) -> bool {
+        self.loaded().program.runners.is_some()
+    }
+
     pub(crate) async fn shared_tools(&self) -> Result<&Arc<[Tool]>, Error> {
         self.host().loader().tools(self.loaded()).await
     }
@@ -96,6 +139,25 @@ impl Package {
     /// Identifies its content, as `sha256:` and 64 hexadecimal digits.
     pub fn digest(&self) -> &str {
         &self.loaded().digest
+    }
+
+    /// The digest of its manifest, if it came from a registry.
+    pub fn manifest_digest(&self) -> Option<&str> {
+        self.loaded().manifest_digest.as_deref()
+    }
+
+    /// What its manifest declares that it needs, if it does. No call of it gets more.
+    pub fn needs(&self) -> Option<&Needs> {
+        self.loaded().ceiling.as_ref().map(|ceiling| &ceiling.needs)
+    }
+
+    /// Each of its [needs](Self::needs) that `grant` lacks, in words such as "the host example.com".
+    pub fn ungranted_needs(&self, grant: &Grant) -> Vec<String> {
+        self.loaded()
+            .ceiling
+            .iter()
+            .flat_map(|ceiling| ceiling.missing_from(grant))
+            .collect()
     }
 
     /// What a session would record if it [pinned](crate::Session::pin) this package.

@@ -186,6 +186,9 @@ impl Session {
     /// Fails as [`Host::load`] does, or if the session's copy is damaged.
     pub async fn resolve(&self, source: impl Into<Source>) -> Result<Package, Error> {
         let source = source.into();
+        if source.is_code() {
+            return self.host.load(source).await;
+        }
         let limits = source.limits;
         let version = match Box::pin(self.pin_source(source)).await? {
             Pinned::Now(package) => return Ok(package),
@@ -194,15 +197,25 @@ impl Session {
         self.host.load(Source::pinned(version).limits(limits)).await
     }
 
+    /// A version that `source` no longer allows is forgotten.
+    async fn still_pinned(&self, name: &str, source: &Source) -> Result<Option<Version>, Error> {
+        match self.pinned(name).await? {
+            Some(version) if !self.host.still_allows(source, &version).await? => {
+                self.unpin(name).await.map(|()| None)
+            }
+            version => Ok(version),
+        }
+    }
+
     async fn pin_source(&self, source: Source) -> Result<Pinned, Error> {
         if let Some(name) = &source.name
-            && let Some(version) = self.pinned(name).await?
+            && let Some(version) = self.still_pinned(name, &source).await?
         {
             return Ok(Pinned::Earlier(version));
         }
         let loader = self.host.loader();
         let contents = loader.read(&source).await?;
-        if let Some(version) = self.pinned(&contents.name).await? {
+        if let Some(version) = self.still_pinned(&contents.name, &source).await? {
             return Ok(Pinned::Earlier(version));
         }
         // The package is loaded first, so that the session is not tied to one that cannot be.
@@ -222,12 +235,15 @@ impl Session {
     /// one already. Either way, it gives the session's version. This creates the session.
     ///
     /// [`resolve`](Self::resolve) loads and pins in one step. Use this method instead when many
-    /// sessions share one loaded package.
+    /// sessions share one loaded package. The built-in `code` is part of the host, and is never pinned.
     ///
     /// # Errors
     ///
     /// Fails unless the package came from [`Host::load_pinnable`].
     pub async fn pin(&self, package: &Package) -> Result<Version, Error> {
+        if package.is_code() {
+            return Ok(package.version().clone());
+        }
         let Some(stored) = &package.loaded().stored else {
             let rule = "only a package from Host::load_pinnable can be pinned";
             return Err(Error::package(package.name(), rule));
@@ -251,6 +267,28 @@ impl Session {
         let name = name.to_owned();
         let version = self.look(Purpose::Use, BRIEF, move |volume| volume.version(&name));
         Ok(version.await?.flatten())
+    }
+
+    /// Forgets every version that this session has pinned, and keeps its files. It then pins the
+    /// versions that it next uses.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Error::Session`] if the session does not exist.
+    pub async fn upgrade(&self) -> Result<(), Error> {
+        let done = self
+            .look(Purpose::Use, BRIEF, |volume| volume.unpin(None))
+            .await?;
+        let missing = io::Error::new(io::ErrorKind::NotFound, "it does not exist");
+        done.ok_or_else(|| Error::session(self.name().unwrap_or_default(), missing))
+    }
+
+    /// Forgets the version that this session has pinned under a package's name, if any.
+    pub async fn unpin(&self, name: &str) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.look(Purpose::Use, BRIEF, move |volume| volume.unpin(Some(&name)))
+            .await
+            .map(drop)
     }
 
     /// Deletes a named session with all of its files. An ephemeral one goes when its last clone

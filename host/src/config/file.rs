@@ -1,15 +1,21 @@
 //! Points at the line that a mistake is on, without repeating a secret.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
+use http::HeaderName;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
+use url::Url;
 
-use crate::policy::Secret;
+use crate::policy::{Secret, Service};
+use crate::registry::check_url;
 use crate::types::Error;
 use crate::util::expand_home;
+
+pub(super) type RawHeaders = BTreeMap<Spanned<String>, Spanned<String>>;
 
 pub(super) struct ConfigFile<'a> {
     pub(super) path: &'a Path,
@@ -19,13 +25,66 @@ pub(super) struct ConfigFile<'a> {
 impl ConfigFile<'_> {
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         // The parser's own account quotes the line, which may hold a secret.
-        toml::from_str(self.text).map_err(|error| {
-            self.error(error.span().unwrap_or(0..0), without_value(error.message()))
-        })
+        toml::from_str(self.text)
+            .map_err(|error| self.error(error.span().unwrap_or(0..0), explain(error.message())))
     }
 
     pub(super) fn secret(&self, template: &Spanned<String>) -> Result<Secret, Error> {
         self.check(template, |template| Secret::parse(template, &self.dir()))
+    }
+
+    /// A secret that is needed where there is no client.
+    pub(super) fn common_secret(&self, template: &Spanned<String>) -> Result<Secret, Error> {
+        let secret = self.secret(template)?;
+        if secret.is_personal() {
+            return Err(self.error(
+                template.span(),
+                "`${header:…}` is only for the `headers` of a credential or of an upstream",
+            ));
+        }
+        Ok(secret)
+    }
+
+    pub(super) fn headers(
+        &self,
+        raw: &RawHeaders,
+        read: fn(&Self, &Spanned<String>) -> Result<Secret, Error>,
+    ) -> Result<Vec<(HeaderName, Secret)>, Error> {
+        raw.iter()
+            .map(|(name, value)| {
+                Ok((
+                    self.check(name, |name| HeaderName::try_from(name))?,
+                    read(self, value)?,
+                ))
+            })
+            .collect()
+    }
+
+    pub(super) fn service(
+        &self,
+        url: &Spanned<String>,
+        headers: &RawHeaders,
+    ) -> Result<Service, Error> {
+        Ok(Service {
+            url: self.private_url(url)?,
+            headers: self.headers(headers, Self::common_secret)?,
+        })
+    }
+
+    pub(super) fn web_url(&self, url: &Spanned<String>) -> Result<Url, Error> {
+        self.check(url, |text| {
+            Url::parse(text)
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https"))
+                .ok_or("this is not an http or https URL")
+        })
+    }
+
+    /// The URL of a server whose answers nobody else may read or change.
+    pub(super) fn private_url(&self, text: &Spanned<String>) -> Result<Url, Error> {
+        let url = self.web_url(text)?;
+        self.check(text, |_| check_url(&url, &url))?;
+        Ok(url)
     }
 
     /// Turns a number of MiB into bytes, of which there may be `most`.
@@ -92,6 +151,20 @@ impl ConfigFile<'_> {
             message: message.to_string(),
             excerpt: excerpt(text),
         }
+    }
+}
+
+fn explain(message: &str) -> String {
+    const MIXED_UP: &str = "`allow_hosts`, in a package, lists the hosts that its tools may reach; `allowed_hosts`, in [serve], lists the names that clients use for this server";
+    match message
+        .split('`')
+        .nth(1)
+        .filter(|_| message.starts_with("unknown field"))
+    {
+        Some(key @ ("allow_hosts" | "allowed_hosts")) => {
+            format!("`{key}` does not belong here: {MIXED_UP}")
+        }
+        _ => without_value(message),
     }
 }
 

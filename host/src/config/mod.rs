@@ -3,7 +3,9 @@
 //! Each table has a file here, with a `Raw` type that mirrors its keys and a function that checks
 //! them. `file` ties every mistake to its line, without repeating a secret.
 
+mod access;
 mod file;
+mod lock;
 mod package;
 mod serve;
 mod upstream;
@@ -11,6 +13,7 @@ mod upstream;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -22,12 +25,14 @@ use crate::api::HostBuilder;
 use crate::load::Source;
 use crate::net::Proxy;
 use crate::policy::{Grant, Secret};
+use crate::registry::check_digest;
 use crate::router::Upstream;
 use crate::types::{Error, Limits};
 use crate::util::read_limited;
+pub use access::{Allowance, OAuthConfig, TlsConfig, Token};
 use file::ConfigFile;
 pub use package::PackageConfig;
-pub use serve::{ServeConfig, Token};
+pub use serve::ServeConfig;
 
 const MAX_SIZE: Size = Size::mib(1);
 
@@ -54,6 +59,8 @@ pub struct Config {
     upstreams: Vec<Upstream>,
     serve: ServeConfig,
     file_hash: [u8; 32],
+    lock_path: PathBuf,
+    revoked: Arc<[String]>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +73,8 @@ struct RawConfig {
     #[serde(default)]
     ca_certs: Vec<Spanned<PathBuf>>,
     proxy: Option<Spanned<String>>,
+    #[serde(default)]
+    revoked: Vec<Spanned<String>>,
     #[serde(default)]
     packages: BTreeMap<String, package::RawPackage>,
     #[serde(default)]
@@ -92,7 +101,7 @@ impl Config {
         if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
             return Err(file.error(at..at, format!("this is not {} text", encoding.name())));
         }
-        file.config()
+        file.config()?.with_lock()
     }
 
     /// The package with this name.
@@ -124,13 +133,24 @@ impl Config {
             return Err(source.refuse(format!("another package is named {name}; rename one")));
         }
         let package = PackageConfig {
-            source: source.name(name),
+            source: source.name(name).revoking(self.revoked.clone()),
             grant: Grant::new(),
             served: true,
+            pinned: true,
         };
         self.packages
             .insert(name.into(), package.sized_for(&self.serve));
         Ok(())
+    }
+
+    /// Whether a package's `gateway` may have this pattern, which must not name a package that the file lacks.
+    pub fn can_grant(&self, pattern: &str) -> bool {
+        let names = self
+            .packages
+            .keys()
+            .cloned()
+            .chain(self.upstreams().map(|upstream| upstream.name().into()));
+        package::check_pattern(pattern, &names.collect()).is_ok()
     }
 
     /// The MCP servers that packages can be granted, in the order of their names.
@@ -207,6 +227,10 @@ impl Config {
                 "serve.concurrency",
                 self.serve.concurrency != other.serve.concurrency,
             ),
+            (
+                "serve.tls",
+                self.serve.tls.is_some() != other.serve.tls.is_some(),
+            ),
             ("sync", self.skips_sync != other.skips_sync),
             ("volume_quota_mib", self.volume_quota != other.volume_quota),
         ];
@@ -233,11 +257,16 @@ impl ConfigFile<'_> {
             upstreams.push(self.upstream(name, raw)?);
         }
         let serve = self.serve(raw.serve)?;
+        let revoked = raw.revoked.iter().map(|digest| {
+            self.check(digest, |digest| {
+                check_digest(digest).map(|()| digest.clone())
+            })
+        });
+        let revoked = revoked.collect::<Result<Arc<[_]>, _>>()?;
         let packages = raw.packages.into_iter().map(|(name, raw)| {
-            Ok((
-                name.clone(),
-                self.package(name, raw, &names)?.sized_for(&serve),
-            ))
+            let mut package = self.package(name.clone(), raw, &names)?.sized_for(&serve);
+            package.source = package.source.revoking(revoked.clone());
+            Ok((name, package))
         });
         let proxy = raw
             .proxy
@@ -257,6 +286,8 @@ impl ConfigFile<'_> {
             upstreams,
             serve,
             file_hash: Sha256::digest(self.text).into(),
+            lock_path: self.dir().join(crate::registry::lock::NAME),
+            revoked,
         })
     }
 }

@@ -8,9 +8,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::ServeConfig;
-use super::file::ConfigFile;
+use super::file::{ConfigFile, RawHeaders};
 use crate::load::Source;
-use crate::policy::{Grant, Mount, check_env_name, check_skill_name, parse_origin};
+use crate::policy::{
+    Credential, CredentialSource, Grant, Mount, check_env_name, check_skill_name, parse_origin,
+};
 use crate::types::pattern::could_match;
 use crate::types::{Error, Limits};
 
@@ -24,6 +26,8 @@ pub struct PackageConfig {
     pub grant: Grant,
     /// Whether a server's clients can call it, and not only other packages.
     pub served: bool,
+    /// Whether a session that is named in a URL keeps the version that it first used.
+    pub pinned: bool,
 }
 
 impl PackageConfig {
@@ -42,9 +46,13 @@ impl PackageConfig {
 #[serde(deny_unknown_fields, expecting = "a table with `source`")]
 pub(super) struct RawPackage {
     source: Spanned<PathBuf>,
+    digest: Option<Spanned<String>>,
+    public_key: Option<Spanned<PathBuf>>,
     serve: Option<bool>,
+    pin: Option<bool>,
     abi: Option<Spanned<String>>,
     preinit: Option<bool>,
+    libraries: Option<Spanned<PathBuf>>,
     timeout_secs: Option<Spanned<f64>>,
     memory_mib: Option<Spanned<u64>>,
     payload_kib: Option<Spanned<u64>>,
@@ -68,10 +76,16 @@ pub(super) struct RawPackage {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `origin` and `headers`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table with `origin`, and `headers` or `url`"
+)]
 struct RawCredential {
     origin: Spanned<String>,
-    headers: BTreeMap<String, Spanned<String>>,
+    headers: Option<BTreeMap<String, Spanned<String>>>,
+    url: Option<Spanned<String>>,
+    #[serde(default)]
+    url_headers: RawHeaders,
     #[serde(default)]
     replace: bool,
 }
@@ -85,8 +99,28 @@ impl ConfigFile<'_> {
     ) -> Result<PackageConfig, Error> {
         let mut source = match raw.source.get_ref().to_str() {
             Some("files") => Source::files().name(name),
+            Some("code") => Source::code_unless_at(self.beside(&raw.source)?).name(name),
+            Some(text)
+                if ["oci://", "https://", "http://"]
+                    .iter()
+                    .any(|scheme| text.starts_with(scheme)) =>
+            {
+                self.check(&raw.source, |_| Source::remote(text))?
+                    .name(name)
+            }
             _ => Source::path(self.beside(&raw.source)?).name(name),
         };
+        if let Some(digest) = raw.digest {
+            source = self.check(&digest, |digest| source.digest(digest))?;
+        }
+        if let Some(key) = raw.public_key {
+            let path = self.beside(&key)?;
+            source = self.check(&key, |_| source.public_key(path))?;
+        }
+        if let Some(libraries) = raw.libraries {
+            let dir = self.folder(&libraries)?;
+            source = self.check(&libraries, |_| source.libraries(dir))?;
+        }
         if let Some(abi) = raw.abi {
             source = source.abi(self.check(&abi, |abi| abi.parse())?);
         }
@@ -111,19 +145,7 @@ impl ConfigFile<'_> {
             grant = grant.payload(kib << 10);
         }
         for pattern in raw.gateway {
-            let names_something = |pattern: &String| match pattern.trim() {
-                trimmed if trimmed.is_empty() || trimmed != pattern => {
-                    Err("a pattern that is empty, or has spaces around it, matches no tool")
-                }
-                name if all.contains(name) => {
-                    Err("this names a package; add `__*` for all of its tools")
-                }
-                _ if !could_match(pattern, all) => {
-                    Err("this file has no package that the pattern names")
-                }
-                _ => Ok(()),
-            };
-            self.check(&pattern, names_something)?;
+            self.check(&pattern, |pattern| check_pattern(pattern, all))?;
             grant = grant.allow_tools(pattern.get_ref());
         }
         if raw.data {
@@ -166,21 +188,50 @@ impl ConfigFile<'_> {
             source: source.limits(grant.limits()),
             grant,
             served,
+            pinned: raw.pin.unwrap_or(true),
         })
     }
 
     fn credential(&self, mut grant: Grant, raw: RawCredential) -> Result<Grant, Error> {
         let origin = self.check(&raw.origin, |origin| parse_origin(origin))?;
         if grant.network().admit(&origin).is_none() {
-            let message = format!("{origin} is not in allow_hosts, so this would never be sent");
+            let message = format!(
+                "{origin} is not in allow_hosts, so this would never be sent; a host there means https and port 443, unless it says otherwise"
+            );
             return Err(self.error(raw.origin.span(), message));
         }
-        for (name, value) in raw.headers {
+        if raw.headers.is_none() && raw.url.is_none() {
+            return Err(self.error(
+                raw.origin.span(),
+                "a credential needs `headers`, or the `url` of a service that gives them",
+            ));
+        }
+        if let Some(url) = &raw.url {
+            let source = CredentialSource::Service(self.service(url, &raw.url_headers)?);
+            grant = grant.with_credential(Credential {
+                origin,
+                source,
+                replaces: raw.replace,
+            });
+        }
+        for (name, value) in raw.headers.into_iter().flatten() {
             let secret = self.secret(&value)?;
             grant = self.check(&value, |_| {
                 grant.add_credential(raw.origin.get_ref(), &name, secret, raw.replace)
             })?;
         }
         Ok(grant)
+    }
+}
+
+/// Checks a pattern of `gateway`, given the names of `all` packages and upstreams.
+pub(super) fn check_pattern(pattern: &str, all: &BTreeSet<String>) -> Result<(), &'static str> {
+    match pattern.trim() {
+        trimmed if trimmed.is_empty() || trimmed != pattern => {
+            Err("a pattern that is empty, or has spaces around it, matches no tool")
+        }
+        name if all.contains(name) => Err("this names a package; add `__*` for all of its tools"),
+        _ if !could_match(pattern, all) => Err("this file has no package that the pattern names"),
+        _ => Ok(()),
     }
 }

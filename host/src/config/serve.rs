@@ -1,17 +1,15 @@
 //! `[serve]`.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
+
 use toml::Spanned;
 use url::Url;
 
+use super::access::{OAuthConfig, RawOAuth, RawTls, RawToken, TlsConfig, Token};
 use super::file::ConfigFile;
-use crate::policy::Secret;
-use crate::storage::SessionName;
-use crate::types::{Error, pattern};
+use crate::types::Error;
 
 /// The `[serve]` table of a [`Config`](super::Config), with the defaults filled in.
 #[derive(Clone, Debug)]
@@ -40,70 +38,14 @@ pub struct ServeConfig {
     pub allowed_origins: Vec<String>,
     /// The bearer tokens that are accepted.
     pub tokens: Vec<Token>,
-}
-
-/// A bearer token that a server accepts, and what the token allows.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Token {
-    secret: Secret,
-    name: Option<String>,
-    /// Patterns of the sessions that it is limited to.
-    sessions: Option<Vec<String>>,
-}
-
-impl Token {
-    pub(super) fn for_every_session(secret: Secret) -> Self {
-        Token {
-            secret,
-            name: None,
-            sessions: None,
-        }
-    }
-
-    /// The name that stands for the token in logs.
-    pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
-    }
-
-    /// Whether the token is for some sessions only.
-    pub fn is_limited(&self) -> bool {
-        self.sessions.is_some()
-    }
-
-    /// Whether the token may use the session with this name. An ephemeral session has no name.
-    pub fn allows(&self, session: Option<&str>) -> bool {
-        let covers = |text: &String| session.is_some_and(|name| pattern::matches(text, name));
-        self.sessions
-            .as_ref()
-            .is_none_or(|patterns| patterns.iter().any(covers))
-    }
-
-    /// The SHA-256 of the token's value as it is now, to compare with that of a request's token.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the value cannot be read, or if no request could carry it.
-    pub async fn hash(&self) -> Result<[u8; 32], Error> {
-        let unusable =
-            |why: &dyn fmt::Display| Error::Serve(format!("{self} cannot be used: {why}"));
-        let value = self.secret.reveal().await.map_err(|why| unusable(&why))?;
-        if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(unusable(
-                &"it must be printable ASCII, with no spaces, and not empty",
-            ));
-        }
-        Ok(Sha256::digest(value).into())
-    }
-}
-
-/// Says which it is, and nothing of its value.
-impl fmt::Display for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.name {
-            Some(name) => write!(f, "the token {name}"),
-            None => f.write_str("a token"),
-        }
-    }
+    /// The issuer whose tokens are accepted too.
+    pub oauth: Option<OAuthConfig>,
+    /// The certificate with which it serves HTTPS.
+    pub tls: Option<TlsConfig>,
+    /// How many connections may be open, if that is fewer than memory allows.
+    pub max_connections: Option<usize>,
+    /// Whether what guests log is written to the server's log.
+    pub guest_logs: bool,
 }
 
 impl Default for ServeConfig {
@@ -121,6 +63,10 @@ impl Default for ServeConfig {
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             tokens: Vec::new(),
+            oauth: None,
+            tls: None,
+            max_connections: None,
+            guest_logs: false,
         }
     }
 }
@@ -140,14 +86,10 @@ pub(super) struct RawServe {
     allowed_hosts: Vec<Spanned<String>>,
     allowed_origins: Vec<Spanned<String>>,
     tokens: Vec<RawToken>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `token`")]
-struct RawToken {
-    token: Spanned<String>,
-    name: Option<String>,
-    sessions: Option<Vec<Spanned<String>>>,
+    oauth: Option<RawOAuth>,
+    tls: Option<RawTls>,
+    max_connections: Option<Spanned<u64>>,
+    guest_logs: bool,
 }
 
 impl ConfigFile<'_> {
@@ -186,21 +128,12 @@ impl ConfigFile<'_> {
             allowed_hosts: hosts.collect::<Result<_, _>>()?,
             allowed_origins: origins.collect::<Result<_, _>>()?,
             tokens: tokens.collect::<Result<_, _>>()?,
-        })
-    }
-
-    fn token(&self, raw: RawToken) -> Result<Token, Error> {
-        for pattern in raw.sessions.iter().flatten() {
-            self.check(pattern, |pattern| {
-                SessionName::new(&pattern.replace('*', "x"))
-            })?;
-        }
-        let patterns =
-            |patterns: Vec<Spanned<_>>| patterns.into_iter().map(Spanned::into_inner).collect();
-        Ok(Token {
-            secret: self.secret(&raw.token)?,
-            name: raw.name,
-            sessions: raw.sessions.map(patterns),
+            oauth: raw.oauth.map(|oauth| self.oauth(oauth)).transpose()?,
+            tls: raw.tls.map(|tls| self.tls(tls)).transpose()?,
+            max_connections: self
+                .within(raw.max_connections, 1..=1 << 20)?
+                .map(|open| open as usize),
+            guest_logs: raw.guest_logs,
         })
     }
 }

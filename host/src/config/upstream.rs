@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::path;
 
-use http::HeaderName;
 use serde::Deserialize;
 use toml::Spanned;
-use url::Url;
 
-use super::file::ConfigFile;
+use super::file::{ConfigFile, RawHeaders};
 use crate::policy::check_env_name;
 use crate::router::{Address, Upstream};
 use crate::types::Error;
@@ -24,7 +22,12 @@ pub(super) struct RawUpstream {
     env: BTreeMap<Spanned<String>, Spanned<String>>,
     url: Option<Spanned<String>>,
     #[serde(default)]
-    headers: BTreeMap<Spanned<String>, Spanned<String>>,
+    headers: RawHeaders,
+    credential_url: Option<Spanned<String>>,
+    #[serde(default)]
+    credential_url_headers: RawHeaders,
+    #[serde(default)]
+    listing_headers: RawHeaders,
 }
 
 impl ConfigFile<'_> {
@@ -34,11 +37,15 @@ impl ConfigFile<'_> {
         raw: RawUpstream,
     ) -> Result<Upstream, Error> {
         let address = match (raw.command, raw.url) {
-            (Some(command), None) if raw.headers.is_empty() => {
+            (Some(command), None)
+                if raw.headers.is_empty()
+                    && raw.listing_headers.is_empty()
+                    && raw.credential_url.is_none() =>
+            {
                 let dir = path::absolute(self.dir().join(".")).map_err(Error::io(self.path))?;
                 let env = raw.env.iter().map(|(name, value)| {
                     self.check(name, |name| check_env_name(name))?;
-                    Ok((name.get_ref().clone(), self.secret(value)?))
+                    Ok((name.get_ref().clone(), self.common_secret(value)?))
                 });
                 Address::Command {
                     // A bare name is looked for on the PATH.
@@ -53,15 +60,14 @@ impl ConfigFile<'_> {
                 }
             }
             (None, Some(url)) if raw.args.is_empty() && raw.env.is_empty() => {
-                let headers = raw.headers.iter().map(|(name, value)| {
-                    Ok((
-                        self.check(name, |name| HeaderName::try_from(name))?,
-                        self.secret(value)?,
-                    ))
-                });
+                let service = raw
+                    .credential_url
+                    .map(|url| self.service(&url, &raw.credential_url_headers));
                 Address::Url {
-                    url: self.check(&url, |url| web_url(url))?,
-                    headers: headers.collect::<Result<_, Error>>()?,
+                    url: self.web_url(&url)?,
+                    headers: self.headers(&raw.headers, Self::secret)?,
+                    service: service.transpose()?.map(Box::new),
+                    listing_headers: self.headers(&raw.listing_headers, Self::common_secret)?,
                 }
             }
             _ => {
@@ -72,10 +78,4 @@ impl ConfigFile<'_> {
         let name = name.into_inner();
         Ok(Upstream { name, address })
     }
-}
-
-fn web_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok();
-    url.filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or("this is not an http or https URL")
 }

@@ -28,6 +28,16 @@ impl Deadline {
         timeout_at(self.at, work).map_err(move |_| self)
     }
 
+    /// A deadline that leaves a caller the time to report on what missed it.
+    pub(crate) fn a_little_sooner(self) -> Self {
+        let margin =
+            (self.at.saturating_duration_since(Instant::now()) / 4).min(Duration::from_millis(500));
+        Deadline {
+            at: self.at - margin,
+            ..self
+        }
+    }
+
     pub(crate) fn at(self) -> Instant {
         self.at
     }

@@ -12,7 +12,8 @@ use crate::util::BoxFuture;
 /// Serves the tools that a guest calls.
 ///
 /// The host resolves the name, checks the result against the call's [`Grant`], and
-/// only then calls. The future is dropped at the call's deadline.
+/// only then calls. The future is dropped at the call's deadline. A source package can
+/// make several calls at once, so each of its calls is polled in a task of its own.
 ///
 /// An async closure that takes a [`GatewayRequest`] is a gateway, if it returns an
 /// [`Outcome`] or something that converts into one: JSON, a `Result`, or the
@@ -115,6 +116,8 @@ pub struct GatewayRequest {
     pub(crate) target: ToolTarget,
     pub(crate) args: Json,
     pub(crate) context: Arc<CallContext>,
+    /// Only a request that is traced has this.
+    pub(crate) number: Option<u64>,
 }
 
 impl GatewayRequest {

@@ -1,12 +1,14 @@
 //! Wasmtime, set up to make a fresh instance cheap.
 //!
 //! This file has the engine's settings. Instances come from a pool, which fails when it is
-//! full, so the [`Queue`] admits only as many as fit. The [`Ticker`] makes a busy guest yield.
+//! full, so the [`Queue`] admits only as many as fit. The [`Ticker`] makes a busy guest yield,
+//! and [`Turns`] says whose guest goes next.
 //! The [`Cache`] keeps on disk whatever was slow to make, such as machine code.
 
 mod cache;
 mod queue;
 mod ticker;
+mod turns;
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
@@ -14,6 +16,7 @@ use crate::types::Limits;
 pub(crate) use cache::{Cache, FINGERPRINT};
 pub(crate) use queue::{Queue, Weight};
 pub(crate) use ticker::{Ticker, Ticking};
+pub(crate) use turns::Turns;
 
 /// The most of a memory that stays resident after its call.
 const MAX_KEPT: u64 = 4 << 20;

@@ -3,7 +3,8 @@
 //! A call holds its instance while it waits for the gateway, so a pool full of
 //! callers would starve their callees for ever. Each depth of nesting therefore
 //! has a share of its own. A call only ever waits for deeper ones, and the
-//! deepest wait for none, so there can be no cycle.
+//! deepest wait for none, so there can be no cycle. That also holds for a call that makes
+//! several at once: each of those ends without the others.
 //!
 //! A gateway may also load a package, and loading can run a guest. Those guests have
 //! a share of their own too. They have no gateway, so they never wait for anything.
@@ -26,6 +27,16 @@ const MAX_WEIGHT: u32 = 16;
 pub(crate) struct Weight(u32);
 
 impl Weight {
+    /// The interpreters import their memories, so Wasmtime cannot say what they need. This one has
+    /// a memory and two tables.
+    pub(crate) const JAVASCRIPT: Self = Weight(1);
+    /// This one has two memories and four tables.
+    pub(crate) const PYTHON: Self = Weight(2);
+
+    pub(crate) fn units(self) -> u32 {
+        self.0
+    }
+
     pub(crate) fn of(component: &Component) -> wasmtime::Result<Self> {
         let needs = component
             .resources_required()
@@ -95,12 +106,15 @@ impl Queue {
         self.take_or_borrow(&self.loading, weight).await
     }
 
-    /// Takes room in `share`, or at the top level if that comes free first.
+    /// Takes room in `share`, or else at the top level while that is mostly idle. No user's share counts
+    /// what is borrowed, so borrowing must leave room for everyone.
     async fn take_or_borrow<'a>(&'a self, share: &'a Share, weight: Weight) -> SemaphorePermit<'a> {
+        let top = &self.shares[0];
+        let can_lend = top.free.available_permits() > (top.size - top.size / 4) as usize;
         tokio::select! {
             biased;
             permit = share.take(weight) => permit,
-            permit = self.shares[0].take(weight) => permit,
+            permit = top.take(weight), if can_lend => permit,
         }
     }
 }

@@ -11,6 +11,8 @@ use std::time::Duration;
 
 use wasmtime::Engine;
 
+use super::Turns;
+
 /// How long a guest runs before other tasks get a turn.
 const TICK: Duration = Duration::from_millis(2);
 
@@ -26,12 +28,12 @@ struct WakeOnDrop(Thread);
 pub(crate) struct Ticking<'a>(&'a AtomicUsize);
 
 impl Ticker {
-    pub(crate) fn start(engine: &Engine) -> io::Result<Self> {
+    pub(crate) fn start(engine: &Engine, turns: Arc<Turns>) -> io::Result<Self> {
         let running = Arc::new(AtomicUsize::new(0));
         let (engine, calls) = (engine.clone(), Arc::downgrade(&running));
         let thread = thread::Builder::new()
             .name("witling-ticker".into())
-            .spawn(move || tick(&engine, &calls))?;
+            .spawn(move || tick(&engine, &turns, &calls))?;
         let thread = WakeOnDrop(thread.thread().clone());
         Ok(Ticker { running, thread })
     }
@@ -44,12 +46,14 @@ impl Ticker {
     }
 }
 
-fn tick(engine: &Engine, running: &Weak<AtomicUsize>) {
+fn tick(engine: &Engine, turns: &Turns, running: &Weak<AtomicUsize>) {
     while let Some(calls) = running.upgrade().map(|calls| calls.load(Ordering::SeqCst)) {
         if calls == 0 {
             thread::park();
         }
         thread::sleep(TICK);
+        // In this order, a guest that the epoch stops finds that its turn is over.
+        turns.tick();
         engine.increment_epoch();
     }
 }

@@ -7,9 +7,10 @@ use witling_adapters::typed::Bindings;
 use witling_adapters::{Abi, Mode, Outline, Provenance, Signature, realm};
 
 use super::prepare::{Code, Prepared, wasm};
-use super::read::{Layout, Payload};
+use super::read::{Contents, Layout, Payload};
 use super::worker::{self, Job};
 use super::{Loader, Source};
+use crate::policy::Needs;
 use crate::run::Exports;
 use crate::types::{Error, Schedule, Tool};
 use crate::util::unblock;
@@ -24,6 +25,8 @@ pub struct Inspection {
     pub abi: Abi,
     /// As in [`Package::digest`](crate::Package::digest).
     pub digest: String,
+    /// As in [`Package::manifest_digest`](crate::Package::manifest_digest).
+    pub manifest_digest: Option<String>,
     /// What the file itself imports.
     pub imports: Vec<String>,
     /// What the file itself exports.
@@ -42,6 +45,8 @@ pub struct Inspection {
     pub assets: usize,
     /// When a realm would like its handlers run, which is left to the embedder.
     pub schedules: Vec<Schedule>,
+    /// What its manifest declares that it needs, if it does.
+    pub needs: Option<Needs>,
 }
 
 /// A package with a WIT function for each tool, from [`Host::adapt_typed`](crate::Host::adapt_typed).
@@ -64,6 +69,9 @@ impl Loader {
         mode: Mode,
     ) -> Result<Vec<u8>, Error> {
         let source = &prepared.source;
+        if source.is_code() && mode == Mode::Reusable {
+            return Err(source.refuse("it is built in, and can run only in witling"));
+        }
         let component = match &prepared.code {
             Code::Wasm(module) => {
                 let adapter = module
@@ -82,6 +90,11 @@ impl Loader {
                 let composed = unblock(move || realm::with_program(&bytecode)).await;
                 composed.map_err(|error| source.error(error))?
             }
+            Code::Source(built) => {
+                let built = built.clone();
+                let made = unblock(move || built.standalone()).await;
+                made.map_err(|error| source.error(error))?
+            }
         };
         let Some(tools) = prepared.declared_tools() else {
             return Ok(component);
@@ -96,6 +109,17 @@ impl Loader {
             describe(&prepared, &component).map_err(|error| prepared.source.error(error))
         })
         .await
+    }
+
+    pub(crate) async fn pack(&self, source: Source) -> Result<Vec<u8>, Error> {
+        let contents = self.read(&source).await?;
+        if matches!(contents.payload, Payload::Wasm(_))
+            && !matches!(contents.layout, Layout::Realm(_))
+        {
+            return unblock(move || source.pack_module(contents)).await;
+        }
+        let prepared = self.prepare(source, contents).await?;
+        unblock(move || prepared.pack()).await
     }
 
     pub(crate) async fn typed(&self, prepared: Arc<Prepared>) -> Result<TypedComponent, Error> {
@@ -134,21 +158,33 @@ fn describe(prepared: &Prepared, component: &[u8]) -> Result<Inspection, witling
     interfaces.sort();
     let own = match &prepared.code {
         Code::Wasm(module) => Outline::read(&module.wasm)?,
-        Code::Script(_) => Outline::default(),
+        Code::Script(_) | Code::Source(_) => Outline::default(),
     };
     let imports = |prefix: &str| interfaces.iter().any(|name| name.starts_with(prefix));
+    let built = prepared.built();
     Ok(Inspection {
         name: prepared.name.clone(),
         abi: prepared.abi(),
         digest: prepared.digest(),
+        manifest_digest: prepared.pulled.manifest_digest.clone(),
         imports: own.imports,
         exports: own.exports,
         adapted_from: own.adapted_from,
-        uses_gateway: imports("witling:tool/dispatch@"),
-        uses_files: imports("wasi:filesystem/preopens@"),
-        uses_network: imports("wasi:http/outgoing-handler@"),
+        uses_gateway: built.map_or(imports("witling:tool/dispatch@"), |built| {
+            built.uses_gateway
+        }),
+        uses_files: built.map_or(imports("wasi:filesystem/preopens@"), |built| {
+            built.uses_files
+        }),
+        uses_network: built.map_or(imports("wasi:http/outgoing-handler@"), |built| {
+            built.uses_network
+        }),
         assets: prepared.layout.assets(),
         schedules: prepared.schedules(),
+        needs: prepared
+            .ceiling
+            .as_ref()
+            .map(|ceiling| ceiling.needs.clone()),
         interfaces,
     })
 }
@@ -169,14 +205,22 @@ impl Source {
     ///
     /// # Errors
     ///
-    /// Fails if the source is not a bundle, or if the bundle or its module is not valid.
+    /// Fails if the source is not a bundle, or if the bundle or its module is not valid. A package
+    /// of source needs [`Host::pack`](crate::Host::pack).
     pub fn pack(&self) -> Result<Vec<u8>, Error> {
-        let contents = self.read_without_host()?;
+        self.pack_module(self.read_without_host()?)
+    }
+
+    fn pack_module(&self, contents: Contents) -> Result<Vec<u8>, Error> {
+        if matches!(contents.payload, Payload::JavaScript(_) | Payload::Python)
+            || contents.layout.realm().is_some()
+        {
+            return Err(self.refuse("it is source or a realm, which only `Host::pack` can pack"));
+        }
         let (Layout::Bundle(bundle), Payload::Wasm(mut bytes)) =
             (&contents.layout, contents.payload)
         else {
-            let only_bundles =
-                "only a folder with subako-package.json and module.wasm can be packed";
+            let only_bundles = "only a folder with subako-package.json or witling-package.json, a realm, or a file of source can be packed";
             return Err(self.refuse(only_bundles));
         };
         if wasm::is_text(&bytes) {

@@ -6,8 +6,10 @@ use tokio::sync::OnceCell;
 use witling_adapters::Abi;
 
 use super::compile::{self, Compiled};
+use super::footprint::Footprint;
 use super::prepare::Prepared;
 use super::read::realm;
+use crate::policy::Ceiling;
 use crate::run::{Contract, Exports, Program, Runtime};
 use crate::storage::{DirLock, Version};
 use crate::types::{Error, Limits, Tool};
@@ -17,6 +19,8 @@ pub(crate) struct Loaded {
     pub(crate) program: Program,
     pub(crate) version: Version,
     pub(crate) digest: String,
+    pub(crate) manifest_digest: Option<String>,
+    pub(crate) ceiling: Option<Arc<Ceiling>>,
     pub(crate) abi: Abi,
     pub(crate) description: Option<String>,
     pub(crate) warnings: Vec<String>,
@@ -26,6 +30,7 @@ pub(crate) struct Loaded {
     /// The limits under which the guest lists its tools.
     pub(super) limits: Limits,
     _compiled: Compiled,
+    _footprint: Arc<Footprint>,
 }
 
 impl Loaded {
@@ -38,15 +43,21 @@ impl Loaded {
         must_store: bool,
     ) -> Result<Self, Error> {
         let source = &prepared.source;
-        let program = Program::new(
-            runtime,
-            &prepared.name,
-            &compiled.component,
-            prepared.wasm(),
-            prepared.is_command_component(),
-        );
+        let (name, component) = (&prepared.name, &compiled.component);
+        let program = match prepared.built() {
+            Some(built) => built.link(runtime, name, component),
+            None => Program::new(
+                runtime,
+                name,
+                component,
+                prepared.wasm(),
+                prepared.is_command_component(),
+            ),
+        };
         let mut program = program.map_err(|error| source.error(error))?;
-        program.script = prepared.script().map(|script| script.bytecode.clone());
+        if let Some(script) = prepared.script() {
+            program.script = Some(script.bytecode.clone());
+        }
 
         let tools = prepared.declared_tools();
         let contract = tools.as_deref().map(Contract::new).transpose();
@@ -54,7 +65,7 @@ impl Loaded {
 
         let has_assets = prepared.layout.assets() > 0;
         let stored = (has_assets || must_store).then(|| prepared.store(&runtime.storage));
-        let stored = stored.transpose()?.map(Arc::new);
+        let stored = stored.transpose()?;
         program.assets = stored.clone().filter(|_| has_assets);
 
         let mut warnings: Vec<_> = compiled
@@ -70,6 +81,8 @@ impl Loaded {
             program,
             version: prepared.version(),
             digest: prepared.digest(),
+            manifest_digest: prepared.pulled.manifest_digest.clone(),
+            ceiling: prepared.ceiling.clone(),
             abi: prepared.abi(),
             description: prepared.layout.description().map(String::from),
             warnings,
@@ -77,10 +90,14 @@ impl Loaded {
             tools: OnceCell::new_with(tools.map(Arc::from)),
             limits: source.limits,
             _compiled: compiled,
+            _footprint: source.footprint(),
         })
     }
 
     pub(crate) fn is_preinitialised(&self) -> bool {
-        self.abi == Abi::Reactor && compile::is_snapshot(self.program.component())
+        matches!(
+            self.abi,
+            Abi::Reactor | Abi::Command | Abi::CommandVerb | Abi::Subako
+        ) && compile::is_snapshot(self.program.component())
     }
 }

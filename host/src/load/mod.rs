@@ -16,17 +16,24 @@
 //! that hostile input can make arbitrarily costly is a job for a `worker`, which may be a child
 //! process.
 //!
-//! Three modules build on the stages. `listing` asks a loaded package for its tools, `export`
-//! makes components for other runtimes, and `watch` notices that a source has changed.
+//! A source may have `required` a digest or a signature, which is checked before anything is compiled.
+//!
+//! Five modules build on the stages. `push` publishes a package, `code` loads what runs scripts, `listing` asks a loaded package for its tools, `export`
+//! makes components for other runtimes, and `watch` notices that a source has changed. A load
+//! leaves a `footprint` for that.
 
+mod code;
 mod compile;
 mod export;
+mod footprint;
 mod link;
 mod listing;
 mod loader;
 mod locate;
 mod prepare;
+mod push;
 mod read;
+mod required;
 mod source;
 mod watch;
 mod worker;
@@ -35,6 +42,7 @@ pub use export::{Inspection, TypedComponent};
 pub(crate) use link::Loaded;
 pub(crate) use loader::Loader;
 pub(crate) use prepare::Prepared;
+pub use push::Pushed;
 pub use source::Source;
 pub use watch::SourceWatcher;
 pub use worker::run_compiler_if_asked;

@@ -3,15 +3,16 @@
 //! It asks the file system, and does not wait to be told. That also works on shared file systems
 //! and on mounted ConfigMaps, which send no notifications.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use witling_protocol::bundle;
 
 use super::Source;
+use super::footprint::{Footprint, Stamp};
 use super::read::realm;
 use super::source::Location;
 
@@ -21,7 +22,8 @@ const MAX_ENTRIES: usize = 30_000;
 /// Tells when loading a [`Source`] again could give another package.
 ///
 /// Keep one watcher for each source. While a source stays the same, the watcher looks only at
-/// the sizes and times of its files, and opens none of them.
+/// the sizes and times of its files, and opens none of them. The files that a source package
+/// imports are watched from when a host in this process has loaded it, or has tried to.
 ///
 /// ```
 /// use witling::{Source, SourceWatcher};
@@ -37,6 +39,11 @@ pub struct SourceWatcher {
     realm_paths: BTreeSet<String>,
     /// The stamp of those paths at which that list is known to be complete.
     complete_at: Option<u64>,
+    /// What loads of the source have looked at, beyond the files that have fixed names.
+    footprint: Option<Arc<Footprint>>,
+    /// Those paths as this watcher last saw them, and how often it has seen them change.
+    seen: HashMap<PathBuf, Stamp>,
+    changes: u64,
 }
 
 impl SourceWatcher {
@@ -48,20 +55,48 @@ impl SourceWatcher {
             source.abi,
             source.preinit,
             source.limits,
+            &source.required,
         )
             .hash(&mut hasher);
         match &source.location {
             Location::Path(dir) if realm::is_at(dir) => self.stamp_realm(dir).hash(&mut hasher),
             Location::Path(dir) if dir.is_dir() => {
-                for part in [bundle::MANIFEST, bundle::MODULE, bundle::ASSETS] {
+                for part in [
+                    bundle::MANIFEST,
+                    bundle::SUBAKO_MANIFEST,
+                    bundle::MODULE,
+                    bundle::ASSETS,
+                ] {
                     hash_tree(&dir.join(part), &mut hasher);
                 }
             }
             Location::Path(path) => hash_tree(path, &mut hasher),
             Location::Memory(memory) => memory.hash().hash(&mut hasher),
+            Location::Remote(remote) => {
+                remote.hash(&mut hasher);
+                source
+                    .required
+                    .public_key
+                    .iter()
+                    .for_each(|key| hash_tree(key, &mut hasher));
+            }
+            Location::Code(libraries) => libraries.hash(&mut hasher),
             Location::Pinned(version) => version.hash(&mut hasher),
         }
+        self.count_changes(source).hash(&mut hasher);
         hasher.finish()
+    }
+
+    /// A count does not change merely because a load has found other paths, as a hash of them would.
+    fn count_changes(&mut self, source: &Source) -> u64 {
+        let footprint = self.footprint.insert(source.footprint()).stamps();
+        let before = std::mem::take(&mut self.seen);
+        for (path, loaded) in footprint {
+            let now = loaded.again(&path);
+            self.changes += u64::from(now != *before.get(&path).unwrap_or(&loaded));
+            self.seen.insert(path, now);
+        }
+        self.changes
     }
 
     fn stamp_realm(&mut self, dir: &Path) -> u64 {
@@ -107,12 +142,5 @@ fn hash_tree(path: &Path, hasher: &mut impl Hasher) {
 }
 
 fn hash_file(path: &Path, file: &fs::Metadata, hasher: &mut impl Hasher) {
-    (
-        path,
-        file.ino(),
-        file.len(),
-        file.ctime(),
-        file.ctime_nsec(),
-    )
-        .hash(hasher);
+    (path, Stamp::of(Some(file))).hash(hasher);
 }

@@ -20,6 +20,7 @@ use tokio::time::timeout;
 use wasmtime_wasi_http::WasiBody;
 
 use super::connector::{Connector, HasAnswered, Room};
+use super::operator::Operator;
 use super::resolver::Resolver;
 use super::retry::{self, Recording};
 use super::{BoxError, Proxy, proxy, tls};
@@ -52,6 +53,7 @@ pub(crate) struct Clients {
     pools: Mutex<HashMap<Vec<IpNet>, Client>>,
     lookups: Arc<Semaphore>,
     room: Room,
+    pub(super) operator: Operator,
     /// Has a permit for each request that guests may have in flight.
     pub(crate) in_flight: Arc<Semaphore>,
 }
@@ -76,6 +78,7 @@ impl Clients {
             proxy: proxy.map(Arc::new),
             pools: Mutex::default(),
             room: Room::new(memory),
+            operator: Operator::default(),
             lookups: Arc::new(Semaphore::new(LOOKUPS)),
             in_flight: Arc::new(Semaphore::new(IN_FLIGHT)),
         }
@@ -136,7 +139,6 @@ impl Clients {
 
     /// A client for a server that the operator named, which may be at any address. It speaks
     /// HTTP/1.1, uses no proxy, and shares no connection with a guest.
-    #[cfg(feature = "upstream")]
     pub(crate) async fn for_operator(&self) -> Client {
         let mut tls = ClientConfig::clone(self.tls().await);
         tls.alpn_protocols.clear();

@@ -3,10 +3,12 @@
 //! [`Clients`] keeps connections between calls, and `retry` sends a request again when one of them
 //! has gone. The `resolver` hands the `connector` only the addresses that a grant allows, so the
 //! address that was checked is the one that is used, unless there is a `proxy`.
+//! `operator` asks the operator's own servers for small things, such as a user's credentials.
 //! Whether a request may be made at all is decided before it gets here, in `run`.
 
 mod client;
 mod connector;
+mod operator;
 mod proxy;
 mod resolver;
 mod retry;
@@ -15,12 +17,13 @@ mod tls;
 use std::error::Error as StdError;
 use std::io;
 
-pub(crate) use client::{Clients, Reach};
+pub(crate) use client::{Client, Clients, Reach};
+pub(crate) use operator::Question;
 pub(crate) use proxy::Proxy;
+#[cfg(feature = "upstream")]
+pub(crate) use proxy::take_password;
 pub(crate) use resolver::Unresolved;
 pub(crate) use tls::read_certificates;
-#[cfg(feature = "upstream")]
-pub(crate) use {client::Client, proxy::take_password};
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 

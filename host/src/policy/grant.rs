@@ -1,6 +1,6 @@
 //! What a package may do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +10,10 @@ use witling_protocol::Size;
 
 use super::mount::{self, MAX_MOUNTS, Mount};
 use super::network::{parse_network, parse_pattern};
-use super::{BadRule, Credential, NetworkRules, Secret, header_name, parse_origin};
+use super::{
+    BadRule, Ceiling, Credential, CredentialSource, Needs, NetworkRules, Secret, header_name,
+    parse_origin,
+};
 use crate::types::{Error, Limits, Refusal, ToolTarget, pattern, spelling};
 
 /// What a call may do. A new grant allows 60 seconds and the session's
@@ -43,6 +46,8 @@ struct Rules {
     mounts: BTreeMap<String, Mount>,
     env: BTreeMap<String, String>,
     network: NetworkRules,
+    /// The declared needs of the package that is running, and of any that it took this grant from.
+    ceilings: Vec<Arc<Ceiling>>,
 }
 
 impl Grant {
@@ -210,22 +215,58 @@ impl Grant {
     }
 
     pub(crate) fn add_credential(
-        mut self,
+        self,
         origin: &str,
         header: &str,
         value: Secret,
         replaces: bool,
     ) -> Result<Self, Error> {
         let origin = parse_origin(origin).map_err(bad_rule)?;
-        let name = header_name(header).map_err(bad_rule)?;
-        let credentials = &mut Arc::make_mut(&mut self.0).network.credentials;
-        credentials.push(Credential {
+        let source = CredentialSource::Header(header_name(header).map_err(bad_rule)?, value);
+        Ok(self.with_credential(Credential {
             origin,
-            name,
-            value,
+            source,
             replaces,
-        });
-        Ok(self)
+        }))
+    }
+
+    pub(crate) fn with_credential(mut self, credential: Credential) -> Self {
+        Arc::make_mut(&mut self.0)
+            .network
+            .credentials
+            .push(credential);
+        self
+    }
+
+    /// Drops the patterns of tools that name this package.
+    pub fn without_package(mut self, name: &str) -> Self {
+        let name = spelling(name);
+        let names_it =
+            |pattern: &String| ToolTarget::readings(pattern).any(|(package, _)| package == name);
+        if self.0.tools.iter().any(names_it) {
+            Arc::make_mut(&mut self.0)
+                .tools
+                .retain(|pattern| !names_it(pattern));
+        }
+        self
+    }
+
+    /// What it grants, in the terms in which a package declares its needs.
+    pub fn as_needs(&self) -> Needs {
+        let NetworkRules {
+            hosts, credentials, ..
+        } = self.network();
+        let origins = BTreeSet::from_iter(
+            credentials
+                .iter()
+                .map(|credential| credential.origin.to_string()),
+        );
+        Needs {
+            hosts: hosts.iter().map(ToString::to_string).collect(),
+            credentials: origins.into_iter().collect(),
+            gateway: self.0.tools.clone(),
+            data: self.0.data,
+        }
     }
 
     /// Its rules that can have no effect, in words for the operator.
@@ -259,7 +300,18 @@ impl Grant {
     }
 
     pub(crate) fn allows_data(&self) -> bool {
-        self.0.data
+        self.0.data && self.is_declared(|ceiling| ceiling.needs.data)
+    }
+
+    /// This grant, but for whatever a package has not declared that it needs.
+    pub(crate) fn under(mut self, ceiling: &Arc<Ceiling>) -> Self {
+        Arc::make_mut(&mut self.0).ceilings.push(ceiling.clone());
+        self
+    }
+
+    /// Whether no ceiling rules out what `has` looks for.
+    pub(crate) fn is_declared(&self, has: impl Fn(&Ceiling) -> bool) -> bool {
+        self.0.ceilings.iter().all(|ceiling| has(ceiling))
     }
 
     pub(crate) fn skills(&self) -> &BTreeMap<String, PathBuf> {
@@ -291,8 +343,18 @@ impl Grant {
         &self.0.env
     }
 
+    pub(crate) fn tool_patterns(&self) -> &[String] {
+        &self.0.tools
+    }
+
+    /// Whether `target` is granted, and only a package's declared needs rule it out.
+    pub(crate) fn is_undeclared(&self, target: &ToolTarget) -> bool {
+        pattern::any_matches_tool(&self.0.tools, target) && !self.allows(target)
+    }
+
     pub(crate) fn allows(&self, target: &ToolTarget) -> bool {
         pattern::any_matches_tool(&self.0.tools, target)
+            && self.is_declared(|needs| needs.has_tool(target))
     }
 }
 

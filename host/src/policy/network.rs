@@ -7,24 +7,29 @@ use ipnet::IpNet;
 use wasmtime_wasi_http::DEFAULT_FORBIDDEN_HEADERS;
 use witling_protocol::origin::{HostPattern, Invalid, Origin};
 
-use super::Secret;
+use super::{Secret, Service};
 
 /// Where a call's requests may go, and which headers they get on the way.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct NetworkRules {
-    pub(super) hosts: Vec<HostPattern>,
+    pub(crate) hosts: Vec<HostPattern>,
     pub(super) networks: Vec<IpNet>,
     pub(crate) credentials: Vec<Credential>,
 }
 
-/// One header for one origin.
+/// What is added to the requests to one origin.
 #[derive(Clone, Debug)]
 pub(crate) struct Credential {
     pub(crate) origin: Origin,
-    pub(crate) name: HeaderName,
-    pub(crate) value: Secret,
+    pub(crate) source: CredentialSource,
     /// Whether it overwrites what the guest has set, or else fails such a request.
     pub(crate) replaces: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum CredentialSource {
+    Header(HeaderName, Secret),
+    Service(Service),
 }
 
 /// A mistake in a rule. No case repeats what could be a secret.

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fmt, io};
 
+use http::HeaderName;
 use witling_protocol::Size;
 
 use crate::types::Error;
@@ -14,6 +15,9 @@ use crate::util::{Lanes, expand_home, read_limited};
 const MAX_FILE_SIZE: Size = Size::kib(64);
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Finds a header of a client's request.
+pub(crate) type Headers = dyn Fn(&str) -> Option<String> + Send + Sync;
+
 /// Why a secret could not be read. It names the secret's source, and nothing of its value.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unavailable {
@@ -21,6 +25,8 @@ pub(crate) enum Unavailable {
     Variable(String),
     #[error("{}: {}", .0.display(), .1)]
     File(PathBuf, #[source] io::Error),
+    #[error("the client's request has no header {0}")]
+    Header(HeaderName),
 }
 
 /// The value of a header that a guest must not see. It is never printed.
@@ -32,6 +38,7 @@ enum Part {
     Text(String),
     Variable(String),
     File(PathBuf),
+    Header(HeaderName),
 }
 
 impl Secret {
@@ -43,6 +50,7 @@ impl Secret {
     /// Text in which `${NAME}` stands for an environment variable, `${file:PATH}`
     /// for a file's text without the white space around it, and `$${` for `${`.
     /// They are read for each request, so a secret can be changed while in use.
+    /// `${header:NAME}` stands for one of the [headers](crate::User::headers) of the call's user.
     ///
     /// This is for the operator's own text: it can read any of the host's files.
     pub fn template(template: &str) -> Result<Self, Error> {
@@ -61,18 +69,38 @@ impl Secret {
             let (name, after) = after.split_once('}').ok_or("a `${` has no `}`")?;
             let is_variable = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             parts.push(Part::Text(text.into()));
-            parts.push(match name.strip_prefix("file:") {
-                Some(path) if !path.is_empty() => {
+            parts.push(match name.split_once(':') {
+                Some(("file", path)) if !path.is_empty() => {
                     let path = expand_home(dir, path.as_ref());
                     Part::File(path.map_err(|_| "the `~` in a `${file:…}` cannot be expanded")?)
                 }
+                Some(("header", name)) => Part::Header(client_header(name)?),
                 None if is_variable && !name.is_empty() => Part::Variable(name.into()),
-                _ => return Err("a `${…}` holds neither a variable's name nor `file:` and a path"),
+                _ => return Err("a `${…}` holds neither a variable's name nor `file:` and a path, nor `header:` and a name"),
             });
             rest = after;
         }
         parts.push(Part::Text(rest.into()));
         Ok(Secret(parts))
+    }
+
+    /// Whether its value comes from a client's request.
+    pub(crate) fn is_personal(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Header(_)))
+    }
+
+    /// Reads the value for the client that sent `headers`.
+    pub(crate) async fn reveal_for(
+        &self,
+        headers: Option<&Headers>,
+    ) -> Result<String, Unavailable> {
+        let filled = self.0.iter().map(|part| match (part, headers) {
+            (Part::Header(name), Some(find)) => find(name.as_str())
+                .filter(|value| !value.is_empty())
+                .map_or_else(|| part.clone(), Part::Text),
+            _ => part.clone(),
+        });
+        Secret(filled.collect()).reveal().await
     }
 
     /// Reads the secret's value as it is now.
@@ -99,10 +127,22 @@ impl Secret {
                 .filter(|value| !value.trim().is_empty())
                 .map(|value| value.trim().into())
                 .ok_or_else(|| Unavailable::Variable(name.clone())),
+            Part::Header(name) => Err(Unavailable::Header(name.clone())),
             Part::File(path) => read(path).map_err(|why| Unavailable::File(path.clone(), why)),
         });
         parts.collect()
     }
+}
+
+fn client_header(name: &str) -> Result<HeaderName, &'static str> {
+    let name =
+        HeaderName::try_from(name).map_err(|_| "a `${header:…}` does not hold a header's name")?;
+    if name == http::header::AUTHORIZATION {
+        return Err(
+            "a client's Authorization is meant for this server, and is never passed on; use another header",
+        );
+    }
+    Ok(name)
 }
 
 fn read(path: &Path) -> io::Result<String> {

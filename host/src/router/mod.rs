@@ -110,7 +110,8 @@ impl Router {
     }
 
     /// Offers the tools that an MCP server last listed, through a connection that other routers
-    /// may share. A server that has never listed its tools is [unavailable](Self::add_unavailable).
+    /// may share. A server that has never listed its tools is [unavailable](Self::add_unavailable),
+    /// unless only its users have credentials for it. Then it can be called by any name.
     ///
     /// # Errors
     ///
@@ -121,6 +122,11 @@ impl Router {
         self.check_name(name)?;
         match connection.tools() {
             Some(tools) => self.insert(name.into(), Callee::Upstream(connection.clone()), tools),
+            None if connection.upstream().is_personal() => self.insert(
+                name.into(),
+                Callee::Upstream(connection.clone()),
+                Arc::default(),
+            ),
             None => self.add_unavailable(name),
         }
         Ok(())
@@ -256,7 +262,11 @@ impl Route {
 
     fn any(&self, name: &str) -> Vec<String> {
         let takes_any = self.tools.is_empty()
-            && matches!(self.callee, Callee::Package(..) | Callee::Unavailable);
+            && match &self.callee {
+                Callee::Package(..) | Callee::Unavailable => true,
+                #[cfg(feature = "upstream")]
+                Callee::Upstream(connection) => connection.tools().is_none(),
+            };
         Vec::from_iter(takes_any.then(|| name.to_owned()))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use http::HeaderName;
 use url::Url;
 
-use crate::policy::Secret;
+use crate::policy::{Secret, Service};
 
 /// An MCP server that a [`Config`](crate::Config) names, for a [`Router`](crate::Router).
 #[derive(Clone, PartialEq)]
@@ -26,6 +26,10 @@ pub(crate) enum Address {
     Url {
         url: Url,
         headers: Vec<(HeaderName, Secret)>,
+        /// It gives more headers, for each user.
+        service: Option<Box<Service>>,
+        /// These stand in for a user's headers when the tools are listed.
+        listing_headers: Vec<(HeaderName, Secret)>,
     },
 }
 
@@ -33,6 +37,12 @@ impl Upstream {
     /// The name of its table, which stands where a package's would.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether each user has credentials of their own for it.
+    #[cfg(feature = "upstream")]
+    pub(super) fn is_personal(&self) -> bool {
+        matches!(&self.address, Address::Url { headers, service, .. } if service.is_some() || headers.iter().any(|(_, secret)| secret.is_personal()))
     }
 }
 

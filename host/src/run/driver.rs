@@ -1,10 +1,11 @@
 //! Takes one call from its options to its report.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Instance, Program, Runtime};
-use crate::context::{CallContext, CallOptions};
+use crate::context::{CallContext, CallOptions, Transcript};
 use crate::storage::{Purpose, Volume};
 use crate::types::{Answer, Error, Json, Level, Outcome, Report};
 
@@ -41,6 +42,7 @@ impl Runtime {
         context: Arc<CallContext>,
         parent: Option<&CallContext>,
     ) -> Report {
+        let program = program.under(&context.grant);
         let started = context.started;
         let args = match context.limits.check_request(tool, args) {
             Ok(args) => args,
@@ -53,11 +55,14 @@ impl Runtime {
 
         let (outcome, gateway_calls) = match self.admit(program, &context).await {
             Ok(mut instance) => {
-                // The timer ends a guest that waits, and the epoch ends one that computes.
-                let result = context
-                    .deadline
-                    .bound(answer(&mut instance, program, tool, &args))
-                    .await;
+                let result = {
+                    let answering = pin!(answer(&mut instance, program, tool, &args));
+                    let answering = self
+                        .turns
+                        .meter(context.user.as_ref().map(|user| &user.id), answering);
+                    // The timer ends a guest that waits, and the epoch ends one that computes.
+                    context.deadline.bound(answering).await
+                };
                 let mut outcome = instance
                     .conclude(result)
                     .map_or_else(|outcome| outcome, Outcome::Ok);
@@ -96,6 +101,29 @@ impl Runtime {
             elapsed,
             gateway_calls,
         }
+    }
+
+    /// Calls the runner `program`, as a call that is nested in `parent` and has all that it has.
+    pub(super) async fn run_script(
+        &self,
+        program: &Program,
+        args: String,
+        parent: &CallContext,
+        transcript: Arc<Transcript>,
+    ) -> Report {
+        let options = CallOptions {
+            package: parent.package.clone(),
+            package_name: parent.package_name.clone(),
+            ..CallOptions::default()
+        };
+        let mut context = match CallContext::new(options, Some(parent), &self.storage, &self.memory)
+        {
+            Ok(context) => context,
+            Err(why) => return refused(why, Duration::ZERO),
+        };
+        context.deadline = context.deadline.a_little_sooner();
+        context.transcript = Some(transcript);
+        Box::pin(self.call(program, "run", args, context.into(), Some(parent))).await
     }
 
     /// Waits for the call's session, and for room in the pool. An error is for the caller.

@@ -27,6 +27,7 @@ pub(crate) struct Instance<'a> {
     program: &'a Program,
     /// This must be dropped before the permit, or the next call could find the pool full.
     pub(super) store: Store<State>,
+    guest: Option<component::Instance>,
     /// Counts the answer until the call has ended.
     answer_memory: Option<Reservation>,
     _ticking: Ticking<'a>,
@@ -45,8 +46,8 @@ impl<'a> Instance<'a> {
         let transfer = context.limits.transfer();
         let state = State::new(
             context,
-            Files::new(runtime.storage.clone(), program.assets.clone(), volume),
-            program.script.clone(),
+            Files::new(runtime.storage.clone(), program, volume),
+            program,
             runtime.clients.clone(),
         );
         let mut store = Store::new(runtime.engine(), state);
@@ -67,6 +68,7 @@ impl<'a> Instance<'a> {
             runtime,
             program,
             store,
+            guest: None,
             answer_memory: None,
             _ticking: runtime.ticker.enter(),
             _permit: permit,
@@ -80,14 +82,20 @@ impl<'a> Instance<'a> {
         program: &'a Program,
         limits: Limits,
     ) -> Self {
+        Self::for_loading_with(runtime, program, limits, |_| {}).await
+    }
+
+    /// The same, with a context that `adjust` has changed.
+    pub(crate) async fn for_loading_with(
+        runtime: &'a Runtime,
+        program: &'a Program,
+        limits: Limits,
+        adjust: impl FnOnce(&mut CallContext),
+    ) -> Self {
         let permit = runtime.queue.admit_for_loading(program.weight).await;
-        Self::new(
-            runtime,
-            program,
-            Arc::new(CallContext::for_loading(limits, &runtime.memory)),
-            None,
-            permit,
-        )
+        let mut context = CallContext::for_loading(limits, &runtime.memory);
+        adjust(&mut context);
+        Self::new(runtime, program, Arc::new(context), None, permit)
     }
 
     pub(super) fn context(&self) -> &Arc<CallContext> {
@@ -124,16 +132,16 @@ impl<'a> Instance<'a> {
 
     /// Asks the guest for its tools, with `export` as its `catalog.tools`.
     pub(crate) async fn list_tools(
-        self,
+        &mut self,
         export: ComponentExportIndex,
     ) -> Result<Vec<Tool>, Outcome> {
         let limit = self.context().limits.payload;
         Ok(values::tools(self.run(export, ()).await?, limit)?)
     }
 
-    /// Calls one export, until the deadline.
+    /// Calls one export, until the deadline. A later `run` finds the guest as this one left it.
     pub(crate) async fn run<P, T>(
-        mut self,
+        &mut self,
         export: ComponentExportIndex,
         params: P,
     ) -> Result<T, Outcome>
@@ -169,6 +177,9 @@ impl<'a> Instance<'a> {
     }
 
     pub(super) async fn instantiate(&mut self) -> wasmtime::Result<component::Instance> {
+        if let Some(instance) = self.guest {
+            return Ok(instance);
+        }
         let instance = self.program.pre.instantiate_async(&mut self.store).await?;
         let payload = self.context().limits.payload;
         if let Some(export) = self.program.set_payload
@@ -177,7 +188,7 @@ impl<'a> Instance<'a> {
             let set = instance.get_typed_func::<(u32,), ()>(&mut self.store, export)?;
             Box::pin(set.call_async(&mut self.store, (payload.bytes() as u32,))).await?;
         }
-        Ok(instance)
+        Ok(*self.guest.insert(instance))
     }
 
     async fn call_function(&mut self, function: &Function, args: &Json) -> Result<Answer, Outcome> {

@@ -33,8 +33,9 @@ mod values;
 
 pub(crate) use bindings::Reply;
 pub(crate) use contract::Contract;
+pub(crate) use imports::scripts::{Runner, Runners};
 pub(crate) use instance::Instance;
 pub(crate) use isolation::Isolation;
-pub(crate) use program::{Exports, Program};
+pub(crate) use program::{Exports, Heap, Program};
 pub(crate) use runtime::Runtime;
 pub(crate) use snapshot::NoSnapshot;

@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
-use wasmtime::bail;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
     Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower,
 };
 use wasmtime::error::Context;
+use wasmtime::{Module, bail};
+use witling_adapters::snapshot::{self, Snapshot};
 
 use super::bindings::{Reply, wit};
+use super::imports::files::has_further_mounts;
 use super::reflect::Functions;
 use super::state::State;
-use super::{Contract, Runtime, command};
+use super::{Contract, Runners, Runtime, command};
 use crate::engine::Weight;
+use crate::policy::Grant;
 use crate::storage::DirLock;
 
 const DISPATCH: &str = "witling:tool/dispatch@0.1.0";
@@ -27,14 +30,41 @@ pub(crate) struct Program {
     pub(crate) exports: Exports,
     /// The function that tells a bridge its payload limit.
     pub(super) set_payload: Option<ComponentExportIndex>,
-    pub(super) weight: Weight,
+    pub(crate) weight: Weight,
     pub(super) uses_files: bool,
     /// The stored package whose assets are mounted at `/package`.
     pub(crate) assets: Option<Arc<DirLock>>,
-    /// The bytecode that a realm's engine runs.
+    /// The stored package that is mounted whole, for Python's libraries to read their data.
+    pub(crate) source: Option<Arc<DirLock>>,
+    /// The bytecode of a realm, or of a Python package's own modules.
     pub(crate) script: Option<Arc<[u8]>>,
     /// The schemas that a realm's calls are held to.
     pub(crate) contract: Option<Contract>,
+    /// What the built-in package `code` runs scripts with.
+    pub(crate) runners: Option<Arc<Runners>>,
+    /// The same module with no snapshot, if the snapshot has seen the usual mounts and environment.
+    pub(crate) cold: Option<Box<Program>>,
+}
+
+/// The module from which an interpreter imports its memory.
+#[derive(Clone)]
+pub(crate) struct Heap {
+    module: Module,
+    weight: Weight,
+}
+
+impl Heap {
+    /// `weight` is that of the interpreter that the snapshot is of. This blocks.
+    pub(crate) fn new(
+        runtime: &Runtime,
+        snapshot: &Snapshot,
+        weight: Weight,
+    ) -> wasmtime::Result<Self> {
+        // The module has data and no code, so this compiles nothing.
+        let module = Module::from_binary(runtime.engine(), &snapshot.heap())?;
+        module.initialize_copy_on_write_image()?;
+        Ok(Heap { module, weight })
+    }
 }
 
 /// How a program's tools are called.
@@ -64,6 +94,37 @@ impl Program {
             .linker
             .instantiate_pre(component)
             .context("it imports what witling lacks, so compose it with a provider first")?;
+        let weight = Weight::of(component)?;
+        Self::with_tools(runtime, name, pre, weight, wasm, is_command)
+    }
+
+    /// Links an interpreter to the memory of one package. The interpreter imports files whether or
+    /// not the package `uses_files`.
+    pub(crate) fn on_heap(
+        runtime: &Runtime,
+        name: &str,
+        engine: &Component,
+        heap: &Heap,
+        uses_files: bool,
+    ) -> wasmtime::Result<Self> {
+        let mut linker = runtime.linker.clone();
+        linker.root().module(snapshot::HEAP, &heap.module)?;
+        let pre = linker.instantiate_pre(engine)?;
+        Ok(Program {
+            uses_files,
+            ..Self::with_tools(runtime, name, pre, heap.weight, &[], false)?
+        })
+    }
+
+    fn with_tools(
+        runtime: &Runtime,
+        name: &str,
+        pre: InstancePre<State>,
+        weight: Weight,
+        wasm: &[u8],
+        is_command: bool,
+    ) -> wasmtime::Result<Self> {
+        let component = &pre.component().clone();
         let exports = if is_command {
             let run = export::<(), command::Ended>(&pre, command::INTERFACE, "run")?;
             Exports::Command(
@@ -89,34 +150,59 @@ impl Program {
             exports,
             set_payload: export::<(u32,), ()>(&pre, witling_adapters::LIMITS, "set-payload")?,
             uses_files: imports.any(|(name, _)| name.starts_with("wasi:filesystem/preopens@")),
-            ..Self::without_tools(pre)?
+            ..Self::without_tools(pre, weight)
         })
     }
 
-    /// Links a component that helps to load a package, and offers no tools.
-    pub(crate) fn helper(runtime: &Runtime, component: &Component) -> wasmtime::Result<Self> {
-        Self::without_tools(runtime.linker.instantiate_pre(component)?)
+    /// Links a component that helps to load a package, and offers no tools. `define` adds its own imports.
+    pub(crate) fn helper(
+        runtime: &Runtime,
+        component: &Component,
+        define: impl FnOnce(&mut Linker<State>) -> wasmtime::Result<()>,
+    ) -> wasmtime::Result<Self> {
+        let mut linker = runtime.linker.clone();
+        define(&mut linker)?;
+        Self::linked_by(&linker, component)
     }
 
     /// Links a helper that traps if it calls any import.
     pub(crate) fn sealed(component: &Component) -> wasmtime::Result<Self> {
         let mut linker = Linker::new(component.engine());
         linker.define_unknown_imports_as_traps(component)?;
-        Self::without_tools(linker.instantiate_pre(component)?)
+        Self::linked_by(&linker, component)
     }
 
-    fn without_tools(pre: InstancePre<State>) -> wasmtime::Result<Self> {
-        Ok(Program {
+    fn linked_by(linker: &Linker<State>, component: &Component) -> wasmtime::Result<Self> {
+        Ok(Self::without_tools(
+            linker.instantiate_pre(component)?,
+            Weight::of(component)?,
+        ))
+    }
+
+    fn without_tools(pre: InstancePre<State>, weight: Weight) -> Self {
+        Program {
             name: String::new(),
-            weight: Weight::of(pre.component())?,
+            weight,
             pre,
             exports: Exports::Functions(Functions::default()),
             set_payload: None,
             uses_files: false,
             assets: None,
+            source: None,
             script: None,
             contract: None,
-        })
+            runners: None,
+            cold: None,
+        }
+    }
+
+    /// The program for a call that has `grant`.
+    pub(super) fn under(&self, grant: &Grant) -> &Self {
+        let is_unusual = || has_further_mounts(grant) || !grant.variables().is_empty();
+        self.cold
+            .as_deref()
+            .filter(|_| is_unusual())
+            .unwrap_or(self)
     }
 
     pub(crate) fn component(&self) -> &Component {

@@ -7,7 +7,7 @@ use wasmtime::component::Linker;
 
 use super::images::Decoder;
 use super::state::{self, State};
-use crate::engine::{self, Queue, Ticker};
+use crate::engine::{self, Queue, Ticker, Turns};
 use crate::net::Clients;
 use crate::storage::Storage;
 use crate::types::Total;
@@ -16,6 +16,7 @@ use crate::types::Total;
 pub(crate) struct Runtime {
     pub(super) linker: Linker<State>,
     pub(super) ticker: Ticker,
+    pub(super) turns: Arc<Turns>,
     pub(crate) queue: Queue,
     pub(crate) storage: Arc<Storage>,
     pub(crate) clients: Arc<Clients>,
@@ -35,9 +36,13 @@ impl Runtime {
     ) -> wasmtime::Result<Self> {
         let queue = Queue::new(concurrency);
         let engine = engine::start(queue.capacity(), expected_memory)?;
+        let turns = Arc::new(Turns::new(
+            std::thread::available_parallelism().map_or(1, usize::from),
+        ));
         Ok(Runtime {
             linker: state::linker(&engine)?,
-            ticker: Ticker::start(&engine)?,
+            ticker: Ticker::start(&engine, turns.clone())?,
+            turns,
             queue,
             storage: Arc::new(storage),
             clients: Arc::new(clients),

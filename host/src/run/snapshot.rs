@@ -1,15 +1,16 @@
-//! Runs a reactor's start-up, and lets wizer read what it left.
+//! Runs a module's start-up, and lets wizer read what it left.
 
 use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use bytes::Bytes;
 use rustix::time::{ClockId, clock_gettime};
 use wasmtime::component::{self, Lift};
 use wasmtime::{Store, bail, ensure, format_err};
-use wasmtime_wizer::{ComponentContext, ComponentInstanceState, Wizer};
-use witling_adapters::STARTUP;
+use wasmtime_wizer::{ComponentInstanceState, Wizer};
+use witling_adapters::{FRAMES, STARTUP};
 use witling_protocol::Size;
 
 use super::memory::Refusal;
@@ -20,7 +21,7 @@ use crate::types::{CrashKind, Outcome};
 /// A snapshot is taken in the host's own process, where no cap on memory applies.
 const MAX_SIZE: Size = Size::mib(64);
 
-/// Why a reactor has no snapshot.
+/// Why a module has no snapshot.
 pub(crate) struct NoSnapshot {
     pub(crate) why: String,
     /// Whether the cause was a stalled or busy host, so that another attempt could succeed.
@@ -28,13 +29,14 @@ pub(crate) struct NoSnapshot {
 }
 
 impl Instance<'_> {
-    /// The component that `context` was made from, as it is after its start-up.
+    /// Runs the start-up, and gives the state that it left to the component that `make` returns. `make` is
+    /// given the frames of a command that has paused.
     ///
     /// The start-up may use `cpu_time`. Unlike the deadline, that measure does not depend on
     /// what else the machine is doing, so a start-up that passes it would do so again.
     pub(crate) async fn snapshot(
         mut self,
-        context: &ComponentContext<'_>,
+        make: impl AsyncFnOnce(Vec<u64>) -> wasmtime::Result<Bytes>,
         cpu_time: Duration,
     ) -> Result<Vec<u8>, NoSnapshot> {
         let deadline = self.context().deadline;
@@ -51,8 +53,13 @@ impl Instance<'_> {
             else {
                 bail!("its start-up takes more than {} s", cpu_time.as_secs());
             };
-            ensure!(started?, "its start-up exited or threw");
-            let snapshot = Wizer::new().snapshot_component(context, &mut reader).await;
+            ensure!(
+                started?,
+                "its start-up exited or threw, or ended at a place whose stack cannot be saved"
+            );
+            let component = make(reader.frames().await?).await?;
+            let (context, _) = Wizer::new().instrument_component(&component)?;
+            let snapshot = Wizer::new().snapshot_component(&context, &mut reader).await;
             reader.failure.map_or(snapshot, Err)
         };
         let result = deadline.bound(take).await;
@@ -111,6 +118,20 @@ impl Reader<'_> {
         let export = export.ok_or_else(|| format_err!("there is no {interface}#{name}"))?;
         let func = instance.get_typed_func::<(), (T,)>(&mut *store, export)?;
         Ok(func.call_async(store, ()).await?.0)
+    }
+
+    async fn frames(&mut self) -> wasmtime::Result<Vec<u64>> {
+        let mut words = Vec::new();
+        if self
+            .instance
+            .get_export_index(&mut *self.store, None, FRAMES)
+            .is_some()
+        {
+            for _ in 0..self.call::<u32>(FRAMES, "words-left").await? {
+                words.push(self.call(FRAMES, "take-word").await?);
+            }
+        }
+        Ok(words)
     }
 
     async fn read<T: Lift + Default + Send + Sync + 'static>(

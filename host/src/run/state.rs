@@ -7,11 +7,13 @@ use wasmtime::{Engine, StoreContextMut};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::Program;
 use super::imports::files::{Files, FilesView};
 use super::imports::gateway::GatewayImport;
 use super::imports::http::{Egress, fields};
 use super::imports::poll::BoundedPoll;
-use super::imports::{config, files, gateway, log, poll, wasi};
+use super::imports::scripts::Scripts;
+use super::imports::{calls, config, files, gateway, log, poll, scripts, wasi};
 use super::memory::Limiter;
 use crate::context::CallContext;
 use crate::net::Clients;
@@ -22,8 +24,9 @@ pub(crate) struct State {
     pub(super) context: Arc<CallContext>,
     pub(super) limiter: Limiter,
     pub(super) gateway: GatewayImport,
-    /// A realm's bytecode, which its engine imports.
+    /// A package's bytecode, which its interpreter imports.
     script: Option<Arc<[u8]>>,
+    scripts: Option<Box<Scripts>>,
     clients: Arc<Clients>,
     /// This is made on first use. It must be dropped before the bodies that are in the table.
     http: Option<Box<(WasiHttpCtx, Egress)>>,
@@ -38,7 +41,7 @@ impl State {
     pub(super) fn new(
         context: Arc<CallContext>,
         files: Files,
-        script: Option<Arc<[u8]>>,
+        program: &Program,
         clients: Arc<Clients>,
     ) -> Self {
         let mut table = ResourceTable::new();
@@ -46,8 +49,12 @@ impl State {
         State {
             limiter: Limiter::new(context.clone()),
             gateway: GatewayImport::new(context.clone()),
+            scripts: program
+                .runners
+                .clone()
+                .map(|runners| Scripts::new(runners, context.clone())),
             context,
-            script,
+            script: program.script.clone(),
             clients,
             http: None,
             table,
@@ -79,7 +86,11 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     })?;
     poll::add_to_linker(&mut linker, |state| BoundedPoll(&mut state.table))?;
     gateway::add_to_linker(&mut linker, |state| &mut state.gateway)?;
-    log::add_to_linker(&mut linker, |state| &state.context.logs)?;
+    calls::add_to_linker(&mut linker, |state| (&mut state.gateway, &mut state.table))?;
+    log::add_to_linker(&mut linker, |state| &state.context)?;
+    scripts::add_to_linker(&mut linker, |state| {
+        (state.scripts.as_deref_mut(), &mut state.gateway)
+    })?;
     config::add_to_linker(&mut linker, |state| &state.context.grant)?;
     let script = |store: StoreContextMut<'_, State>, (): ()| {
         Ok((store.data().script.clone().unwrap_or_default(),))

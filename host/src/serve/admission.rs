@@ -1,13 +1,16 @@
 //! Counts the calls in flight, turns new ones away when there is no room, and cancels them.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex};
 
 use rmcp::model::RequestId;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::identity::Identity;
+use super::shares::Shares;
 use crate::util::lock;
 use crate::{Host, ServeConfig};
 
@@ -20,6 +23,9 @@ pub(super) struct Admission {
     in_flight: TaskTracker,
     /// The calls that another request can cancel.
     cancellable: Mutex<HashMap<CallKey, CancellationToken>>,
+    /// How many calls each rationed identity has in flight. A call that waits for its package to load is in no share yet.
+    by_identity: Mutex<HashMap<Arc<str>, usize>>,
+    pub(super) shares: Shares,
     pub(super) draining: CancellationToken,
 }
 
@@ -36,6 +42,7 @@ pub(super) struct CallKey {
 pub(super) struct Admitted<'a> {
     admission: &'a Admission,
     key: Option<CallKey>,
+    identity: Option<Arc<str>>,
     _token: TaskTrackerToken,
 }
 
@@ -46,6 +53,10 @@ pub(super) enum Busy {
     Draining,
     #[error("too many calls are waiting")]
     Queue,
+    #[error("too many calls with this token are waiting")]
+    Share,
+    #[error("no place to run came free in time")]
+    Late,
     #[error("its calls hold all the memory that they may")]
     Memory,
 }
@@ -53,9 +64,11 @@ pub(super) enum Busy {
 impl Admission {
     pub(super) fn new(host: Host) -> Self {
         Admission {
+            shares: Shares::new(host.concurrency() as usize),
             host,
             in_flight: TaskTracker::new(),
             cancellable: Mutex::default(),
+            by_identity: Mutex::default(),
             draining: CancellationToken::new(),
         }
     }
@@ -64,6 +77,7 @@ impl Admission {
     pub(super) fn admit(
         &self,
         settings: &ServeConfig,
+        rationed: Option<&Identity>,
         key: Option<CallKey>,
         cancel: &CancellationToken,
     ) -> Result<Admitted<'_>, Busy> {
@@ -72,11 +86,18 @@ impl Admission {
         if self.draining.is_cancelled() {
             return Err(Busy::Draining);
         }
-        if self.in_flight() > self.host.concurrency() as usize + settings.max_queue {
-            return Err(Busy::Queue);
-        }
+        let most = self.host.concurrency() as usize + settings.max_queue;
+        let room = most.checked_sub(self.in_flight()).ok_or(Busy::Queue)?;
         if settings.memory.saturating_sub(self.host.usage().memory) < MIN_FREE_MEMORY {
             return Err(Busy::Memory);
+        }
+        if let Some(identity) = rationed {
+            let mut all = lock(&self.by_identity);
+            let own = all.get(&identity.key).map_or(0, |own| *own);
+            if own > room + 1 + identity.allowance.concurrency.unwrap_or(0) {
+                return Err(Busy::Share);
+            }
+            all.insert(identity.key.clone(), own + 1);
         }
         if let Some(key) = &key {
             lock(&self.cancellable).insert(key.clone(), cancel.clone());
@@ -84,6 +105,7 @@ impl Admission {
         Ok(Admitted {
             admission: self,
             key,
+            identity: rationed.map(|identity| identity.key.clone()),
             _token: token,
         })
     }
@@ -114,6 +136,14 @@ impl Drop for Admitted<'_> {
     fn drop(&mut self) {
         if let Some(key) = &self.key {
             lock(&self.admission.cancellable).remove(key);
+        }
+        if let Some(identity) = self.identity.take()
+            && let Entry::Occupied(mut own) = lock(&self.admission.by_identity).entry(identity)
+        {
+            *own.get_mut() -= 1;
+            if *own.get() == 0 {
+                own.remove();
+            }
         }
     }
 }

@@ -1,38 +1,41 @@
 //! A client's call, from a tool's name to a result and a record.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use http::HeaderMap;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, RequestId};
+use serde_json::json;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::admission::CallKey;
+use super::admission::{Admitted, Busy, CallKey};
 use super::catalog::{Catalog, PackageEntry};
-use super::names;
-use super::records::{GatewayCall, Record, new_id, report_size};
+use super::identity::Identity;
+use super::records::{Record, new_id, report_size};
 use super::results::Presenter;
 use super::served::{Invocation, ServedPackage};
+use super::shares::Place;
 use super::state::State;
-use crate::util::{lock, milliseconds};
-use crate::{Call, Error, Event, Report, Router, Session};
-
-/// The most gateway calls that a record names.
-const MAX_GATEWAY_CALLS: usize = 32;
+use super::steps::Steps;
+use super::{gateways, names};
+use crate::util::milliseconds;
+use crate::{Call, Error, Outcome, Report, Session};
 
 /// Who is asking.
 #[derive(Clone)]
 pub(super) struct Caller {
+    pub(super) identity: Arc<Identity>,
     pub(super) session: Session,
     /// Whether the session was named in the URL.
     pub(super) keeps_versions: bool,
-    /// The name of its token.
-    pub(super) token: Option<String>,
     /// Its `Mcp-Session-Id`, within which requests' ids are distinct.
     pub(super) client: Option<String>,
-    /// Its headers, if its revision of MCP repeats arguments in them.
-    pub(super) headers: Option<HeaderMap>,
+    /// There are none on stdio.
+    pub(super) headers: Arc<HeaderMap>,
+    /// Whether its revision of MCP repeats arguments in headers.
+    pub(super) repeats_arguments: bool,
 }
 
 impl Caller {
@@ -47,67 +50,133 @@ impl Caller {
     }
 }
 
+/// What a client has asked for.
+pub(super) struct Asked<'a> {
+    pub(super) id: RequestId,
+    pub(super) name: &'a str,
+    pub(super) args: &'a str,
+    /// This is from the request's `_meta`, which outranks its header.
+    pub(super) traceparent: Option<&'a str>,
+}
+
 /// Why there is nothing to run.
 enum Unavailable {
     Unknown,
     HeaderMismatch(String),
     Because(String),
+    Cancelled,
+}
+
+/// A call that is ready to run.
+struct Prepared {
+    served: Arc<ServedPackage>,
+    invocation: Invocation,
+    call: Call,
+    _place: Option<Place>,
 }
 
 impl State {
     pub(super) async fn call(
         &self,
         caller: &Caller,
-        name: &str,
-        args: &str,
-        request: RequestId,
+        asked: Asked<'_>,
         cancel: &CancellationToken,
     ) -> Result<CallToolResult, ErrorData> {
-        let admitted = self.admission.admit(
-            &self.catalog.get().settings,
-            caller.call_key(request),
-            cancel,
-        );
-        let result = match admitted {
-            Ok(_admitted) => match self.health.closed() {
-                Some(why) => Err(Unavailable::Because(why)),
-                None => self.try_call(caller, name, args, cancel).await,
-            },
-            Err(why) => {
-                self.metrics.count_busy();
-                Err(Unavailable::Because(format!(
-                    "the server is busy: {why}; try again shortly"
-                )))
+        let (started, steps) = (Instant::now(), Steps::default());
+        let mut record = new_record(caller, asked.name);
+        let admitted = self.admit(caller, asked.id.clone(), cancel);
+        let result = match (&admitted, self.health.closed()) {
+            (Err(why), _) => Err(self.busy(why)),
+            (Ok(_), Some(why)) => Err(Unavailable::Because(why)),
+            (Ok(_), None) => {
+                let run = self.run(caller, &asked, &steps, &mut record);
+                cancel
+                    .run_until_cancelled(run)
+                    .await
+                    .unwrap_or(Err(Unavailable::Cancelled))
             }
         };
-        result.or_else(|unavailable| match unavailable {
-            Unavailable::Unknown => Err(ErrorData::invalid_params(
-                format!("there is no tool named {name:.200}"),
-                None,
-            )),
-            Unavailable::HeaderMismatch(why) => Err(ErrorData::header_mismatch(why, None)),
-            Unavailable::Because(why) => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
-        })
+        let result = result.or_else(|unavailable| {
+            let why = match &unavailable {
+                Unavailable::Unknown => format!("there is no tool named {:.200}", asked.name),
+                Unavailable::HeaderMismatch(why) | Unavailable::Because(why) => why.clone(),
+                Unavailable::Cancelled => "the call was cancelled".into(),
+            };
+            if record.report.is_none() && !matches!(unavailable, Unavailable::Cancelled) {
+                record.status = "refused";
+                // The message of a mismatch quotes an argument.
+                record.reason = Some(match unavailable {
+                    Unavailable::HeaderMismatch(_) => {
+                        "its headers do not match its arguments".into()
+                    }
+                    _ => why.clone(),
+                });
+            }
+            match unavailable {
+                Unavailable::Unknown => Err(ErrorData::invalid_params(why, None)),
+                Unavailable::HeaderMismatch(_) => Err(ErrorData::header_mismatch(why, None)),
+                _ => Ok(CallToolResult::error(vec![ContentBlock::text(why)])),
+            }
+        });
+        record.elapsed_ms = started.elapsed().as_micros() as f64 / 1e3;
+        let in_header = || caller.headers.get("traceparent")?.to_str().ok();
+        self.file(record, &steps, asked.traceparent.or_else(in_header));
+        result
     }
 
-    async fn try_call(
+    fn admit(
         &self,
         caller: &Caller,
-        name: &str,
-        args: &str,
+        id: RequestId,
         cancel: &CancellationToken,
-    ) -> Result<CallToolResult, Unavailable> {
-        let time = SystemTime::now();
-        let started = Instant::now();
-        let cancelled = || Unavailable::Because("the call was cancelled".into());
-        let gateway_calls = Arc::default();
-        let prepared = cancel
-            .run_until_cancelled(self.prepare(caller, name, args, &gateway_calls))
-            .await;
-        let (served, invocation, call) = prepared.ok_or_else(cancelled)??;
-        let report = cancel.run_until_cancelled(call.into_future()).await;
+    ) -> Result<Admitted<'_>, Busy> {
+        let catalog = self.catalog.get();
+        let rationed =
+            Some(&*caller.identity).filter(|identity| catalog.tokens.is_rationed(identity));
+        self.admission
+            .admit(&catalog.settings, rationed, caller.call_key(id), cancel)
+    }
 
-        let id = new_id();
+    /// Records a call that was turned away before it got here.
+    pub(super) fn record_refusal(&self, caller: &Caller, name: &str, reason: String) {
+        let record = Record {
+            status: "refused",
+            reason: Some(reason),
+            ..new_record(caller, name)
+        };
+        self.file(record, &Steps::default(), None);
+    }
+
+    fn busy(&self, why: &Busy) -> Unavailable {
+        self.metrics.count_busy();
+        Unavailable::Because(format!("the server is busy: {why}; try again shortly"))
+    }
+
+    /// Fills in `record` as it goes, since it may be cancelled at any point.
+    async fn run(
+        &self,
+        caller: &Caller,
+        asked: &Asked<'_>,
+        steps: &Steps,
+        record: &mut Record,
+    ) -> Result<CallToolResult, Unavailable> {
+        let Prepared {
+            served,
+            invocation,
+            call,
+            _place,
+        } = self.prepare(caller, asked, steps, record).await?;
+        record.digest = Some(served.package.digest().into());
+        record.newest_digest = self.newer_than(&served);
+        record.tool = format!("{:.200}", invocation.tool);
+        record.args = invocation.args;
+        let report: &Report = record.report.insert(call.await);
+        record.status = report.outcome.status();
+        record.gateway_calls = report.gateway_calls;
+        if let Outcome::Crash(crash) = &report.outcome {
+            record.kind = Some(crash.kind.to_string());
+        }
+
         let settings = self.catalog.get().settings.clone();
         let presenter = Presenter {
             log: &self.log,
@@ -116,72 +185,43 @@ impl State {
             abi: served.package.abi(),
             output: invocation.output.as_deref(),
             host: &self.host,
-            id: &id,
-        };
-        let present = async |report: &Report| {
-            // The result is a copy of the report, and saving a part of it takes another.
-            let _memory = self.host.reserve(3 * report_size(report))?;
-            Box::pin(presenter.present(&report.outcome)).await
-        };
-        let presented = match &report {
-            Some(report) => cancel.run_until_cancelled(present(report)).await,
-            None => None,
+            id: &record.id,
         };
         let busy = |_: Error| {
             Unavailable::Because(self.no_memory_for("the answer of this call, which has run"))
         };
-        let result = presented
-            .ok_or_else(cancelled)
-            .and_then(|it| it.map_err(busy));
-        let gateway: Vec<GatewayCall> = std::mem::take(&mut lock(&gateway_calls));
-        let record = Record {
-            id,
-            started_ms: milliseconds(time),
-            session: caller.session.name().map(String::from),
-            token: caller.token.clone(),
-            package: served.package.name().into(),
-            digest: served.package.digest().into(),
-            tool: format!("{:.200}", invocation.tool),
-            status: report
-                .as_ref()
-                .map_or("cancelled", |report| report.outcome.status()),
-            elapsed_ms: started.elapsed().as_micros() as f64 / 1e3,
-            gateway_calls: report
-                .as_ref()
-                .map_or(gateway.len() as u64, |report| report.gateway_calls),
-            gateway,
-            args: invocation.args,
-            report,
-        };
-        self.log.event("call", &record);
-        self.metrics.count(&record);
-        self.records.keep(record, settings.memory);
-        result
+        // The result is a copy of the report, and saving a part of it takes another.
+        let _memory = self.host.reserve(3 * report_size(report)).map_err(busy)?;
+        Box::pin(presenter.present(&report.outcome))
+            .await
+            .map_err(busy)
     }
 
     async fn prepare(
         &self,
         caller: &Caller,
-        name: &str,
-        args: &str,
-        gateway_calls: &Arc<Mutex<Vec<GatewayCall>>>,
-    ) -> Result<(Arc<ServedPackage>, Invocation, Call), Unavailable> {
-        let could_have = |entry: &PackageEntry| {
-            entry.config.served && names::tool_part(name, &entry.listed_name).is_some()
+        asked: &Asked<'_>,
+        steps: &Steps,
+        record: &mut Record,
+    ) -> Result<Prepared, Unavailable> {
+        let Asked { name, args, .. } = *asked;
+        let could_have = |(package, entry): &(&String, &PackageEntry)| {
+            entry.config.served
+                && names::tool_part(name, &entry.listed_name).is_some()
+                && caller.identity.allowance.has_package(package)
         };
         let is_awaited = |catalog: &Catalog| {
-            let mut entries = catalog.packages.values().filter(|entry| could_have(entry));
             let is_incomplete = || catalog.is_loading() || catalog.is_connecting();
-            entries.any(|entry| {
-                entry.is_awaited() || (entry.config.grant.has_tools() && is_incomplete())
-            })
+            catalog
+                .packages
+                .iter()
+                .filter(could_have)
+                .any(|(_, entry)| {
+                    entry.is_awaited() || (entry.config.grant.has_tools() && is_incomplete())
+                })
         };
         let catalog = self.catalog.settled(is_awaited).await;
-        let mut entries: Vec<_> = catalog
-            .packages
-            .iter()
-            .filter(|(_, entry)| could_have(entry))
-            .collect();
+        let mut entries: Vec<_> = catalog.packages.iter().filter(could_have).collect();
         // `a__b__c` is more likely a tool of `a__b` than of an `a` that takes any name.
         entries.sort_by_key(|(_, entry)| {
             (entry.clash.is_some(), usize::MAX - entry.listed_name.len())
@@ -190,6 +230,7 @@ impl State {
         let failed = |error: &Error| Unavailable::Because(self.log.explain(error));
         let mut unavailable = Unavailable::Unknown;
         for (package, entry) in entries {
+            record.package = Some(package.clone());
             let resolved = self
                 .resolve(caller, package, entry)
                 .await
@@ -206,81 +247,134 @@ impl State {
                 continue;
             };
             let invocation = invocation.map_err(Unavailable::Because)?;
-            if let Some(headers) = &caller.headers {
-                let checked = served.check_headers(name, args, headers);
-                checked.map_err(Unavailable::HeaderMismatch)?;
+            if caller.repeats_arguments {
+                served
+                    .check_headers(name, args, &caller.headers)
+                    .map_err(Unavailable::HeaderMismatch)?;
             }
-            let grant = &entry.config.grant;
+            let place = self
+                .take_place(caller, &catalog, entry, served.package.weight())
+                .await
+                .map_err(|why| self.busy(&why))?;
             let call = served.package.call(&invocation.tool, &invocation.args);
-            let mut call = call
-                .grant(grant.clone())
-                .session(&caller.session)
-                .isolate_files();
-            if grant.has_tools() {
-                call = call
-                    .gateway(
-                        Box::pin(self.router(caller, &catalog))
-                            .await
-                            .map_err(|error| failed(&error))?,
-                    )
-                    .trace(collect(gateway_calls.clone()));
-            }
-            return Ok((served, invocation, call));
+            let call = self
+                .equip(call, caller, &catalog, entry, steps)
+                .await
+                .map_err(|error| failed(&error))?;
+            return Ok(Prepared {
+                served,
+                invocation,
+                call,
+                _place: place,
+            });
         }
         Err(unavailable)
     }
 
-    /// The version of a package that `caller` gets, if there is one.
-    pub(super) async fn resolve(
+    /// Waits for the caller's turn to run, for as long as the call itself may take.
+    async fn take_place(
         &self,
         caller: &Caller,
-        name: &str,
+        catalog: &Catalog,
         entry: &PackageEntry,
-    ) -> Result<Option<Arc<ServedPackage>>, Arc<Error>> {
-        if !caller.keeps_versions {
-            return Ok(entry.current.clone());
+        weight: u32,
+    ) -> Result<Option<Place>, Busy> {
+        if !catalog.tokens.is_rationed(&caller.identity) {
+            return Ok(None);
         }
-        self.versions
-            .for_session(&caller.session, name, entry)
+        let mut place =
+            self.admission
+                .shares
+                .enter(&caller.identity, weight, catalog.settings.max_queue)?;
+        timeout(entry.config.grant.limits().timeout(), place.turn())
             .await
+            .map_err(|_| Busy::Late)?;
+        Ok(Some(place))
     }
 
-    /// A gateway to every package, in the version that `caller` gets, and to every upstream.
-    async fn router(&self, caller: &Caller, catalog: &Catalog) -> Result<Router, Error> {
-        let mut router = Router::new();
-        for (name, entry) in &catalog.packages {
-            match self.resolve(caller, name, entry).await {
-                Ok(Some(served)) => {
-                    router
-                        .add(served.package.clone(), entry.config.grant.clone())
-                        .await?
-                }
-                _ => router.add_unavailable(name),
-            }
+    async fn equip(
+        &self,
+        call: Call,
+        caller: &Caller,
+        catalog: &Catalog,
+        entry: &PackageEntry,
+        steps: &Steps,
+    ) -> Result<Call, Error> {
+        let headers = caller.headers.clone();
+        let user = caller
+            .identity
+            .user()
+            .headers(move |name| Some(headers.get(name)?.to_str().ok()?.into()));
+        let mut call = call
+            .grant(gateways::grant(caller, catalog, entry))
+            .session(&caller.session)
+            .user(user)
+            .isolate_files();
+        let has_tools = entry.config.grant.has_tools();
+        if has_tools {
+            call = call.gateway(Box::pin(self.router(caller, catalog)).await?);
         }
-        for upstream in catalog.upstreams.values() {
-            router.add_connection(&upstream.connection)?;
+        if has_tools || self.telemetry.is_some() {
+            call = steps.follow(
+                call,
+                self.telemetry
+                    .as_ref()
+                    .and_then(|_| self.host.reserve(0).ok()),
+            );
         }
-        Ok(router)
+        Ok(call)
+    }
+
+    fn newer_than(&self, served: &ServedPackage) -> Option<String> {
+        let catalog = self.catalog.get();
+        let newest = catalog
+            .packages
+            .get(served.package.name())?
+            .current
+            .as_ref()?
+            .package
+            .digest();
+        (newest != served.package.digest()).then(|| newest.into())
+    }
+
+    /// Tells the operator of a call that has ended.
+    fn file(&self, mut record: Record, steps: &Steps, traceparent: Option<&str>) {
+        let spans;
+        (record.gateway, spans) = steps.take();
+        if record.report.is_none() {
+            record.gateway_calls = record.gateway.len() as u64;
+        }
+        record.trace_id = self
+            .telemetry
+            .as_ref()
+            .and_then(|telemetry| telemetry.export(traceparent, &record, spans));
+        let settings = self.catalog.get().settings.clone();
+        for log in record
+            .report
+            .iter()
+            .filter(|_| settings.guest_logs)
+            .flat_map(|report| &report.logs)
+        {
+            let package = log.package.as_ref().or(record.package.as_ref());
+            self.log.event("guest-log", json!({"call": record.id, "package": package, "level": log.level.to_string(), "message": log.message}));
+        }
+        self.log.event("call", &record);
+        self.metrics.count(&record);
+        self.records.keep(record, settings.memory);
     }
 }
 
-fn collect(gateway_calls: Arc<Mutex<Vec<GatewayCall>>>) -> impl Fn(&Event<'_>) {
-    move |event| {
-        let mut gateway_calls = lock(&gateway_calls);
-        if let Event::Gateway {
-            depth,
-            tool,
-            outcome,
-            ..
-        } = event
-            && gateway_calls.len() < MAX_GATEWAY_CALLS
-        {
-            gateway_calls.push(GatewayCall {
-                tool: format!("{tool:.200}"),
-                depth: *depth,
-                status: outcome.status(),
-            });
-        }
+/// The record of a call that has got nowhere yet.
+fn new_record(caller: &Caller, name: &str) -> Record {
+    Record {
+        id: new_id(),
+        started_ms: milliseconds(SystemTime::now()),
+        session: caller.session.name().map(String::from),
+        token: caller.identity.token_name().map(String::from),
+        subject: caller.identity.subject().map(String::from),
+        tool: format!("{name:.200}"),
+        status: "cancelled",
+        reach: caller.identity.allowance.packages.clone(),
+        ..Record::default()
     }
 }

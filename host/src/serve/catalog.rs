@@ -9,21 +9,37 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
 use super::log::Log;
+use super::oauth::Issuer;
 use super::served::ServedPackage;
 use super::tokens::Tokens;
 use crate::util::lock;
-use crate::{Connection, PackageConfig, ServeConfig};
+use crate::{Connection, PackageConfig, Router, ServeConfig};
 
 #[derive(Clone, Default)]
 pub(super) struct Catalog {
     pub(super) settings: Arc<ServeConfig>,
     pub(super) tokens: Arc<Tokens>,
+    pub(super) issuer: Option<Arc<Issuer>>,
+    /// Why the configuration's file is not being used, if it is not.
+    pub(super) config_error: Option<String>,
     /// How many bytes one MCP message may have. It grows with the packages' payload limits.
     pub(super) max_request: usize,
     /// A package that a reload adds must not make every replica unready at once.
     pub(super) is_reloaded: bool,
     pub(super) packages: BTreeMap<String, PackageEntry>,
     pub(super) upstreams: BTreeMap<String, UpstreamEntry>,
+    pub(super) routers: Routers,
+}
+
+/// The gateways that have been made from a catalog, by the patterns of the packages that they have.
+#[derive(Default)]
+pub(super) struct Routers(pub(super) Mutex<HashMap<Option<Vec<String>>, Router>>);
+
+/// A catalog is copied in order to be changed, so the copy starts with none.
+impl Clone for Routers {
+    fn clone(&self) -> Self {
+        Routers::default()
+    }
 }
 
 /// A package of the configuration, whether or not it has loaded.
@@ -45,11 +61,32 @@ pub(super) struct UpstreamEntry {
     pub(super) connection: Connection,
     /// Whether the first attempt to list its tools is still going on.
     pub(super) connecting: bool,
+    pub(super) error: Option<String>,
 }
 
 impl PackageEntry {
     pub(super) fn is_served(&self) -> bool {
         self.config.served && self.clash.is_none()
+    }
+
+    /// A revoked version is not kept as the last good one.
+    pub(super) fn drop_revoked(&mut self) {
+        let source = &self.config.source;
+        self.current.take_if(|served| {
+            [
+                Some(served.package.digest()),
+                served.package.manifest_digest(),
+            ]
+            .into_iter()
+            .flatten()
+            .any(|digest| source.revokes(digest))
+        });
+    }
+
+    pub(super) fn describes_its_grant(&self) -> bool {
+        self.current
+            .as_ref()
+            .is_some_and(|served| served.package.describes_its_grant())
     }
 
     /// Whether waiting could give it tools.

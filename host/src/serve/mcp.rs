@@ -14,11 +14,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::calls::Caller;
-use super::catalog::Catalog;
+use super::calls::{Asked, Caller};
+use super::catalog::{Catalog, PackageEntry};
+use super::identity::Identity;
 use super::message::Held;
-use super::resources;
 use super::state::State;
+use super::{gateways, resources};
 use crate::Error;
 
 type Context = RequestContext<RoleServer>;
@@ -37,9 +38,10 @@ impl Handler {
         let caller = Some(Caller {
             session: state.session.clone(),
             keeps_versions: false,
-            token: None,
+            identity: Identity::anyone(),
             client: None,
-            headers: None,
+            headers: Arc::default(),
+            repeats_arguments: false,
         });
         Handler {
             state,
@@ -96,7 +98,14 @@ impl ServerHandler for Handler {
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
         let mut caller = self.caller(&context)?.clone();
-        let catalog = self.state.catalog.settled(Catalog::is_loading).await;
+        let describes_gateway = |entry: &PackageEntry| {
+            entry.is_served() && entry.config.grant.has_tools() && entry.describes_its_grant()
+        };
+        let is_awaited = |catalog: &Catalog| {
+            catalog.is_loading()
+                || (catalog.is_connecting() && catalog.packages.values().any(describes_gateway))
+        };
+        let catalog = self.state.catalog.settled(is_awaited).await;
         let failed = |error: &Error| ErrorData::internal_error(self.state.log.explain(error), None);
         if caller.keeps_versions {
             // Pinning would create the session, and a mere listing must not use one up.
@@ -104,12 +113,20 @@ impl ServerHandler for Handler {
             caller.keeps_versions = !areas.map_err(|error| failed(&error))?.is_empty();
         }
         let mut tools = Vec::new();
-        for (name, entry) in catalog
-            .packages
-            .iter()
-            .filter(|(_, entry)| entry.is_served())
-        {
+        for (name, entry) in catalog.packages.iter().filter(|(name, entry)| {
+            entry.is_served() && caller.identity.allowance.has_package(name)
+        }) {
             match Box::pin(self.state.resolve(&caller, name, entry)).await {
+                Ok(Some(served)) if served.package.describes_its_grant() => {
+                    let router = Box::pin(self.state.router(&caller, &catalog))
+                        .await
+                        .unwrap_or_default();
+                    tools.extend(
+                        served
+                            .listing_under(gateways::grant(&caller, &catalog, entry), router)
+                            .await,
+                    );
+                }
                 Ok(served) => tools.extend(served.iter().flat_map(|served| served.listing.clone())),
                 Err(error) if matches!(*error, Error::Session { .. } | Error::State { .. }) => {
                     return Err(failed(&error));
@@ -128,14 +145,14 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let caller = self.caller(&context)?;
         let args = extension(&context).and_then(Held::arguments);
+        let asked = Asked {
+            id: context.id.clone(),
+            name: &request.name,
+            args: args.unwrap_or("{}"),
+            traceparent: context.meta.get_traceparent(),
+        };
         // rmcp moves one future for all requests about, so the large parts are boxed.
-        let call = self.state.call(
-            caller,
-            &request.name,
-            args.unwrap_or("{}"),
-            context.id.clone(),
-            &context.ct,
-        );
+        let call = self.state.call(caller, asked, &context.ct);
         Box::pin(call).await.map(CallToolResponse::Complete)
     }
 

@@ -92,6 +92,11 @@ pub(super) fn wrap(json: String) -> Value {
     json!({WRAPPED: json})
 }
 
+/// The structured content that `value` stands for.
+pub(super) fn wrapped(value: &Value) -> Option<&str> {
+    value[WRAPPED].as_str()
+}
+
 /// A serialised answer with its structured content in place, if it has any.
 pub(super) fn unwrap(answer: &str) -> Option<String> {
     let wrapped = member(answer, &["result", "structuredContent"])?;

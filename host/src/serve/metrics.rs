@@ -31,8 +31,11 @@ impl Metrics {
     }
 
     pub(super) fn count(&self, record: &Record) {
+        let Some(package) = record.package.as_ref().filter(|_| record.reason.is_none()) else {
+            return;
+        };
         // The encoder does not escape labels.
-        let package = || ("package", record.package.replace(['"', '\\', '\n'], "_"));
+        let package = || ("package", package.replace(['"', '\\', '\n'], "_"));
         self.calls
             .get_or_create(&[package(), ("status", record.status.into())])
             .inc();

@@ -3,7 +3,7 @@
 //! The server uses only the library's public API and the helpers in `util`, so an embedder could
 //! have written it. The example `outside-server` compiles it that way.
 //!
-//! Three groups of modules share its [`State`]:
+//! Four groups of modules share its [`State`]:
 //!
 //! - `reload` keeps the `catalog` up to date with the configuration. It starts a task for each
 //!   of the `packages` and `upstreams`, and `upkeep` looks after the state directory.
@@ -11,19 +11,24 @@
 //!   `calls` runs a tool, in the version that `versions` picks for the session, and `results`
 //!   presents the outcome to the model. `served` lists a package's tools, with `names` and
 //!   `schemas` that every client takes.
-//! - `log`, `records`, `metrics` and `health` tell the operator what happened.
+//! - `tokens` and `oauth` give each request an `identity`, which limits its sessions and the packages on
+//!   its `gateways`. `admission` and `shares` decide when its calls run.
+//! - `log`, `records`, `steps`, `telemetry`, `metrics` and `health` tell the operator what happened.
 
 mod admission;
 mod calls;
 mod catalog;
 mod cursors;
+mod gateways;
 mod health;
 mod http;
+mod identity;
 mod log;
 mod mcp;
 mod message;
 mod metrics;
 mod names;
+mod oauth;
 mod packages;
 mod records;
 mod reload;
@@ -32,9 +37,12 @@ mod results;
 mod review;
 mod schemas;
 mod served;
+mod shares;
 mod state;
 mod stdio;
+mod steps;
 mod surrogates;
+mod telemetry;
 mod tokens;
 mod upkeep;
 mod upstreams;
@@ -155,7 +163,7 @@ impl Server {
             result = serve => result,
             never = drain => never,
         };
-        state.log.flush().await;
+        state.flush().await;
         result
     }
 
@@ -185,19 +193,21 @@ impl Server {
             checked,
         ));
         _ = first_check.await;
+        let tls = http::Tls::start(&state, &mut tasks).await?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
         state
             .log
-            .event("listening", json!({"url": format!("http://{address}")}));
+            .event("listening", json!({"url": format!("{scheme}://{address}")}));
         let drain = async {
             stop.await;
             state.drain();
             tokio::time::sleep(DRAIN).await;
         };
         let result = tokio::select! {
-            result = http::serve(state.clone(), listener) => result.map_err(failed),
+            result = http::serve(state.clone(), listener, tls) => result.map_err(failed),
             () = drain => Ok(()),
         };
-        state.log.flush().await;
+        state.flush().await;
         result
     }
 

@@ -121,6 +121,7 @@ impl Follower {
     /// The cause of a failure may pass, as a full disk does, so the load is tried again. A compile
     /// that passed a cap is not repeated, because each attempt would cost the whole cap.
     async fn load(&self, source: &Source) -> Infallible {
+        self.withdraw_untrusted(source).await;
         let mut pause = FIRST_PAUSE;
         loop {
             let started = Instant::now();
@@ -133,6 +134,26 @@ impl Follower {
             }
             sleep(pause).await;
             pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+
+    /// The last good version goes on serving while another loads, unless it has been revoked or lacks the
+    /// signature that is now required. A required digest names the next version, and says nothing of the last.
+    async fn withdraw_untrusted(&self, source: &Source) {
+        let entry = self.catalog.get().packages.get(&self.name).cloned();
+        let Some(current) = entry.and_then(|entry| entry.current) else {
+            return;
+        };
+        let source = source.clone().any_digest();
+        if !matches!(
+            self.host
+                .still_allows(&source, current.package.version())
+                .await,
+            Ok(true)
+        ) {
+            self.catalog
+                .change_package(&self.name, |entry| entry.current = None)
+                .await;
         }
     }
 
@@ -149,13 +170,24 @@ impl Follower {
     async fn publish(&self, result: Result<Arc<ServedPackage>, Error>, elapsed: Duration) {
         let result = result.map_err(|error| error.to_string());
         let (served, error) = (result.clone().ok(), result.clone().err());
-        let change = move |entry: &mut PackageEntry| {
-            let is_news = entry.loading || entry.error != error;
-            entry.loading = false;
-            entry.error = error;
-            entry.current = served.or(entry.current.take());
-            is_news.then(|| entry.config.grant.warnings())
-        };
+        let change =
+            move |entry: &mut PackageEntry| {
+                let is_news = entry.loading || entry.error != error;
+                entry.loading = false;
+                entry.error = error;
+                entry.current = served.or(entry.current.take());
+                entry.drop_revoked();
+                let grant = &entry.config.grant;
+                let ungranted = entry
+                    .current
+                    .iter()
+                    .flat_map(|served| served.package.ungranted_needs(grant));
+                is_news.then(|| {
+                    Vec::from_iter(grant.warnings().into_iter().chain(
+                        ungranted.map(|need| format!("it needs {need}, which is not granted")),
+                    ))
+                })
+            };
         let grant_warnings = self.catalog.change_package(&self.name, change).await;
         match (result, grant_warnings.flatten()) {
             (_, None) => {}

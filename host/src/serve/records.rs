@@ -16,7 +16,7 @@ const MIN_BYTES: u64 = 8 << 20;
 const MAX_BYTES: u64 = 64 << 20;
 
 /// It serialises without the arguments and the report, which may be private.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Record {
     pub(super) id: String,
@@ -24,17 +24,34 @@ pub(super) struct Record {
     pub(super) session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) token: Option<String>,
-    pub(super) package: String,
-    pub(super) digest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) subject: Option<String>,
+    /// A call that was refused may lack these two.
+    pub(super) package: Option<String>,
+    pub(super) digest: Option<String>,
+    /// There is one only if the call ran an older version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) newest_digest: Option<String>,
     pub(super) tool: String,
     pub(super) status: &'static str,
+    /// How it crashed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) kind: Option<String>,
+    /// Why the server refused it before it ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) trace_id: Option<String>,
     pub(super) elapsed_ms: f64,
     pub(super) gateway_calls: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) gateway: Vec<GatewayCall>,
+    /// The patterns of the packages that its caller was limited to.
+    #[serde(skip)]
+    pub(super) reach: Option<Vec<String>>,
     #[serde(skip)]
     pub(super) args: String,
-    /// None if the call was cancelled, or was too large to keep.
+    /// None if the call did not run to its end, or was too large to keep.
     #[serde(skip)]
     pub(super) report: Option<Report>,
 }

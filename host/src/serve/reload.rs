@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::catalog::{Catalog, PackageEntry, SharedCatalog, UpstreamEntry};
 use super::health::{Fault, Health};
 use super::log::Log;
+use super::oauth::Issuer;
 use super::packages::Follower;
 use super::tokens::Tokens;
 use super::{names, upstreams};
@@ -91,7 +92,7 @@ impl Reloader {
         if let Transport::Http { loopback } = transport {
             revision.tokens.check_at_start(loopback)?;
         }
-        reloader.apply(&config, revision);
+        reloader.apply(&config, revision, None);
         Ok(reloader)
     }
 
@@ -126,7 +127,7 @@ impl Reloader {
         let seen = Some((revision.clone(), error.clone()));
         if mem::replace(&mut looks.previous, seen) == looks.previous {
             // The same revision is applied again, because an embedder can change a grant.
-            self.apply(&config, revision);
+            self.apply(&config, revision, error.clone());
             self.good = config;
             if error.is_some() && error != looks.reported {
                 self.log.event("config-failed", json!({"message": error}));
@@ -143,7 +144,7 @@ impl Reloader {
                     .applied
                     .as_ref()
                     .is_some_and(|last| last.tokens.required);
-                Tokens::new(&config.serve().tokens, were_required).await
+                Tokens::new(config.serve(), were_required).await
             }
         };
         Revision {
@@ -156,7 +157,7 @@ impl Reloader {
         clippy::field_reassign_with_default,
         reason = "`Totals` is non-exhaustive"
     )]
-    fn apply(&mut self, config: &Config, revision: Revision) {
+    fn apply(&mut self, config: &Config, revision: Revision, error: Option<String>) {
         let settings = config.serve();
         let mut totals = Totals::default();
         totals.memory = Some(settings.memory);
@@ -169,6 +170,8 @@ impl Reloader {
             catalog.is_reloaded |= self.applied.is_some() && !catalog.is_loading();
             catalog.tokens = revision.tokens.clone();
             catalog.max_request = max_request(config);
+            catalog.config_error = error;
+            self.apply_issuer(catalog, config);
             self.apply_packages(catalog, config);
             self.apply_upstreams(catalog, config);
         });
@@ -177,6 +180,25 @@ impl Reloader {
             && before != revision
         {
             self.log_change(config, &before, &revision);
+        }
+    }
+
+    fn apply_issuer(&self, catalog: &mut Catalog, config: &Config) {
+        let wanted = config
+            .serve()
+            .oauth
+            .as_ref()
+            .filter(|_| self.transport != Transport::Stdio);
+        let current = catalog.issuer.as_deref();
+        if wanted != current.map(|issuer| &issuer.config) {
+            catalog.issuer = wanted.map(|oauth| {
+                Arc::new(Issuer::start(
+                    oauth,
+                    current,
+                    self.host.clone(),
+                    self.log.clone(),
+                ))
+            });
         }
     }
 
@@ -192,6 +214,7 @@ impl Reloader {
                 clash: None,
             });
             entry.config = package.clone();
+            entry.drop_revoked();
             catalog.packages.insert(name.into(), entry);
         }
     }
@@ -229,6 +252,7 @@ impl Reloader {
                 UpstreamEntry {
                     connection,
                     connecting: true,
+                    error: None,
                 }
             });
             catalog.upstreams.insert(name.into(), entry);

@@ -12,7 +12,7 @@ use super::schemas::{Input, Output};
 use crate::util::json::member;
 use crate::util::schema::{Compiler, with_compiler};
 use crate::util::unblock;
-use crate::{Error, Json, Package, Tool};
+use crate::{Error, Grant, Json, Package, Router, Tool};
 
 pub(super) struct ServedPackage {
     pub(super) package: Package,
@@ -67,6 +67,16 @@ impl ServedPackage {
             listed_name,
             entries,
         })
+    }
+
+    /// The listing, with descriptions that tell of `grant`. The plain ones do if those cannot be had.
+    pub(super) async fn listing_under(&self, grant: Grant, router: Router) -> Vec<model::Tool> {
+        let mut listing = self.listing.clone();
+        let described = self.package.tools_under(grant, router).await;
+        for (listed, tool) in listing.iter_mut().zip(described.unwrap_or_default()) {
+            listed.description = Some(tool.description.into());
+        }
+        listing
     }
 
     /// An error says how the `Mcp-Param-*` headers of a call differ from its arguments.

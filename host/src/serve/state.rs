@@ -12,6 +12,7 @@ use super::log::Log;
 use super::metrics::Metrics;
 use super::records::Records;
 use super::resources::Walk;
+use super::telemetry::Telemetry;
 use super::versions::Versions;
 use crate::{Host, Session};
 
@@ -28,6 +29,7 @@ pub(super) struct State {
     pub(super) metrics: Metrics,
     pub(super) log: Log,
     pub(super) health: Health,
+    pub(super) telemetry: Option<Telemetry>,
     pub(super) resource_cursors: Cursors<Walk>,
     pub(super) session_cursors: Cursors<std::vec::IntoIter<Session>>,
 }
@@ -42,6 +44,7 @@ impl State {
             records: Records::default(),
             metrics: Metrics::new(),
             health: Health::new(log.clone()),
+            telemetry: Telemetry::from_env(&host, &log),
             resource_cursors: Cursors::new(host.clone()),
             session_cursors: Cursors::new(host.clone()),
             host,
@@ -53,6 +56,14 @@ impl State {
     pub(super) fn no_memory_for(&self, what: &str) -> String {
         self.metrics.count_busy();
         format!("the server is busy: it has no memory for {what}; try again shortly")
+    }
+
+    /// Waits briefly for the last spans and lines to be taken.
+    pub(super) async fn flush(&self) {
+        if let Some(telemetry) = &self.telemetry {
+            telemetry.flush().await;
+        }
+        self.log.flush().await;
     }
 
     /// Starts to shut down.

@@ -8,7 +8,7 @@ pub(super) fn repair(json: &mut [u8]) {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let mut at = 0;
-    while let Some(found) = json.iter().skip(at).position(|byte| *byte == b'\\') {
+    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += found;
         match (unit(json, at), unit(json, at + 6)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at += 6,

@@ -6,23 +6,27 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Token};
+use super::identity::Identity;
+use crate::{Error, ServeConfig, Token};
 
 #[derive(Default, PartialEq)]
 pub(super) struct Tokens {
     /// Once tokens have been required, they stay required. Deleting the last one opens nothing.
     pub(super) required: bool,
     /// These are found by their hashes, so that the time of a lookup tells nothing of a token.
-    accepted: HashMap<[u8; 32], Arc<Token>>,
+    accepted: HashMap<[u8; 32], Arc<Identity>>,
+    has_issuer: bool,
     /// What is wrong with the tokens that are left out.
     pub(super) faults: Vec<String>,
 }
 
 impl Tokens {
     /// A token that cannot be used is withdrawn, and does not hold up the others.
-    pub(super) async fn new(configured: &[Token], were_required: bool) -> Self {
+    pub(super) async fn new(settings: &ServeConfig, were_required: bool) -> Self {
+        let (configured, has_issuer) = (&settings.tokens, settings.oauth.is_some());
         let mut tokens = Tokens {
-            required: were_required || !configured.is_empty(),
+            required: were_required || has_issuer || !configured.is_empty(),
+            has_issuer,
             ..Tokens::default()
         };
         let mut seen = HashMap::new();
@@ -43,7 +47,9 @@ impl Tokens {
                     "{token} cannot be used: {other} has the same value"
                 ));
             } else {
-                tokens.accepted.insert(hash, Arc::new(token.clone()));
+                tokens
+                    .accepted
+                    .insert(hash, Arc::new(Identity::of_token(token, &hash)));
             }
         }
         tokens
@@ -63,8 +69,16 @@ impl Tokens {
             .map_or(Ok(()), |fault| Err(Error::Serve(fault.clone())))
     }
 
+    /// Whether the server is shared, or `identity` has limits of its own.
+    pub(super) fn is_rationed(&self, identity: &Identity) -> bool {
+        self.has_issuer
+            || self.accepted.len() > 1
+            || identity.allowance.concurrency.is_some()
+            || identity.allowance.connections.is_some()
+    }
+
     /// The accepted token that has this value.
-    pub(super) fn find(&self, value: &[u8]) -> Option<Arc<Token>> {
+    pub(super) fn find(&self, value: &[u8]) -> Option<Arc<Identity>> {
         self.accepted.get(&Sha256::digest(value)[..]).cloned()
     }
 }

@@ -21,16 +21,16 @@ pub(super) async fn watch(connection: Connection, catalog: Arc<SharedCatalog>, l
     loop {
         let result = caught(connection.refresh()).await;
         let result = result.and_then(|listed| listed.map_err(|error| error.to_string()));
-        if previous.is_none() {
-            catalog.change(|catalog| {
-                let entry = catalog.upstreams.get_mut(name);
-                if let Some(entry) =
-                    entry.filter(|entry| entry.connection.upstream() == connection.upstream())
-                {
-                    entry.connecting = false;
-                }
-            });
-        }
+        // This also drops the gateways that have its earlier list.
+        catalog.change(|catalog| {
+            let entry = catalog.upstreams.get_mut(name);
+            if let Some(entry) =
+                entry.filter(|entry| entry.connection.upstream() == connection.upstream())
+            {
+                entry.connecting = false;
+                entry.error = result.clone().err();
+            }
+        });
         if previous.as_ref() != Some(&result) {
             match &result {
                 Ok(()) => log.event("upstream-ready", json!({"upstream": name})),

@@ -45,19 +45,25 @@ impl Versions {
         name: &str,
         entry: &PackageEntry,
     ) -> Result<Option<Arc<ServedPackage>>, Arc<Error>> {
-        let version = match &entry.current {
-            Some(newest) => {
-                let version = session.pin(&newest.package).await?;
-                if version == *newest.package.version() {
-                    return Ok(Some(newest.clone()));
-                }
-                version
-            }
-            None => match session.pinned(name).await? {
-                Some(version) => version,
-                None => return Ok(None),
-            },
+        let newest = entry.current.as_ref();
+        let pinned = match newest {
+            Some(newest) => Some(session.pin(&newest.package).await?),
+            None => session.pinned(name).await?,
         };
+        let Some(version) = pinned
+            .filter(|version| newest.is_none_or(|newest| version != newest.package.version()))
+        else {
+            return Ok(newest.cloned());
+        };
+        if !self
+            .host
+            .still_allows(&entry.config.source, &version)
+            .await?
+        {
+            // Its next call pins the newest.
+            session.unpin(name).await?;
+            return Ok(newest.cloned());
+        }
         self.load(version, entry.config.grant.limits())
             .await
             .map(Some)

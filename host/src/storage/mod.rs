@@ -4,7 +4,7 @@
 //! locks. `docs/sessions.md` describes the format.
 //!
 //! - [`Storage`] is the directory. `sessions` creates, expires and deletes the sessions in it,
-//!   and `versions` stores the packages that they have pinned.
+//!   and `versions` stores the packages that they have pinned. `pulled` keeps what came from registries.
 //! - [`SessionFiles`] names one session, and opens its [`Volume`] for as long as a call or a
 //!   transfer needs that. A [`DirLock`] keeps other processes from clearing it meanwhile.
 //! - A volume's ledger holds its size. Whatever changes that size is a method of
@@ -21,6 +21,7 @@ mod dir_lock;
 mod ledger;
 mod lock;
 mod path;
+mod pulled;
 mod session_files;
 mod sessions;
 mod tree;

@@ -118,6 +118,19 @@ impl Volume {
         )
     }
 
+    /// Forgets the version of the package `name`, or else every version, even a damaged one.
+    pub(crate) fn unpin(&self, name: Option<&str>) -> io::Result<()> {
+        let paths = match name {
+            Some(name) => vec![self.version_path(name)],
+            None => pins(self.dir_lock().path())?,
+        };
+        paths
+            .iter()
+            .try_for_each(|path| found(fs::remove_file(path)).map(drop))?;
+        found(File::open(self.dir_lock().path().join("versions")))?
+            .map_or(Ok(()), |dir| dir.sync_all())
+    }
+
     /// A package's name can be any text, so its hash names the file.
     fn version_path(&self, name: &str) -> PathBuf {
         let file = format!("versions/{:x}.json", Sha256::digest(name));

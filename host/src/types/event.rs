@@ -13,6 +13,10 @@ pub enum Event<'a> {
     Gateway {
         /// How many calls the requesting one is nested in.
         depth: usize,
+        /// Tells this request from every other in the process. A later one has a higher number.
+        number: u64,
+        /// The `number` of the request that the requesting call serves, if it is nested.
+        within: Option<u64>,
         /// The name, as the guest spelled it.
         tool: &'a str,
         /// The arguments, as the guest sent them.
@@ -27,6 +31,8 @@ pub enum Event<'a> {
     Request {
         /// How many calls the requesting one is nested in.
         depth: usize,
+        /// The `number` of the gateway request that the requesting call serves, if it is nested.
+        within: Option<u64>,
         /// Such as `GET`.
         method: &'a str,
         /// Where it went. The path is left out, since it can hold a secret.

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
+use witling_protocol::json;
 
 use super::Error;
 
 /// One JSON value, kept as the text it came in, so that the order of keys and
 /// the digits of numbers survive. Equality is that of the text.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Json(Box<RawValue>);
+#[derive(Clone, PartialEq, Eq)]
+pub struct Json(Box<str>);
 
 impl Json {
     /// Checks that `text` is JSON, and drops the whitespace around it.
@@ -20,13 +20,18 @@ impl Json {
     }
 
     pub(crate) fn check(text: String) -> serde_json::Result<Self> {
-        RawValue::from_string(text).map(Json)
+        let value = json::value(&text)?;
+        Ok(Json(if value.len() == text.len() {
+            text.into()
+        } else {
+            value.into()
+        }))
     }
 
     /// Serialises `value`.
     pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
         let raw = serde_json::value::to_raw_value(value);
-        raw.map(Json).map_err(Error::Json)
+        raw.map(|raw| Json(raw.into())).map_err(Error::Json)
     }
 
     /// Deserialises the value.
@@ -36,7 +41,7 @@ impl Json {
 
     /// The text.
     pub fn as_str(&self) -> &str {
-        self.0.get()
+        &self.0
     }
 }
 
@@ -48,17 +53,23 @@ impl From<serde_json::Value> for Json {
 
 impl From<Json> for String {
     fn from(json: Json) -> Self {
-        Box::<str>::from(json.0).into()
+        json.0.into()
     }
 }
 
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        self.as_str() == other.as_str()
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.decode::<&RawValue>()
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 
-impl Eq for Json {}
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(deserializer).map(|raw| Json(raw.into()))
+    }
+}
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

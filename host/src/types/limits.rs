@@ -53,6 +53,9 @@ impl Limits {
     /// The time that a guest has for one job of loading, such as listing its tools.
     pub(crate) const LOADING_TIMEOUT: Duration = Duration::from_secs(10);
 
+    /// How much is kept of what a script of `code` prints.
+    pub(crate) const SCRIPT_OUTPUT: Size = Size::mib(8);
+
     /// This is twice Wasmtime's default, because an interpreter's frames are large.
     pub(crate) const STACK: Size = Size::mib(1);
     pub(crate) const TABLE_ELEMENTS: usize = 1_000_000;
@@ -76,6 +79,8 @@ impl Limits {
 
     /// How many gateway calls may be nested inside one call.
     pub(crate) const DEPTH: usize = 8;
+    /// How many gateway calls one call may run side by side.
+    pub(crate) const FAN_OUT: usize = 16;
 
     /// How long the call may take, waiting included.
     pub fn timeout(&self) -> Duration {

@@ -2,13 +2,19 @@
 //! order of keys and the digits of long numbers.
 
 use std::borrow::Cow;
+#[cfg(feature = "upstream")]
 use std::fmt;
 #[cfg(feature = "upstream")]
 use std::ops::Range;
 
+#[cfg(feature = "upstream")]
+use memchr::memchr;
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+#[cfg(feature = "upstream")]
+use serde::de::{Deserializer, MapAccess, Visitor};
+#[cfg(feature = "upstream")]
 use serde_json::value::RawValue;
+use witling_protocol::scan;
 
 /// serde_json refuses deeper values, and the parsers of other languages have similar limits.
 pub(super) const MAX_DEPTH: usize = 128;
@@ -28,10 +34,25 @@ pub(crate) fn member<'a>(json: &'a str, keys: &[&str]) -> Option<&'a str> {
 }
 
 /// Shows `visit` each key of an object, with its value. Gives nothing if `json` is no object.
-pub(crate) fn each_member<'a>(json: &'a str, visit: impl FnMut(&str, &'a str)) -> Option<()> {
-    serde_json::Deserializer::from_str(json)
-        .deserialize_map(Members(visit))
-        .ok()
+pub(crate) fn each_member<'a>(json: &'a str, mut visit: impl FnMut(&str, &'a str)) -> Option<()> {
+    let after = |mark: char, text: &'a str| {
+        text.trim_start_matches([' ', '\t', '\n', '\r'])
+            .strip_prefix(mark)
+    };
+    let mut rest = after('{', json)?;
+    if after('}', rest).is_some() {
+        return Some(());
+    }
+    loop {
+        let (key, value);
+        (key, rest) = scan::split(rest)?;
+        (value, rest) = scan::split(after(':', rest)?)?;
+        visit(&serde_json::from_str::<Key<'_>>(key).ok()?.0, value);
+        match after(',', rest) {
+            Some(more) => rest = more,
+            None => return after('}', rest).map(drop),
+        }
+    }
 }
 
 /// A member of an object whose text may be cut short.
@@ -69,7 +90,7 @@ pub(crate) fn compact(json: &str) -> Option<String> {
     for token in tokens(json) {
         match token.as_bytes()[0] {
             b' ' | b'\t' | b'\n' | b'\r' => continue,
-            b'"' if token.contains('\\') => {
+            b'"' if memchr(b'\\', token.as_bytes()).is_some() => {
                 let text: String = serde_json::from_str(token).ok()?;
                 compacted += &serde_json::to_string(&text).ok()?;
                 continue;
@@ -116,13 +137,7 @@ pub(crate) fn tree_size(json: &str) -> usize {
 fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let len = match rest.chars().next()? {
-            '"' => {
-                let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
-                match strings.next() {
-                    Some(Ok(IgnoredAny)) => strings.byte_offset(),
-                    _ => rest.len(),
-                }
-            }
+            '"' => scan::split(rest).map_or(rest.len(), |(string, _)| string.len()),
             other => other.len_utf8(),
         };
         let token;
@@ -131,11 +146,13 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+#[cfg(feature = "upstream")]
 struct Members<F>(F);
 
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
+#[cfg(feature = "upstream")]
 impl<'de, F: FnMut(&str, &'de str)> Visitor<'de> for Members<F> {
     type Value = ();
 

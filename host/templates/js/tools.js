@@ -1,31 +1,32 @@
-import { call, fetchText, offer, readText, ToolError } from "./witling.js";
+import { fs, tools } from "witling";
 
-export const { dispatch, catalog } = offer({
-  greet: {
-    description: "Greets someone.",
-    args: { name: "string" },
-    run({ name }) {
-      if (!name) throw new ToolError("the name is empty");
-      const template = readText("/package/greeting.txt").trimEnd();
-      return { text: template.replace("{name}", () => name) };
-    },
-  },
+/**
+ * Greets someone.
+ * @param {object} args
+ * @param {string} args.name What to call them.
+ */
+export function greet({ name }) {
+  if (!name) throw new Error("the name is empty");
+  const template = fs.readText("/package/greeting.txt").trimEnd();
+  return { text: template.replace("{name}", () => name) };
+}
 
-  // Try it with: --reply 'rates_get=0.9'
-  convert: {
-    description: "Converts money to euros.",
-    args: { amount: "number", currency: "string" },
-    run: ({ amount, currency }) => amount * call("rates_get", { currency }),
-  },
+// Try it with: --reply 'rates_get=0.9'
+/**
+ * Converts money to euros.
+ * @param {{amount: number, currency: string}} args
+ */
+export async function convert({ amount, currency }) {
+  return amount * (await tools.rates.get({ currency }));
+}
 
-  // Try it with: --allow-host example.com
-  download: {
-    description: "Gives the text at a URL.",
-    args: { url: "string" },
-    run({ url }) {
-      const { status, text } = fetchText(url);
-      if (status !== 200) throw new ToolError(`the server answered ${status}`);
-      return { text };
-    },
-  },
-});
+// Try it with: --allow-host example.com
+/**
+ * Gives the text at a URL.
+ * @param {{url: string}} args
+ */
+export async function download({ url }) {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  return { text: await response.text() };
+}

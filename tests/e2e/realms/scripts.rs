@@ -293,9 +293,10 @@ async fn a_runaway_ends_with_a_clear_message() {
         call(&package, "dive", "{}").await.error(),
         "Maximum call stack size exceeded",
     );
-    call(&package, "nest", "{}")
-        .await
-        .crashed(CrashKind::Trap, "call stack exhausted");
+    assert_contains(
+        call(&package, "nest", "{}").await.error(),
+        "Maximum call stack size exceeded",
+    );
     assert_eq!(
         call(&package, "deep", r#"{"n": 1000}"#).await.text(),
         "1000"

@@ -1,4 +1,4 @@
-//! The official clients, which check results against the tools' schemas, and a browser.
+//! The official clients, which check results against the tools' schemas.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -153,22 +153,4 @@ async fn typescript_1() {
 #[tokio::test(flavor = "multi_thread")]
 async fn typescript_2() {
     exercise(r#"node "$0/client.cjs" 2"#, &MODES).await;
-}
-
-/// Leaves a screenshot in `target/tmp/page.png`.
-#[tokio::test(flavor = "multi_thread")]
-async fn the_page_works_in_chromium_and_runs_nothing_of_a_guests() {
-    let cli =
-        configured("[packages]\nnotes = { source = %subako-rust }\nfiles = { source = 'files' }");
-    let served = Served::start(&cli).await;
-    served
-        .put("/sessions/demo/volume/tmp/chart.png", png())
-        .await;
-    let mut browser = with_clients(&cli, r#"node "$0/page.cjs" "$@""#);
-    browser.args([
-        &served.url,
-        TOKEN,
-        concat!(env!("CARGO_TARGET_TMPDIR"), "/page.png"),
-    ]);
-    Run::of(browser, b"").ok();
 }

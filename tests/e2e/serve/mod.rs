@@ -8,14 +8,17 @@ mod faults;
 mod lifecycle;
 mod listings;
 mod memory;
+mod page;
 mod protocol;
 mod recovery;
 mod replicas;
 mod results;
 mod routes;
+mod sharing;
 mod stalls;
 mod storage;
 mod upstreams;
+mod users;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
@@ -420,7 +423,7 @@ fn make_fifo(path: &std::path::Path) {
 }
 
 /// A bar chart, 240 by 120.
-fn png() -> Vec<u8> {
+pub(crate) fn png() -> Vec<u8> {
     let is_bar =
         |x: u32, y: u32| x % 40 >= 8 && 120 - y < [30, 55, 45, 80, 70, 105][x as usize / 40];
     let color = |x, y| {

@@ -182,3 +182,44 @@ async fn every_line_that_is_no_message_is_answered() {
     write(format!("\u{feff}{}", request(3, "ping", json!({}))).as_bytes());
     assert_eq!(piped.out.take(json!({"jsonrpc": "2.0"})).await["id"], 3);
 }
+
+/// A call that is plainly valid does not pass through rmcp. A `charset` is enough to make it.
+#[tokio::test]
+async fn a_plain_call_gets_the_answer_that_rmcp_would_give() {
+    let cli = configured("packages.t.source = %reactor-wat");
+    let served = Served::start(&cli).await;
+    let stateless = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    for version in ["2025-03-26", "2025-11-25", "2026-07-28", "1999-01-01"] {
+        for meta in [json!({}), json!({"progressToken": 1}), stateless.clone()] {
+            for (name, args) in [
+                ("t__t.echo", json!({"a": "\"é"})),
+                ("t__t.echo", json!([])),
+                ("t__call", json!({})),
+                ("none", Value::Null),
+            ] {
+                let mut answers = Vec::new();
+                for kind in ["application/json", "application/json; charset=utf-8"] {
+                    let message = request(
+                        7,
+                        "tools/call",
+                        json!({"name": name, "arguments": args, "_meta": meta}),
+                    );
+                    let request = served
+                        .request("POST /mcp")
+                        .header("content-type", kind)
+                        .header("mcp-protocol-version", version);
+                    let request = request
+                        .header("mcp-method", "tools/call")
+                        .header("mcp-name", name);
+                    let response = request.body(message.to_string()).send().await.unwrap();
+                    let (status, text) = (response.status(), response.text().await.unwrap());
+                    answers.push((
+                        status,
+                        serde_json::from_str::<Value>(&text).map_err(|_| text),
+                    ));
+                }
+                assert_eq!(answers[0], answers[1], "{version} {meta} {name} {args}");
+            }
+        }
+    }
+}

@@ -92,6 +92,7 @@ async fn a_refused_upload_leaves_no_folders() {
         // A refusal can arrive while the body is being sent, and then it resets the connection.
         if let Ok(response) = sent.send().await {
             assert_eq!(response.status(), 507);
+            assert_eq!(response.headers()["connection"], "close");
         }
         assert_eq!(served.json("GET /sessions/s/volume/tmp").await, json!([]));
     }

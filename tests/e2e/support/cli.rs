@@ -83,6 +83,7 @@ impl Cli {
             .current_dir(self.dir.path())
             .env("WITLING_CACHE_DIR", &self.cache)
             .env("WITLING_STATE_DIR", &self.state)
+            .env("WITLING_PYTHON_DIR", super::python_dir())
             .env("RUST_LOG", self.diagnostics)
             .env("TMPDIR", self.dir.path());
         command

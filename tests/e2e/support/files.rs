@@ -97,7 +97,10 @@ pub(crate) async fn each_runner(quota: u64, test: impl AsyncFn(&World, Runner)) 
 }
 
 fn start(dir: &Path, quota: u64) -> Host {
-    let builder = Host::builder().cache_dir(cache_dir()).concurrency(8);
+    let builder = Host::builder()
+        .cache_dir(cache_dir())
+        .python_dir(super::python_dir())
+        .concurrency(8);
     let builder = builder.state_dir(dir.join("state")).volume_quota(quota);
     builder.ca_cert(AUTHORITY.save(dir)).build().unwrap()
 }

@@ -3,6 +3,7 @@
 pub(crate) mod bare;
 pub(crate) mod cli;
 pub(crate) mod files;
+pub(crate) mod project;
 pub(crate) mod wat;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use loopback as server;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 use witling::{
     Crash, CrashKind, Error, GatewayRequest, Grant, Host, Inspection, Outcome, Package, Report,
     Source,
@@ -32,10 +34,22 @@ pub(crate) fn state_dir() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("state")
 }
 
+pub(crate) fn python_dir() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("python")
+}
+
+/// Makes the interpreter as a user would, once, and gives its file.
+pub(crate) async fn set_up_python() -> &'static Path {
+    static PATH: OnceCell<PathBuf> = OnceCell::const_new();
+    let set_up = async || host().set_up_python(|_| {}).await.unwrap().unwrap();
+    PATH.get_or_init(set_up).await
+}
+
 pub(crate) fn host() -> &'static Host {
     static HOST: LazyLock<Host> = LazyLock::new(|| {
         let builder = Host::builder()
             .cache_dir(cache_dir())
+            .python_dir(python_dir())
             .state_dir(state_dir());
         builder.concurrency(32).build().unwrap()
     });

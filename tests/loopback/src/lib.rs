@@ -19,6 +19,8 @@ use tokio_rustls::TlsAcceptor;
 
 pub struct Authority {
     pub pem: String,
+    /// The certificate of `localhost` and its key, in PEM.
+    pub leaf: [String; 2],
     config: ServerConfig,
 }
 
@@ -45,7 +47,11 @@ pub static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| {
             leaf_key.serialize_der().try_into().unwrap(),
         )
         .unwrap();
-    Authority { pem, config }
+    Authority {
+        pem,
+        leaf: [leaf.pem(), leaf_key.serialize_pem()],
+        config,
+    }
 });
 
 #[expect(deprecated, reason = "it is the one that the host uses")]

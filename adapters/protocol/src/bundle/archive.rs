@@ -9,14 +9,16 @@ use flate2::write::GzEncoder;
 use tar::{Archive, EntryType, Header};
 
 use super::{
-    Builder, Files, MANIFEST, MAX_PATH_BYTES, MAX_SIZE, admit, invalid, not_a_file, too_large,
+    Builder, Files, MANIFEST, MAX_PATH_BYTES, MAX_SIZE, REALM, SUBAKO_MANIFEST, admit, invalid,
+    not_a_file, too_large,
 };
 
 /// Room for the headers of 10,000 assets, their folders, and the files in which
 /// macOS keeps their attributes.
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 
-pub(super) fn read(packed: &[u8]) -> io::Result<Builder> {
+/// Reads the files of a `.tar.gz`.
+pub fn read(packed: &[u8]) -> io::Result<Builder> {
     if packed.len() > MAX_SIZE.bytes() {
         return Err(too_large());
     }
@@ -28,7 +30,12 @@ pub(super) fn read(packed: &[u8]) -> io::Result<Builder> {
     let entries = entries?;
 
     // `tar -czf x.tar.gz folder` puts everything one level down.
-    let root_of = |path: &String| Some(path.strip_suffix(MANIFEST)?.to_owned());
+    let root_of = |path: &String| {
+        let root = [SUBAKO_MANIFEST, MANIFEST, REALM]
+            .into_iter()
+            .find_map(|name| path.strip_suffix(name));
+        root.map(String::from)
+    };
     let roots = entries.iter().filter_map(|(path, _)| root_of(path));
     let roots = roots.filter(|root| root.is_empty() || root.find('/') == Some(root.len() - 1));
     let root = roots.min_by_key(String::len).unwrap_or_default();
@@ -80,7 +87,8 @@ fn normal(path: &Path) -> io::Result<String> {
     Ok(names.collect::<io::Result<Vec<_>>>()?.join("/"))
 }
 
-pub(super) fn write(files: &Files) -> io::Result<Vec<u8>> {
+/// Writes `files` as a `.tar.gz`.
+pub fn write(files: &Files) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     for (path, bytes) in files {
         let mut header = Header::new_gnu();

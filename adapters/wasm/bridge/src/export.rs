@@ -13,9 +13,11 @@ host::export!(Bridge);
 impl dispatch::Guest for Bridge {
     fn call(tool: String, args: String) -> Result<Answer, Failure> {
         let args = if guest::is_hosted() {
-            &args
+            args
         } else {
-            json::arguments(&args, guest::payload_limit()).map_err(Failure::Refused)?
+            json::arguments(&args, guest::payload_limit())
+                .map_err(Failure::Refused)?
+                .into()
         };
         reset::start_afresh()?;
         abi::call(&tool, args)

@@ -22,12 +22,15 @@ unsafe extern "C" {
     safe fn pages() -> u32;
     fn copy_out(to: *mut u8, from: u32, len: usize);
     fn copy_in(to: u32, from: *const u8, len: usize);
-    /// Makes the running import throw when it returns.
-    safe fn halt();
-    /// Whether `halt` was called, or an entry point ended in an exception.
+    /// With 1, makes the running import throw when it returns.
+    safe fn set_halted(value: u32);
+    /// Not 0 if that was set, if an entry point ended in an exception, or if the guest was paused.
     safe fn halted() -> u32;
     /// Calls the guest's start function, if it has one.
     safe fn start();
+    /// Goes on from where the guest was paused for its snapshot.
+    #[cfg(not(feature = "reactor"))]
+    safe fn resume_paused();
     #[link_name = "reset"]
     safe fn try_reset() -> u32;
     #[cfg(not(feature = "reactor"))]
@@ -76,6 +79,8 @@ impl From<Halt> for Failure {
 
 thread_local! {
     static HALT: Cell<Option<Halt>> = const { Cell::new(None) };
+    #[cfg(not(feature = "reactor"))]
+    static IS_PAUSED: Cell<bool> = const { Cell::new(false) };
     static PAYLOAD_LIMIT: Cell<Option<Size>> = const { Cell::new(None) };
 }
 
@@ -108,7 +113,7 @@ pub fn enter<T>(entry_point: impl FnOnce() -> T) -> Result<T, Halt> {
 pub fn resume<T: Default>(result: Result<T, Halt>) -> T {
     result.unwrap_or_else(|reason| {
         HALT.set(Some(reason));
-        halt();
+        set_halted(1);
         T::default()
     })
 }
@@ -118,14 +123,33 @@ pub fn run_start_section() -> Result<(), Halt> {
     enter(|| start())
 }
 
+#[cfg(not(feature = "reactor"))]
+#[link(wasm_import_module = "guest")]
+unsafe extern "C" {
+    safe fn _start();
+}
+
+/// Runs a command that was fused to pause, and says whether it did pause.
+#[cfg(feature = "pausing")]
+pub fn run_until_paused() -> bool {
+    const PAUSED: u32 = 2;
+    if run_start_section().is_ok() {
+        _start();
+        IS_PAUSED.set(halted() == PAUSED);
+    }
+    set_halted(0);
+    IS_PAUSED.get()
+}
+
 /// Runs a WASI command to its end, and gives its exit code.
 #[cfg(not(feature = "reactor"))]
 pub fn run_command() -> Result<u32, Halt> {
-    #[link(wasm_import_module = "guest")]
-    unsafe extern "C" {
-        safe fn _start();
-    }
-    match run_start_section().and_then(|()| enter(|| _start())) {
+    let ended = if IS_PAUSED.take() {
+        enter(|| resume_paused())
+    } else {
+        run_start_section().and_then(|()| enter(|| _start()))
+    };
+    match ended {
         Ok(()) => Ok(0),
         Err(Halt::Exit(code)) => Ok(code),
         Err(crash) => Err(crash),

@@ -20,6 +20,7 @@
 //! | `embabel` | The gateway, for the two ABIs that have one |
 //! | `stdio` | What this ABI makes of stdin and stdout |
 //! | `preview1` | WASI preview 1, on WASI 0.2 |
+//! | `pausing` | Runs a command's start-up for a snapshot. `preview1` asks it whether that is going on |
 //! | `reset` | Clears what an earlier run of the guest left |
 //! | `abi` | One call, as this ABI makes it |
 //! | `export` | The functions that the host calls |
@@ -30,6 +31,8 @@ mod embabel;
 mod export;
 mod guest;
 mod host;
+#[cfg(feature = "pausing")]
+mod pausing;
 mod preview1;
 mod reset;
 mod stdio;

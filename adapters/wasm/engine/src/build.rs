@@ -18,7 +18,11 @@ pub fn build(
     tools: Option<Vec<String>>,
 ) -> Result<Built, String> {
     let program: &Program<'_> = Box::leak(Box::new(Program {
-        prelude: compile(PRELUDE, include_str!("prelude.js"), &[])?,
+        prelude: compile(
+            PRELUDE,
+            include_str!(concat!(env!("PRELUDES"), "/realm.js")),
+            &[],
+        )?,
         units: files.leak().iter().map(unit).collect(),
         routes: Vec::new(),
     }));

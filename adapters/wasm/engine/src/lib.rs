@@ -2,7 +2,7 @@
 //!
 //! `build` turns source into a `Program` of bytecode. Each call imports that, and runs
 //! it in a new runtime, so one compiled engine serves every realm and no call parses
-//! any source. `prelude.js` has what a handler sees.
+//! any source. `preludes/src/realm.js` has what a handler sees.
 
 mod allocator;
 mod build;

@@ -4,7 +4,7 @@ use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::{Ctx, Exception, Module, Result};
 use serde::{Deserialize, Serialize};
 
-/// The name of `prelude.js`, which no file of a realm can have.
+/// The name of the prelude, which no file of a realm can have.
 pub const PRELUDE: &str = "/prelude";
 
 #[derive(Clone, Serialize, Deserialize)]

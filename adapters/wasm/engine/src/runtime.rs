@@ -16,7 +16,7 @@ pub const UNSETTLED: &str =
 
 /// About 1,200 calls deep. QuickJS then throws before the host's own stack runs out, which would
 /// be a trap with no position.
-const STACK: usize = 320 << 10;
+const STACK: usize = 560 << 10;
 
 pub enum Stop {
     Threw(Thrown),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use rquickjs::{Ctx, Error, Function, Value};
+use witling_protocol::stack::{self, place};
 
 pub struct Thrown {
     /// Such as `TypeError`. It is empty for what is not an `Error`.
@@ -88,32 +89,7 @@ fn text(value: &Value<'_>) -> Option<String> {
 
 /// The lines of a stack that are in the realm's own files, at their places in its source.
 pub fn frames<'a>(stack: &str, positions: impl Fn(&str) -> Option<&'a [u8]>) -> Vec<String> {
-    let locate = |frame: &str| {
-        let (rest, column) = place(frame).rsplit_once(':')?;
-        let (path, line) = rest.rsplit_once(':')?;
-        let (line, column) = original(positions(path)?, (line.parse().ok()?, column.parse().ok()?));
-        Some(frame.replace(place(frame), &format!("{path}:{line}:{column}")))
-    };
-    stack.lines().filter_map(locate).collect()
-}
-
-/// A frame is `at PLACE`, or `at FUNCTION (PLACE)`.
-fn place(frame: &str) -> &str {
-    let frame = frame.trim().trim_start_matches("at ");
-    let inner = || Some(frame.strip_suffix(')')?.split_once(" (")?.1);
-    inner().unwrap_or(frame)
-}
-
-/// QuickJS counts from 1.
-fn original(positions: &[u8], at: (u32, u32)) -> (u32, u32) {
-    let positions: Vec<u32> = postcard::from_bytes(positions).unwrap_or_default();
-    let (tokens, _) = positions.as_chunks::<4>();
-    // A place in a line's indentation belongs to that line's first token.
-    let mut on_line = tokens.iter().filter(|token| token[0] + 1 == at.0);
-    let token = on_line
-        .clone()
-        .rfind(|token| token[1] < at.1)
-        .or_else(|| on_line.next());
-    let token = token.or_else(|| tokens.iter().rfind(|token| token[0] < at.0));
-    token.map_or(at, |token| (token[2] + 1, token[3] + 1))
+    stack::frames(stack, |path| {
+        Some(postcard::from_bytes::<Vec<u32>>(positions(path)?).unwrap_or_default())
+    })
 }

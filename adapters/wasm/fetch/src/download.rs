@@ -74,13 +74,11 @@ impl Destination {
     }
 }
 
-/// `deflate` means zlib's format, but some servers leave out its header (RFC 9110, 8.4.1.2).
 fn inflate<'a>(mut raw: Raw<'a>) -> io::Result<Box<dyn Read + 'a>> {
     let mut start = [0; 2];
     raw.read_exact(&mut start)?;
-    let has_header = start[0] & 0x8f == 8 && u16::from_be_bytes(start).is_multiple_of(31);
     let body = Cursor::new(start).chain(raw);
-    if has_header {
+    if witling_requests::has_zlib_header(start) {
         return Ok(Box::new(ZlibDecoder::new(body)));
     }
     Ok(Box::new(DeflateDecoder::new(body)))

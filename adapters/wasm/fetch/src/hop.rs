@@ -2,17 +2,15 @@
 
 use std::borrow::Cow;
 
-use url::{Position, Url};
 use wasip2::clocks::monotonic_clock;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, FutureIncomingResponse, IncomingBody, IncomingResponse, Method,
-    OutgoingBody, OutgoingRequest, Scheme,
+    ErrorCode, FutureIncomingResponse, IncomingBody, IncomingResponse, OutgoingBody,
 };
 use wasip2::io::poll::{Pollable, poll};
 use wasip2::io::streams::{InputStream, StreamError};
 
-use crate::fetch::{Error, ErrorKind};
+use crate::fetch::ErrorKind;
 use crate::request::{Body, Request};
 use crate::{Result, error};
 
@@ -86,9 +84,9 @@ impl Answer<'_> {
 }
 
 pub fn send<'a>(request: &Request, deadline: &'a Deadline) -> Result<Answer<'a>> {
-    let failed = |code| explain(code, &request.url);
-    let outgoing = head(request)?;
-    let body = request.body.as_ref().map(|body| (body, outgoing.body()));
+    let failed = |code| request.head.explain(code);
+    let outgoing = request.head.head(request.body().map(Body::len))?;
+    let body = request.body().map(|body| (body, outgoing.body()));
     let future = outgoing_handler::handle(outgoing, None).map_err(failed)?;
     let answered = future.subscribe();
 
@@ -129,50 +127,6 @@ fn take(future: &FutureIncomingResponse) -> Outcome {
     outcome.expect("it is ready, and is taken once")
 }
 
-fn head(request: &Request) -> Result<OutgoingRequest> {
-    let invalid = |what: &str| error(ErrorKind::InvalidRequest, format!("{what} is not valid"));
-    let fields = Fields::new();
-    let expects_body = matches!(&*request.method, "POST" | "PUT" | "PATCH");
-    let len = request
-        .body
-        .as_ref()
-        .map(Body::len)
-        .or(expects_body.then_some(0));
-    let len = len.map(|len| ("content-length".into(), len.to_string()));
-    for (name, value) in request.headers.iter().chain(&len) {
-        let added = fields.append(name, value.as_bytes());
-        added.map_err(|_| invalid(&format!("the header {name:.100}")))?;
-    }
-
-    let (outgoing, url) = (OutgoingRequest::new(fields), &request.url);
-    let method = match &*request.method {
-        "GET" => Method::Get,
-        "HEAD" => Method::Head,
-        "POST" => Method::Post,
-        "PUT" => Method::Put,
-        "PATCH" => Method::Patch,
-        "DELETE" => Method::Delete,
-        "OPTIONS" => Method::Options,
-        other => Method::Other(other.into()),
-    };
-    outgoing
-        .set_method(&method)
-        .map_err(|()| invalid("the method"))?;
-    let scheme = if url.scheme() == "http" {
-        Scheme::Http
-    } else {
-        Scheme::Https
-    };
-    let authority = Position::BeforeHost..Position::AfterPort;
-    let path = Position::BeforePath..Position::AfterQuery;
-    outgoing
-        .set_scheme(Some(&scheme))
-        .and(outgoing.set_authority(Some(&url[authority])))
-        .and(outgoing.set_path_with_query(Some(&url[path])))
-        .map_err(|()| invalid("the URL"))?;
-    Ok(outgoing)
-}
-
 /// Sends the body, and gives the response if that came first. A server that turns
 /// a request down may never read the rest of it.
 fn upload(
@@ -211,43 +165,4 @@ fn upload(
     drop(stream);
     _ = OutgoingBody::finish(outgoing, None);
     Ok(early)
-}
-
-fn explain(code: ErrorCode, url: &Url) -> Error {
-    use ErrorKind::*;
-    if let ErrorCode::InternalError(Some(text)) = &code {
-        for (tag, kind) in [
-            ("credential-header: ", CredentialHeader),
-            ("credential-unavailable: ", CredentialUnavailable),
-        ] {
-            if let Some(message) = text.strip_prefix(tag) {
-                return error(kind, message);
-            }
-        }
-    }
-    let (kind, why) = match &code {
-        ErrorCode::HttpRequestDenied => (
-            HostNotAllowed,
-            "it is not among this package's allowed hosts",
-        ),
-        ErrorCode::DestinationIpProhibited => {
-            (ForbiddenDestination, "its address is private or reserved")
-        }
-        ErrorCode::HttpRequestMethodInvalid => (InvalidRequest, "that method is not allowed"),
-        ErrorCode::HttpRequestUriInvalid => (InvalidRequest, "the URL is not valid"),
-        ErrorCode::DnsError(_) | ErrorCode::DnsTimeout => (Connection, "its name does not resolve"),
-        ErrorCode::ConnectionRefused => (Connection, "it refused the connection"),
-        ErrorCode::ConnectionTimeout => (Connection, "it did not accept the connection in time"),
-        ErrorCode::ConnectionTerminated => {
-            (Connection, "it closed the connection without answering")
-        }
-        ErrorCode::TlsCertificateError => (Connection, "its certificate is not trusted"),
-        ErrorCode::TlsProtocolError => (Connection, "the TLS handshake failed"),
-        ErrorCode::HttpProtocolError => (Connection, "its answer is not valid HTTP"),
-        other => (Connection, &*format!("{other:?}")),
-    };
-    error(
-        kind,
-        format!("{}: {why}", url.origin().ascii_serialization()),
-    )
 }

@@ -16,8 +16,6 @@ use download::Destination;
 use hop::Deadline;
 use request::Request;
 
-const MAX_REDIRECTS: usize = 10;
-
 type Result<T> = std::result::Result<T, Error>;
 
 struct Fetch;
@@ -32,27 +30,42 @@ impl fetch::Guest for Fetch {
         let follow = given.follow_redirects;
         let mut request = Request::new(given)?;
 
-        for _ in 0..=MAX_REDIRECTS {
+        loop {
             let mut answer = hop::send(&request, &deadline)?;
             if let (301 | 302 | 303 | 307 | 308, true) = (answer.status, follow)
                 && let Some(location) = answer.header("location")
             {
-                request.redirect(answer.status, location)?;
+                request.head.redirect(answer.status, location)?;
                 continue;
             }
-            let body = match request.method == "HEAD" || answer.status == 304 {
+            let body = match request.head.method == "HEAD" || answer.status == 304 {
                 true => ResponseBody::Inline(String::new()),
-                false => destination.receive(&mut answer, &request.url)?,
+                false => destination.receive(&mut answer, &request.head.url)?,
             };
             return Ok(Response {
                 status: answer.status,
-                url: request.url.into(),
+                url: request.head.url.into(),
                 headers: answer.headers,
                 body,
             });
         }
-        let message = format!("there were more than {MAX_REDIRECTS} redirects");
-        Err(error(ErrorKind::TooManyRedirects, message))
+    }
+}
+
+impl From<witling_requests::Error> for Error {
+    fn from(witling_requests::Error { kind, message }: witling_requests::Error) -> Self {
+        use witling_requests::ErrorKind as Kind;
+        let kind = match kind {
+            Kind::InvalidRequest => ErrorKind::InvalidRequest,
+            Kind::HostNotAllowed => ErrorKind::HostNotAllowed,
+            Kind::ForbiddenDestination => ErrorKind::ForbiddenDestination,
+            Kind::CredentialHeader => ErrorKind::CredentialHeader,
+            Kind::CredentialUnavailable => ErrorKind::CredentialUnavailable,
+            Kind::TooManyRedirects => ErrorKind::TooManyRedirects,
+            Kind::TooLarge => ErrorKind::TooLarge,
+            Kind::Connection => ErrorKind::Connection,
+        };
+        Error { kind, message }
     }
 }
 

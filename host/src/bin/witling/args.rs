@@ -6,11 +6,17 @@ use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use witling::{Abi, Config, PackageConfig, Source};
 
+use crate::add::AddArgs;
 use crate::grants::{GrantArgs, HostArgs};
 use crate::limits::LimitArgs;
 use crate::new::NewArgs;
+use crate::pull::PullArgs;
+use crate::push::PushArgs;
 use crate::serve::ServeArgs;
 use crate::sessions::{SessionCommand, VolumeArgs};
+use crate::setup::SetupArgs;
+use crate::test::TestArgs;
+use crate::update::UpdateArgs;
 use crate::{Failure, home, output};
 
 const ABIS: [&str; 5] = ["reactor", "command", "command-verb", "subako", "cli"];
@@ -59,19 +65,35 @@ pub(crate) enum Command {
   witling adapt tools.wasm -o component.wasm
   witling adapt my-realm --typed -o typed.wasm")]
     Adapt(AdaptArgs),
-    /// Start a package in Rust, Python, JavaScript or Go, or a realm that needs no build
+    /// Start a package in TypeScript, JavaScript, Rust, Python or Go, or a realm
     #[command(after_help = "Examples:
   witling new greeter --lang realm
   witling new orders --lang python")]
     New(NewArgs),
-    /// Bundle a package's folder as a .tar.gz
+    /// Install an interpreter, unless this binary has it already
+    #[command(after_help = "Example:
+  witling setup python")]
+    Setup(SetupArgs),
+    /// Bundle a package as a .tar.gz
     Pack(PackArgs),
+    /// Run a package's own cases, with canned replies and no network
+    Test(TestArgs),
+    /// Publish a package in an OCI registry
+    #[command(after_help = "Example:
+  witling push weather oci://ghcr.io/acme/weather:1.2")]
+    Push(PushArgs),
+    /// Show what a package needs, and add it to a configuration file with that granted
+    #[command(after_help = "Example:
+  witling add oci://ghcr.io/acme/weather:1.2 --public-key cosign.pub")]
+    Add(AddArgs),
+    /// Move the tags in witling.lock to what they now name
+    Update(UpdateArgs),
     /// List, read, write and delete a session's files
     #[command(after_help = "Examples:
   witling volume ls
   witling volume put /volume/tmp/report.csv report.csv --session s1")]
     Volume(VolumeArgs),
-    /// List and delete sessions, and clear what has expired
+    /// List, upgrade and delete sessions, and clear what has expired
     #[command(subcommand)]
     Session(SessionCommand),
     /// Print the WIT that packages implement, or the typed WIT of one package
@@ -96,7 +118,7 @@ pub(crate) struct WitArgs {
 #[derive(Args)]
 #[group(args = ["package", "abi", "preinit", "config"])]
 pub(crate) struct PackageArgs {
-    /// A .wasm or .wat file, a bundle (a folder or a .tar.gz), a realm's folder, `files`, or a name in --config
+    /// A .ts, .js, .py, .wasm or .wat file, a bundle (a folder or a .tar.gz), a realm, an oci:// reference, a URL, `files`, `code`, or a name in --config
     #[arg(value_parser = path())]
     package: PathBuf,
 
@@ -104,7 +126,7 @@ pub(crate) struct PackageArgs {
     #[arg(long, value_parser = PossibleValuesParser::new(ABIS).try_map(|name| name.parse::<Abi>()))]
     abi: Option<Abi>,
 
-    /// Run a reactor's start-up once, and not in every call; this freezes its random seeds
+    /// Run a module's start-up once, and not in every call; this freezes its random seeds
     #[arg(long)]
     preinit: bool,
 
@@ -114,6 +136,9 @@ pub(crate) struct PackageArgs {
 
     #[command(flatten)]
     pub(crate) limits: LimitArgs,
+
+    #[command(flatten)]
+    pub(crate) pull: PullArgs,
 }
 
 impl PackageArgs {
@@ -122,16 +147,14 @@ impl PackageArgs {
     }
 
     pub(crate) fn config(&self) -> crate::Result<Config> {
-        Ok(self
-            .config
-            .as_ref()
-            .map(Config::load)
-            .transpose()?
-            .unwrap_or_default())
+        Ok(self.pull.read_config(self.config.as_ref())?)
     }
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
-        let source = source(&self.package, config)?.limits(self.limits.limits());
+        let source = self
+            .pull
+            .apply(source(&self.package, config)?)?
+            .limits(self.limits.limits());
         let source = if self.preinit {
             source.preinit(true)
         } else {
@@ -159,20 +182,61 @@ pub(crate) fn configured<'a>(argument: &Path, config: &'a Config) -> Option<&'a 
 }
 
 pub(crate) fn source(argument: &Path, config: &Config) -> crate::Result<Source> {
-    if let Some(package) = configured(argument, config) {
-        return Ok(package.source.clone());
+    match configured(argument, config) {
+        Some(package) => Ok(package.source.clone()),
+        None => {
+            let source = config.govern(unconfigured(argument, config)?)?;
+            let file = |source: &Source| Path::new(&source.to_string()).canonicalize().ok();
+            let is_same =
+                |other: &Source| file(other).is_some_and(|other| Some(other) == file(&source));
+            if let Some((name, _)) = config
+                .packages()
+                .find(|(_, package)| is_same(&package.source))
+            {
+                output::note(&format!(
+                    "witling: {source} has no grant from the configuration; for that, call it {name}"
+                ));
+            }
+            Ok(source)
+        }
     }
+}
+
+/// The source that an argument stands for by itself.
+pub(crate) fn unconfigured(argument: &Path, config: &Config) -> crate::Result<Source> {
     if argument.as_os_str() == "files" {
         return Ok(Source::files());
+    }
+    if let Some(location) = argument
+        .to_str()
+        .filter(|text| text.contains("://") && !argument.exists())
+    {
+        return Ok(Source::remote(location)?);
+    }
+    if argument.as_os_str() == "code" {
+        return Ok(Source::code_unless_at(argument));
     }
     let path = argument.display();
     if let Err(error) = argument.metadata() {
         let names: Vec<_> = config.packages().map(|(name, _)| name).collect();
-        return Err(Failure::from(if !names.is_empty() {
+        let is_upstream = config
+            .upstreams()
+            .into_iter()
+            .any(|upstream| argument == Path::new(upstream.name()));
+        return Err(Failure::from(if is_upstream {
+            format!(
+                "{path} is an upstream, which only packages can call; grant \"{path}__*\" to the package `code`, and use its `search`"
+            )
+        } else if !names.is_empty() {
             format!(
                 "{path} is neither a file nor one of the packages {}",
                 names.join(", ")
             )
+        } else if argument
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().contains(':'))
+        {
+            format!("{path}: no such file; a package in a registry is written oci://{path}")
         } else if Path::new("witling.toml").exists() {
             format!("{path}: no such file; for a name in witling.toml, add --config witling.toml")
         } else {
@@ -218,6 +282,10 @@ pub(crate) struct CallArgs {
     #[arg(long, value_name = "PACKAGE", value_parser = path())]
     pub(crate) with: Vec<PathBuf>,
 
+    /// Let the scripts of `code` import the npm packages and the vendor/ of this folder
+    #[arg(long, value_name = "DIR", value_parser = path())]
+    pub(crate) libraries: Option<PathBuf>,
+
     /// Offer a tool on the gateway that always gives this result
     #[arg(long, value_name = "TOOL=JSON")]
     pub(crate) reply: Vec<String>,
@@ -253,7 +321,7 @@ pub(crate) struct AdaptArgs {
 
 #[derive(Args)]
 pub(crate) struct PackArgs {
-    /// A folder with subako-package.json, module.wasm and perhaps assets/
+    /// A folder with witling-package.json or subako-package.json, a realm, or a file of source
     #[arg(value_parser = path())]
     pub(crate) dir: PathBuf,
 

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use witling::{
     Config, Error, Gateway, GatewayRequest, Host, Outcome, PackageConfig, ResolveError, Router,
-    Tool, ToolTarget,
+    Source, Tool, ToolTarget,
 };
 
 use crate::args::{self, CallArgs};
 use crate::output::{self, Output};
 use crate::replies::Replies;
-use crate::{Result, grants, input, load, trace};
+use crate::{Result, describe, grants, input, load, trace};
 
 pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     if args.tool.starts_with(['{', '[']) {
@@ -25,14 +25,25 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
         .map(|package| package.grant.clone())
         .unwrap_or_default();
     let json = input::arguments(args.args, limits.apply_to_grant(grant).limits().payload())?;
-    let host =
-        load::host(limits.apply_to_host(args.host.apply(config.configure(load::builder()))))?;
+    let host = load::host(
+        limits.apply_to_host(
+            args.host.apply(
+                args.package
+                    .pull
+                    .apply_to_host(config.configure(load::builder())),
+            ),
+        ),
+    )?;
     let session = if args.ephemeral {
         host.ephemeral_session()
     } else {
         host.session(&args.session)?
     };
-    let package = load::package(&host, args.package.source(&config)?).await?;
+    let source = args
+        .libraries
+        .into_iter()
+        .try_fold(args.package.source(&config)?, Source::libraries)?;
+    let package = load::package(&host, source).await?;
 
     // Naming something on the command line is what grants it.
     let mut patterns: Vec<_> = replies.tools().into_iter().map(|tool| tool.name).collect();
@@ -40,7 +51,10 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     for argument in &args.with {
         let package = load::package(
             &host,
-            args::source(argument, &config)?.limits(limits.limits()),
+            args.package
+                .pull
+                .apply_to_other(args::source(argument, &config)?)?
+                .limits(limits.limits()),
         )
         .await?;
         patterns.push(grants::all_tools_of(package.name()));
@@ -67,11 +81,19 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
     }
 
     let grant = grant_of(configured)?;
-    for warning in grant.warnings() {
+    for warning in grant
+        .warnings()
+        .into_iter()
+        .chain(describe::ungranted(&package, &grant).filter(|_| configured.is_some()))
+    {
         output::note(&format!("witling: {warning}"));
     }
     let call = package.call(args.tool, json).grant(grant).isolate_files();
-    let mut call = call.session(&session).gateway(Offers { replies, router });
+    let mut call = call.session(&session).gateway(Offers {
+        replies,
+        router,
+        suggests_flags: true,
+    });
     if args.trace {
         call = call.trace(trace::print);
     }
@@ -102,9 +124,10 @@ async fn add_configured(router: &mut Router, host: &Host, config: &Config, offer
 }
 
 /// What the command line put on the gateway. Canned replies come first.
-struct Offers {
-    replies: Replies,
-    router: Router,
+pub(crate) struct Offers {
+    pub(crate) replies: Replies,
+    pub(crate) router: Router,
+    pub(crate) suggests_flags: bool,
 }
 
 impl Gateway for Offers {
@@ -120,8 +143,10 @@ impl Gateway for Offers {
     fn resolve(&self, name: &str) -> std::result::Result<ToolTarget, ResolveError> {
         match self.router.resolve(name) {
             Err(_) if self.replies.offers(name) => Ok(ToolTarget::new(name)),
-            Err(ResolveError::Unknown) => {
-                let remedy = format!("offer it with --with PACKAGE or --reply '{name}=JSON'");
+            Err(ResolveError::Unknown) if self.suggests_flags => {
+                let remedy = format!(
+                    "offer it with --with PACKAGE or --reply '{name}=JSON', or with `gateway` in a configuration"
+                );
                 output::note(&format!("witling: there is no tool named {name}; {remedy}"));
                 Err(ResolveError::Unknown)
             }

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use serde_json::json;
-use witling::{Inspection, Package, Provenance, Server};
+use witling::{Grant, Inspection, Needs, Package, Provenance, Server};
 
-use crate::args::PackageArgs;
+use crate::args::{self, PackageArgs};
 use crate::output::{self, Output, escape};
 use crate::{Result, load};
 
@@ -39,7 +39,9 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
 pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
     let package = loaded(args).await?;
     let tools = package.tools().await?;
-    let warnings = Server::check(&package).await?;
+    let mut warnings = Server::check(&package).await?;
+    let grant = args::configured(args.path(), &args.config()?).map(|package| package.grant.clone());
+    warnings.extend(ungranted(&package, &grant.unwrap_or_default()));
     for warning in &warnings {
         output::note(&format!("witling: {warning}"));
     }
@@ -75,6 +77,7 @@ pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
         "interfaces": package.interfaces,
         "schedules": package.schedules,
         "needs": needs(&package).map(|(need, _)| need).collect::<Vec<_>>(),
+        "declaredNeeds": package.needs,
     });
     output.value(&value, || {
         let modules = package.adapted_from.iter();
@@ -102,6 +105,10 @@ pub(crate) async fn inspect(args: &PackageArgs, output: Output) -> Result {
             ("exports", package.exports.clone()),
             ("schedule", schedules.collect()),
             ("needs", needs),
+            (
+                "declares",
+                package.needs.iter().flat_map(declared_or_nothing).collect(),
+            ),
         ] {
             let labels = std::iter::once(label).chain(std::iter::repeat(""));
             for (label, line) in labels.zip(lines) {
@@ -134,4 +141,32 @@ fn needs(package: &Inspection) -> impl Iterator<Item = (&'static str, &'static s
     needs
         .into_iter()
         .filter_map(|(used, need, how)| used.then_some((need, how)))
+}
+
+/// Each need, in words.
+pub(crate) fn declared(needs: &Needs) -> Vec<String> {
+    let lists = [
+        ("the host", &needs.hosts),
+        ("a credential for", &needs.credentials),
+        ("the tools", &needs.gateway),
+    ];
+    let listed = lists
+        .into_iter()
+        .flat_map(|(kind, items)| items.iter().map(move |item| format!("{kind} {item}")));
+    listed
+        .chain(needs.data.then(|| "/volume/data".into()))
+        .collect()
+}
+
+fn declared_or_nothing(needs: &Needs) -> Vec<String> {
+    Some(declared(needs))
+        .filter(|needs| !needs.is_empty())
+        .unwrap_or_else(|| vec!["nothing".into()])
+}
+
+pub(crate) fn ungranted(package: &Package, grant: &Grant) -> impl Iterator<Item = String> {
+    package
+        .ungranted_needs(grant)
+        .into_iter()
+        .map(|need| format!("{} needs {need}, which is not granted", package.name()))
 }

@@ -13,7 +13,7 @@ use crate::{Result, load};
 
 /// The files of a bundle or a realm that have fixed names.
 const PARTS: [&str; 7] = [
-    "module.wasm",
+    "witling-package.json",
     "subako-package.json",
     "realm.yml",
     "dist/handlers.wasm",
@@ -51,27 +51,34 @@ pub(crate) async fn adapt(args: &AdaptArgs, output: Output) -> Result {
     }
     if inspection.assets > 0 {
         output::note(
-            "witling: a component holds no assets; whoever runs it must mount them at /package",
+            "witling: a component holds no assets; keep it in a bundle beside assets/, or have its host mount them at /package",
         );
     }
-    write(&component, &args.output, args.package.path(), output)
-}
-
-pub(crate) fn pack(args: &PackArgs, output: Output) -> Result {
     write(
-        &Source::path(&args.dir).pack()?,
+        &component,
         &args.output,
-        &args.dir,
+        args.package.path(),
+        inspection.abi == Abi::Script,
         output,
     )
 }
 
-fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
+pub(crate) async fn pack(args: &PackArgs, output: Output) -> Result {
+    let host = load::host(load::builder())?;
+    let source = match args.dir.to_str().filter(|text| text.starts_with("oci://")) {
+        Some(reference) => Source::remote(reference)?,
+        None => Source::path(&args.dir),
+    };
+    let archive = load::with_spinner(&source, host.pack(source.clone())).await?;
+    write(&archive, &args.output, &args.dir, false, output)
+}
+
+fn write(bytes: &[u8], to: &Path, package: &Path, is_source: bool, output: Output) -> Result {
     let path = to.display();
     if to == "-" {
         return Err("-o takes the name of a file".into());
     }
-    if let Some(place) = place_in(package, to) {
+    if let Some(place) = place_in(package, is_source, to) {
         return Err(format!("{path} is {place}; write to another file").into());
     }
     fs::write(to, bytes).map_err(|error| format!("{path}: {error}"))?;
@@ -80,11 +87,22 @@ fn write(bytes: &[u8], to: &Path, package: &Path, output: Output) -> Result {
 }
 
 /// What `file` is to `package`, if writing it would change that.
-fn place_in(package: &Path, file: &Path) -> Option<&'static str> {
+fn place_in(package: &Path, is_source: bool, file: &Path) -> Option<&'static str> {
     let identity = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
     let is_same = |a: &Path, b: &Path| identity(a).is_some_and(|a| identity(b) == Some(a));
-    if is_same(file, package) || PARTS.iter().any(|part| is_same(file, &package.join(part))) {
+    // A package of source keeps its standalone component under this name.
+    let module = (!is_source).then_some("module.wasm");
+    let mut parts = PARTS.into_iter().chain(module);
+    if is_same(file, package) || parts.any(|part| is_same(file, &package.join(part))) {
         return Some("the package itself");
+    }
+    let is_code = file.extension().is_some_and(|end| {
+        ["ts", "mts", "js", "mjs", "cjs", "json", "py"]
+            .iter()
+            .any(|it| end == *it)
+    });
+    if is_code && file.exists() {
+        return Some("source");
     }
     let parent = std::path::absolute(file)
         .ok()?

@@ -1,6 +1,5 @@
 //! The options that add to a grant, and those that set up the host.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
@@ -103,10 +102,6 @@ pub(crate) struct HostArgs {
     /// Send guests' requests through this HTTP proxy, such as http://proxy:3128
     #[arg(long, value_name = "URL")]
     proxy: Option<String>,
-
-    /// Trust the certificates in this PEM file, as well as the system's
-    #[arg(long, value_name = "FILE", value_parser = crate::args::path())]
-    ca_cert: Vec<PathBuf>,
 }
 
 impl HostArgs {
@@ -120,7 +115,7 @@ impl HostArgs {
         if let Some(url) = &self.proxy {
             host = host.proxy(url);
         }
-        self.ca_cert.iter().fold(host, HostBuilder::ca_cert)
+        host
     }
 }
 

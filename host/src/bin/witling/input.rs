@@ -27,9 +27,9 @@ pub(crate) fn arguments(argument: String, payload: u64) -> Result<String, String
     }
 }
 
-/// The text of a file of canned replies.
-pub(crate) fn replies(path: &Path) -> Result<String, String> {
-    let rule = format!("a file of replies may be {MAX_REPLIES}");
+/// The text of a file of canned replies, or of cases. `what` says which.
+pub(crate) fn small_file(path: &Path, what: &str) -> Result<String, String> {
+    let rule = format!("a file of {what} may be {MAX_REPLIES}");
     text(path.display(), File::open(path), MAX_REPLIES.bytes(), &rule)
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::process::{Resource, getrlimit, setrlimit};
-use witling::{Error, Host, HostBuilder, Package, Source};
+use witling::{Config, Error, Host, HostBuilder, Package, Source};
 
 use crate::args::PackageArgs;
-use crate::output;
+use crate::{output, pull};
 
 /// A load from the cache is over before this.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(300);
 /// A host for one call at a time, whose small pool is quick to set up.
 pub(crate) fn host(builder: HostBuilder) -> Result<Host, Error> {
     allow_more_files();
-    builder.concurrency(1).build()
+    builder.concurrency(1).progress(pull::show_progress).build()
 }
 
 /// The settings that every command starts from. Its host compiles by running this program again.
@@ -36,17 +36,25 @@ pub(crate) fn builder() -> HostBuilder {
 /// For a command that makes no call.
 pub(crate) fn host_and_source(args: &PackageArgs) -> crate::Result<(Host, Source)> {
     let config = args.config()?;
-    let host = host(
-        args.limits
-            .apply_to_host(config.configure_compiler(builder())),
-    )?;
-    Ok((host, args.source(&config)?))
+    let source = args.source(&config)?;
+    Ok((host_for(args, &config, source.is_remote())?, source))
+}
+
+/// The file's certificates are read only by a host that `connects`.
+pub(crate) fn host_for(args: &PackageArgs, config: &Config, connects: bool) -> Result<Host, Error> {
+    let builder = if connects {
+        config.configure(builder())
+    } else {
+        config.configure_compiler(builder())
+    };
+    host(args.limits.apply_to_host(args.pull.apply_to_host(builder)))
 }
 
 /// A guest may have 1024 files open, which is often all that a process may.
 pub(crate) fn allow_more_files() {
     let mut files = getrlimit(Resource::Nofile);
-    files.current = files.maximum.or(files.current);
+    // macOS reports no maximum, and yet refuses more than its `OPEN_MAX`.
+    files.current = files.maximum.or(files.current.max(Some(10_240)));
     _ = setrlimit(Resource::Nofile, files);
 }
 
@@ -65,8 +73,18 @@ pub(crate) async fn with_spinner<T>(source: &Source, work: impl Future<Output = 
         return done;
     }
     // It draws nothing unless stderr is a terminal.
-    let message = output::escape(&format!("compiling {source}; this happens once"));
-    let spinner = ProgressBar::new_spinner().with_message(message);
+    let message = output::escape(&format!(
+        "{} {source}; this happens once",
+        if source.is_remote() {
+            "pulling and compiling"
+        } else {
+            "compiling"
+        }
+    ));
+    let spinner = ProgressBar::new_spinner().with_message(message.clone());
+    if let Ok(mut shown) = pull::SPINNER.lock() {
+        *shown = Some((spinner.clone(), message));
+    }
     let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
     spinner.set_style(style.expect("the template is valid"));
     spinner.enable_steady_tick(Duration::from_millis(100));

@@ -1,5 +1,6 @@
 //! The `witling` command, which uses only the library's public API.
 
+mod add;
 mod args;
 mod call;
 mod describe;
@@ -14,10 +15,15 @@ mod load;
 mod log;
 mod new;
 mod output;
+mod pull;
+mod push;
 mod replies;
 mod serve;
 mod sessions;
+mod setup;
+mod test;
 mod trace;
+mod update;
 
 use std::process::ExitCode;
 
@@ -75,7 +81,11 @@ fn main() -> ExitCode {
     let output = if cli.json { Output::Json } else { Output::Text };
     let is_server = matches!(cli.command, Command::Serve(_));
     let mut runtime = if is_server {
-        runtime::Builder::new_multi_thread()
+        let mut runtime = runtime::Builder::new_multi_thread();
+        // A busy guest takes a whole tick each time that it is polled. Tokio would poll 61 of those
+        // before it looked at the sockets. With 1, the guests that each look wakes would starve every other task.
+        runtime.event_interval(2);
+        runtime
     } else {
         diagnostics::to_stderr();
         runtime::Builder::new_current_thread()
@@ -103,7 +113,12 @@ async fn run(command: Command, output: Output) -> Result {
         Command::Inspect(args) => describe::inspect(&args, output).await,
         Command::Adapt(args) => export::adapt(&args, output).await,
         Command::New(args) => new::new(&args, output),
-        Command::Pack(args) => export::pack(&args, output),
+        Command::Setup(args) => setup::setup(&args, output).await,
+        Command::Pack(args) => export::pack(&args, output).await,
+        Command::Test(args) => test::test(&args, output).await,
+        Command::Push(args) => push::push(&args, output).await,
+        Command::Add(args) => add::add(&args, output).await,
+        Command::Update(args) => update::update(&args, output).await,
         Command::Volume(args) => sessions::volume(args, output).await,
         Command::Session(command) => sessions::session(command, output).await,
         Command::Wit(args) => export::wit(args.package.as_ref(), output).await,

@@ -13,7 +13,7 @@ pub(crate) struct Replies(Vec<Reply>);
 
 #[derive(Deserialize)]
 #[serde(try_from = "Entry")]
-struct Reply {
+pub(crate) struct Reply {
     tool: String,
     args: Option<Value>,
     outcome: Outcome,
@@ -32,7 +32,9 @@ struct Entry {
 }
 
 /// Keeps `null` apart from a missing key.
-fn present<'a, D: Deserializer<'a>, T: Deserialize<'a>>(value: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn present<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
+    value: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(value).map(Some)
 }
 
@@ -75,13 +77,17 @@ impl Replies {
             });
         }
         for path in files {
-            let entries: Vec<Reply> = serde_json::from_str(&input::replies(path)?)
+            let entries: Vec<Reply> = serde_json::from_str(&input::small_file(path, "replies")?)
                 .map_err(|error| format!("{}: {error}", path.display()))?;
             replies.extend(entries);
         }
+        Ok(Self::of(replies))
+    }
+
+    pub(crate) fn of(mut replies: Vec<Reply>) -> Self {
         // A reply for any arguments is the fallback, wherever it was written.
         replies.sort_by_key(|reply| reply.args.is_none());
-        Ok(Replies(replies))
+        Replies(replies)
     }
 
     pub(crate) fn offers(&self, tool: &str) -> bool {
@@ -114,7 +120,7 @@ fn spelling(tool: &str) -> String {
 }
 
 /// Whether `actual` is `wanted`, except that its objects may have more keys.
-fn covers(actual: &Value, wanted: &Value) -> bool {
+pub(crate) fn covers(actual: &Value, wanted: &Value) -> bool {
     match (actual, wanted) {
         (Value::Object(actual), Value::Object(wanted)) => wanted
             .iter()

@@ -3,22 +3,23 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
-use witling::{Config, Error, Secret, Server, Source};
+use witling::{Config, Error, Host, Secret, Server, Source};
 
 use crate::grants::{self, GrantArgs, HostArgs};
 use crate::limits::LimitArgs;
+use crate::pull::PullArgs;
 use crate::{Result, args, diagnostics, load, log};
 
 const CONCURRENCY: u32 = 1024;
 
 #[derive(Args)]
 pub(crate) struct ServeArgs {
-    /// Files, folders, `files`, or names in --config [default: all in --config]
+    /// Files, folders, `files`, `code`, or names in --config [default: all in --config]
     #[arg(value_name = "PACKAGE", required_unless_present = "config", value_parser = crate::args::path())]
     packages: Vec<PathBuf>,
 
@@ -42,12 +43,19 @@ pub(crate) struct ServeArgs {
     #[arg(long, value_name = "PACKAGE", value_parser = crate::args::path())]
     with: Vec<PathBuf>,
 
+    /// Let the scripts of `code` import the npm packages and the vendor/ of this folder
+    #[arg(long, value_name = "DIR", value_parser = crate::args::path())]
+    libraries: Option<PathBuf>,
+
     /// Describe images in words, for a model that cannot read them
     #[arg(long)]
     no_images: bool,
 
     #[command(flatten)]
     limits: LimitArgs,
+
+    #[command(flatten)]
+    pull: PullArgs,
 
     #[command(flatten)]
     grants: GrantArgs,
@@ -66,26 +74,25 @@ struct Named {
 pub(crate) async fn serve(args: ServeArgs) -> Result {
     diagnostics::to_log(log::without_blocking());
     let config = args.read_config()?;
-    let mut named = Vec::new();
-    for (arguments, served) in [(&args.packages, true), (&args.with, false)] {
-        for argument in arguments {
-            let source = args::source(argument, &config)?;
-            let name = source.find_name();
-            // A package may be both served and offered on the gateway.
-            let is_known = args::configured(argument, &config).is_some()
-                || (!served && args.packages.contains(argument));
-            let source = (!is_known).then_some(source);
-            named.push(Named {
-                name,
-                source,
-                served,
-            });
-        }
+    if args.libraries.is_some()
+        && !args
+            .packages
+            .iter()
+            .chain(&args.with)
+            .any(|argument| is_code(argument, &config))
+    {
+        return Err(
+            "--libraries is for the PACKAGE `code`; a package in --config has the key `libraries`"
+                .into(),
+        );
     }
-    let listener = args.http.as_deref().map(listen).transpose()?;
     load::allow_more_files();
-    let host = config.configure(load::builder().concurrency(CONCURRENCY));
+    let host = args
+        .pull
+        .apply_to_host(config.configure(load::builder().concurrency(CONCURRENCY)));
     let host = args.limits.apply_to_host(args.host.apply(host)).build()?;
+    let named = args.name_packages(&host, &config).await?;
+    let listener = args.http.as_deref().map(listen).transpose()?;
 
     let session = host.session(&args.session)?;
     let server = Server::new(host, move || args.configure(&named));
@@ -98,11 +105,68 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
+fn is_code(argument: &Path, config: &Config) -> bool {
+    argument.as_os_str() == "code" && args::configured(argument, config).is_none()
+}
+
 impl ServeArgs {
+    async fn name_packages(&self, host: &Host, config: &Config) -> Result<Vec<Named>> {
+        let is_new = |argument: &Path| args::configured(argument, config).is_none();
+        if self.pull.digest.is_some() && !matches!(&self.packages[..], [only] if is_new(only)) {
+            return Err(
+                "--digest is for one PACKAGE; a package in --config has the key `digest`".into(),
+            );
+        }
+        let misused_key = || {
+            "--public-key is for a PACKAGE in a registry; a package in --config has the key `public_key`".into()
+        };
+        let mut is_key_unused = self.pull.public_key.is_some();
+        let mut named = Vec::new();
+        let served = self.packages.iter().map(|argument| (argument, true));
+        for (argument, served) in served.chain(self.with.iter().map(|argument| (argument, false))) {
+            let mut source = self.pull.apply_to_other(args::source(argument, config)?)?;
+            if let Some(dir) = self
+                .libraries
+                .as_ref()
+                .filter(|_| is_code(argument, config))
+            {
+                source = source.libraries(dir)?;
+            }
+            if let Some(digest) = self.pull.digest.as_ref().filter(|_| served) {
+                source = source.digest(digest)?;
+            }
+            let name = match (source.is_remote(), is_new(argument)) {
+                (true, true) => {
+                    is_key_unused = false;
+                    // Only pulling it tells the name that it has in its manifest.
+                    let pulled = host
+                        .inspect(source.clone().limits(self.limits.limits()))
+                        .await?;
+                    source = pulled
+                        .manifest_digest
+                        .into_iter()
+                        .fold(source, Source::locked_to);
+                    pulled.name
+                }
+                (true, false) if self.pull.public_key.is_some() => return Err(misused_key()),
+                _ => source.find_name(),
+            };
+            // A package may be both served and offered on the gateway.
+            let is_known = !is_new(argument) || (!served && self.packages.contains(argument));
+            named.push(Named {
+                name,
+                source: (!is_known).then_some(source),
+                served,
+            });
+        }
+        if is_key_unused {
+            return Err(misused_key());
+        }
+        Ok(named)
+    }
+
     fn read_config(&self) -> std::result::Result<Config, Error> {
-        self.config
-            .as_ref()
-            .map_or_else(|| Ok(Config::default()), Config::load)
+        self.pull.read_config(self.config.as_ref())
     }
 
     /// The file as it is now, with what the command line adds.

@@ -58,6 +58,14 @@ enum VolumeCommand {
 pub(crate) enum SessionCommand {
     /// List sessions, with their sizes and how long they have been idle
     Ls,
+    /// Move a session to the newest versions of its packages, and keep its files
+    Upgrade {
+        #[arg(required_unless_present = "all")]
+        name: Option<String>,
+        /// Upgrade every session
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
+    },
     /// Delete a session and all of its files
     Rm { name: String },
     /// Clear temporary areas that have been idle for 24 hours, and other leftovers
@@ -146,6 +154,24 @@ pub(crate) async fn session(command: SessionCommand, output: Output) -> Result {
                 _ = writeln!(text, "{name:24} {size:>11}  idle for {idle}");
             }
             output.value(&json, || text)
+        }
+        SessionCommand::Upgrade { name, all } => {
+            let sessions = match name {
+                Some(name) => vec![host.session(&name)?],
+                None => host.sessions().await?,
+            };
+            let mut upgraded = Vec::new();
+            for session in &sessions {
+                match session.upgrade().await {
+                    // It has gone since it was listed.
+                    Err(witling::Error::Session {
+                        kind: io::ErrorKind::NotFound,
+                        ..
+                    }) if all => {}
+                    done => upgraded.extend(done.map(|()| session.name())?),
+                }
+            }
+            output.value(&json!({"status": "ok", "upgraded": upgraded}), String::new)
         }
         SessionCommand::Rm { name } => {
             host.session(&name)?.delete().await?;

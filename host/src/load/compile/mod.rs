@@ -2,7 +2,7 @@
 //!
 //! Equal recipes compile once. A load first joins any other load of the same recipe, or shares
 //! the component of a package that is still loaded. It then tries the cache on disk, and only
-//! after that gives the work to a worker. `preinit` adds a snapshot to a reactor on the way.
+//! after that gives the work to a worker. `preinit` adds a snapshot to a module on the way.
 
 mod preinit;
 
@@ -32,7 +32,11 @@ pub(super) enum Recipe {
         &'static str,
         fn() -> Result<Vec<u8>, witling_adapters::Error>,
     ),
+    /// A component that is made from a file, with a name that covers the file's content.
+    Installed(String, Arc<Make>),
 }
+
+pub(super) type Make = dyn Fn() -> Result<Vec<u8>, witling_adapters::Error> + Send + Sync;
 
 /// A module or a component in binary, with everything else that decides its machine code.
 #[derive(Clone)]
@@ -224,6 +228,13 @@ impl Compiler {
                     .await
                     .map(Built::from)
             }
+            Recipe::Installed(_, make) => {
+                let make = make.clone();
+                let component = unblock(move || make()).await?;
+                task.run(Job::Compile(None), component.into())
+                    .await
+                    .map(Built::from)
+            }
             Recipe::Module(module) if preinit::applies_to(module) => {
                 preinit::build(&self.runtime, module, task).await
             }
@@ -237,6 +248,7 @@ impl Recipe {
     fn key(&self) -> String {
         match self {
             Recipe::Embedded(name, _) => (*name).into(),
+            Recipe::Installed(name, _) => name.clone(),
             Recipe::Module(Module {
                 sha256,
                 abi,

@@ -4,6 +4,7 @@ use witling_adapters::Abi;
 use witling_protocol::bundle;
 
 use super::{Input, Located};
+use crate::load::read;
 use crate::storage::{Storage, Version};
 use crate::types::Error;
 
@@ -14,7 +15,7 @@ pub(super) fn locate(version: &Version, storage: &Storage) -> Result<Located, Er
         .map_err(|cause| storage.error(cause))?;
     let stored = stored.ok_or_else(|| damaged(version))?;
     let module = stored.path().join(bundle::MODULE);
-    let is_bare = module.exists() && !stored.path().join(bundle::MANIFEST).exists();
+    let is_bare = module.exists() && !read::has_manifest(stored.path());
     let path = if is_bare {
         module
     } else {

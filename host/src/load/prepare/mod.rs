@@ -1,24 +1,35 @@
 //! The third stage, which turns a package's payload into something that a component can run.
 //!
 //! Each kind of payload has a file. `wasm` finds a module's ABI, after turning text into binary.
-//! `javascript` builds a realm's source into bytecode, for an engine that all realms share.
+//! `javascript` and `python` make a source package into what is `built`, and `realm` builds a realm's
+//! handlers into bytecode. Those three use the guests in `engines`.
 
+mod built;
+mod engines;
 mod javascript;
+mod python;
+mod realm;
 pub(super) mod wasm;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use witling_adapters::Abi;
 use witling_protocol::bundle;
 
 use super::Source;
 use super::compile::{Compiler, Module, Recipe};
-use super::read::realm::{self, Manifest};
+use super::locate::remote::Pulled;
+use super::read::realm::{DEPENDENCIES, MANIFEST, Manifest, Realm, any_object};
 use super::read::{Contents, Layout, Payload};
+use crate::policy::Ceiling;
 use crate::storage::{DirLock, Storage, Version, VersionRecord};
 use crate::types::{Error, Schedule, Tool};
-pub(super) use javascript::Engines;
-use javascript::Script;
+use built::Built;
+use engines::BuildContext;
+pub(super) use engines::Engines;
+pub(super) use python::{is_set_up as has_python, set_up as set_up_python};
+use realm::Script;
 
 /// A package that is ready to be compiled.
 pub(crate) struct Prepared {
@@ -28,13 +39,17 @@ pub(crate) struct Prepared {
     pub(super) sha256: String,
     pub(super) layout: Layout,
     pub(super) code: Code,
+    pub(super) ceiling: Option<Arc<Ceiling>>,
+    pub(super) pulled: Pulled,
 }
 
 /// What runs when the package is called.
 pub(super) enum Code {
     Wasm(Module),
-    /// Bytecode for QuickJS.
+    /// A realm's bytecode.
     Script(Script),
+    /// A source package's snapshot.
+    Source(Arc<Built>),
 }
 
 pub(super) async fn prepare(
@@ -46,9 +61,23 @@ pub(super) async fn prepare(
     let Contents {
         name,
         mut sha256,
-        layout,
+        mut layout,
         payload,
+        pulled,
     } = contents;
+    let ceiling = layout
+        .ceiling()
+        .map_err(|rule| source.error_in(&format!("{}: needs", bundle::MANIFEST), rule))?;
+    let cx = BuildContext {
+        compiler,
+        engines,
+        source: &source,
+    };
+    if let (Payload::JavaScript(_) | Payload::Python, Some(abi)) =
+        (&payload, source.abi.filter(|abi| *abi != Abi::Script))
+    {
+        return Err(source.refuse(format!("it is source, and cannot run as a {abi}")));
+    }
     let code = match payload {
         Payload::Wasm(bytes) => {
             let module = wasm::prepare(&compiler.workers, &source, &name, &layout, bytes, &sha256);
@@ -58,11 +87,26 @@ pub(super) async fn prepare(
             }
             Code::Wasm(module)
         }
-        Payload::JavaScript(files) => {
-            let realm = layout.realm().expect("only a realm has JavaScript");
-            Code::Script(
-                javascript::prepare(compiler, engines, &source, realm, &sha256, files).await?,
-            )
+        Payload::Handlers(files) => {
+            let realm = layout.realm().expect("only a realm has handlers");
+            Code::Script(realm::prepare(cx, realm, &sha256, files).await?)
+        }
+        Payload::JavaScript(project) => {
+            let Layout::Bundle(bundle) = layout else {
+                unreachable!("only a bundle has a project");
+            };
+            let (built, bundle, sealed_sha256) = javascript::prepare(cx, bundle, *project).await?;
+            layout = Layout::Bundle(bundle);
+            sha256 = sealed_sha256;
+            Code::Source(built.into())
+        }
+        Payload::Python => {
+            let Layout::Bundle(bundle) = layout else {
+                unreachable!("only a bundle has Python");
+            };
+            let (built, bundle) = python::prepare(cx, bundle, &sha256).await?;
+            layout = Layout::Bundle(bundle);
+            Code::Source(built.into())
         }
     };
     Ok(Prepared {
@@ -71,6 +115,8 @@ pub(super) async fn prepare(
         sha256,
         layout,
         code,
+        ceiling: ceiling.map(Arc::new),
+        pulled,
     })
 }
 
@@ -78,14 +124,15 @@ impl Prepared {
     pub(super) fn recipe(&self) -> Recipe {
         match &self.code {
             Code::Wasm(module) => Recipe::Module(module.clone()),
-            Code::Script(_) => javascript::QUICKJS,
+            Code::Script(_) => engines::QUICKJS,
+            Code::Source(built) => built.recipe(),
         }
     }
 
     pub(super) fn abi(&self) -> Abi {
         match &self.code {
             Code::Wasm(module) => module.abi,
-            Code::Script(_) => Abi::Script,
+            Code::Script(_) | Code::Source(_) => Abi::Script,
         }
     }
 
@@ -106,7 +153,7 @@ impl Prepared {
     pub(super) fn wasm(&self) -> &[u8] {
         match &self.code {
             Code::Wasm(module) => &module.wasm,
-            Code::Script(_) => &[],
+            Code::Script(_) | Code::Source(_) => &[],
         }
     }
 
@@ -116,8 +163,15 @@ impl Prepared {
 
     pub(super) fn script(&self) -> Option<&Script> {
         match &self.code {
-            Code::Wasm(_) => None,
+            Code::Wasm(_) | Code::Source(_) => None,
             Code::Script(script) => Some(script),
+        }
+    }
+
+    pub(super) fn built(&self) -> Option<&Built> {
+        match &self.code {
+            Code::Wasm(_) | Code::Script(_) => None,
+            Code::Source(built) => Some(built),
         }
     }
 
@@ -127,7 +181,7 @@ impl Prepared {
 
     /// The package's tools, unless only running the package can tell.
     pub(super) fn declared_tools(&self) -> Option<Vec<Tool>> {
-        let unlisted = |name| Tool::new(name, "", realm::any_object());
+        let unlisted = |name| Tool::new(name, "", any_object());
         match (self.manifest(), self.script()) {
             (None, None) => None,
             (Some(manifest), None) => Some(manifest.tools.clone()),
@@ -143,9 +197,14 @@ impl Prepared {
         }
     }
 
-    /// Names the parts of a realm that are not used.
+    /// Names the types that have no schema, and the parts of a realm that are not used.
     pub(super) fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.unhandled_tools();
+        let mut warnings = [self.pulled.warnings.clone(), self.unhandled_tools()].concat();
+        warnings.extend(
+            self.built()
+                .into_iter()
+                .flat_map(|built| built.warnings.clone()),
+        );
         if self
             .layout
             .realm()
@@ -154,7 +213,7 @@ impl Prepared {
             warnings.push(format!(
                 "{}/ is not supported, and nothing in it is loaded; a realm reaches other \
                  packages through the gateway",
-                realm::DEPENDENCIES
+                DEPENDENCIES
             ));
         }
         warnings
@@ -172,7 +231,7 @@ impl Prepared {
         let warning = |Tool { name, .. }: &Tool| {
             format!(
                 "{name} is not offered as a tool: it is in {}, but has no handler",
-                realm::MANIFEST
+                MANIFEST
             )
         };
         unhandled.map(warning).collect()
@@ -197,19 +256,38 @@ impl Prepared {
         listed.iter().chain(defined).cloned().collect()
     }
 
+    /// The package as a `.tar.gz`. This blocks.
+    pub(super) fn pack(&self) -> Result<Vec<u8>, Error> {
+        match &self.layout {
+            Layout::Bundle(bundle::Bundle { files, .. }) | Layout::Realm(Realm { files, .. }) => {
+                bundle::pack(files).map_err(|error| self.source.error(error))
+            }
+            Layout::Bare => unreachable!("a bare module is never packed"),
+        }
+    }
+
     /// Copies the package to the state directory, where it cannot change under a call. This
     /// blocks.
-    pub(super) fn store(&self, storage: &Storage) -> Result<DirLock, Error> {
-        let files = match &self.layout {
-            Layout::Bare => vec![(bundle::MODULE, self.wasm())],
-            Layout::Bundle(bundle::Bundle { files, .. })
-            | Layout::Realm(realm::Realm { files, .. }) => files
-                .iter()
-                .map(|(path, bytes)| (&**path, &**bytes))
-                .collect(),
-        };
-        storage
-            .store(&self.sha256, &files)
-            .map_err(|cause| storage.error(cause))
+    pub(super) fn store(&self, storage: &Storage) -> Result<Arc<DirLock>, Error> {
+        if let Some(stored) = self.built().and_then(|built| built.stored.clone()) {
+            return Ok(stored);
+        }
+        match &self.layout {
+            Layout::Bare => {
+                let stored = storage.store(&self.sha256, &[(bundle::MODULE, self.wasm())]);
+                stored.map_err(|cause| storage.error(cause))
+            }
+            Layout::Bundle(bundle::Bundle { files, .. }) | Layout::Realm(Realm { files, .. }) => {
+                store(storage, &self.sha256, files)
+            }
+        }
+        .map(Arc::new)
     }
+}
+
+fn store(storage: &Storage, sha256: &str, files: &bundle::Files) -> Result<DirLock, Error> {
+    let files = Vec::from_iter(files.iter().map(|(path, bytes)| (&**path, &**bytes)));
+    storage
+        .store(sha256, &files)
+        .map_err(|cause| storage.error(cause))
 }

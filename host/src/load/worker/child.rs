@@ -72,8 +72,13 @@ pub(super) async fn run(
         Ok(Ok(())) if ended.status.success() => Ok(ended.output),
         Ok(Err(Failure::OutOfMemory)) => Err(Failure::Memory(settings.memory)),
         Ok(Err(failure)) => Err(failure),
-        // Rust aborts when an allocation fails, and this line is the only sign of the cause.
-        _ if ended.stderr.contains("memory allocation of") => Err(Failure::Memory(settings.memory)),
+        // When an allocation fails, Rust aborts and Cranelift panics. Their words are the only sign of the cause.
+        _ if ["memory allocation of", "out-of-memory error"]
+            .iter()
+            .any(|sign| ended.stderr.contains(sign)) =>
+        {
+            Err(Failure::Memory(settings.memory))
+        }
         _ if ended.status.signal() == Some(Signal::KILL.as_raw()) => Err(Failure::Worker(
             "it was killed, perhaps because the machine ran out of memory".into(),
         )),
@@ -183,7 +188,10 @@ fn serve_request() -> io::Result<()> {
             "it is another build of witling; restart the host",
         ));
     }
-    limit(Resource::Data, request.memory)?;
+    // macOS counts reserved addresses against this limit, and refuses one that is already passed.
+    if cfg!(target_os = "linux") {
+        limit(Resource::Data, request.memory)?;
+    }
     // Reaching the cap aborts the process, which must not leave gigabytes on the disk.
     limit(Resource::Core, 0)?;
     // If the machine has less memory than the cap, Linux should kill this and not the host.

@@ -4,7 +4,6 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::HeaderName;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 
@@ -16,7 +15,9 @@ pub(super) enum Failure {
     #[error(transparent)]
     Secret(#[from] Unavailable),
     #[error("{0} cannot have that value")]
-    HeaderValue(HeaderName),
+    HeaderValue(String),
+    #[error("{0}")]
+    Credentials(String),
     #[error("{}: {}", .0.display(), .1)]
     Spawn(PathBuf, #[source] io::Error),
     #[error(transparent)]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use http::HeaderValue;
+use http::{HeaderName, HeaderValue};
 use rmcp::model::{
     CallToolRequest, CallToolResult, CancelledNotificationParam, ClientRequest, ListToolsRequest,
     ProtocolVersion, RequestId, ServerResult,
@@ -31,13 +31,15 @@ const INHERITED: [&str; 8] = [
     "HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER",
 ];
 
+/// The names and values of a command's variables, or of the headers for a URL.
+pub(super) type Secrets = Vec<(String, String)>;
+
 type Client = RunningService<RoleClient, ()>;
 
 /// The link ends with its last user, so calls in flight outlast a change of secrets.
 pub(super) struct Link {
     client: Client,
-    /// The values of the address's variables or headers, in order.
-    pub(super) secrets: Vec<String>,
+    pub(super) secrets: Secrets,
     /// The latest deadline of any call that has been sent.
     busy_until: Mutex<Instant>,
     is_doubted: AtomicBool,
@@ -50,7 +52,7 @@ impl Link {
     pub(super) async fn open(
         host: &Host,
         upstream: &Upstream,
-        secrets: Vec<String>,
+        secrets: Secrets,
     ) -> Result<Arc<Self>, Failure> {
         tracing::debug!(upstream = upstream.name(), "connecting");
         let start = |lifecycle| start(host, &upstream.address, &secrets, lifecycle);
@@ -160,33 +162,33 @@ impl Drop for Awaited<'_> {
 async fn start(
     host: &Host,
     address: &Address,
-    secrets: &[String],
+    secrets: &Secrets,
     lifecycle: ClientLifecycleMode,
 ) -> Result<Client, Failure> {
     let started = match address {
         Address::Command {
-            program,
-            args,
-            env,
-            dir,
+            program, args, dir, ..
         } => {
             let mut command = Command::new(program);
             let inherited = INHERITED.map(|name| Some((name, env::var_os(name)?)));
             command.args(args).current_dir(dir).env_clear();
             command.envs(inherited.into_iter().flatten());
-            command.envs(env.iter().map(|(name, _)| name).zip(secrets));
+            command.envs(secrets.iter().cloned());
             let host = host.clone();
             let process = unblock(move || Process::spawn(host, command)).await;
             let process = process.map_err(|error| Failure::Spawn(program.clone(), error))?;
             ().serve_with_lifecycle(process, lifecycle).await
         }
-        Address::Url { url, headers } => {
+        Address::Url { url, .. } => {
             let mut revealed = HashMap::new();
-            for ((name, _), value) in headers.iter().zip(secrets) {
-                let value = HeaderValue::try_from(value);
-                let mut value = value.map_err(|_| Failure::HeaderValue(name.clone()))?;
+            for (name, value) in secrets {
+                let (Ok(name), Ok(mut value)) =
+                    (HeaderName::try_from(name), HeaderValue::try_from(value))
+                else {
+                    return Err(Failure::HeaderValue(name.clone()));
+                };
                 value.set_sensitive(true);
-                revealed.insert(name.clone(), value);
+                revealed.insert(name, value);
             }
             let transport = transport::new(host, url, revealed).await;
             ().serve_with_lifecycle(transport, lifecycle).await

@@ -1,11 +1,13 @@
 //! A connection to an MCP server behind the gateway.
 //!
-//! A [`Connection`] opens one `link` after another. On a link, rmcp speaks the protocol, to a child
+//! A [`Connection`] keeps `links`, each of which is one `link` after another.
+//! On a link, rmcp speaks the protocol, to a child
 //! `process` or over the `transport` for HTTP. Both pass what they carry through `message`.
 //! `results` turns what the server answers into an outcome.
 
 mod failure;
 mod link;
+mod links;
 mod message;
 mod process;
 mod results;
@@ -15,7 +17,6 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequest, CallToolRequestParams, JsonObject, PaginatedRequestParams};
 
@@ -26,7 +27,7 @@ use crate::types::{Error, Level, Outcome, Tool};
 use crate::util::json::tree_size;
 use crate::util::lock;
 use failure::Failure;
-use link::Link;
+use links::Links;
 use message::{Arguments, MAX_TREE};
 
 /// The time for starting and listing together. `npx` may have to download the server.
@@ -42,7 +43,7 @@ pub struct Connection(Arc<Inner>);
 struct Inner {
     upstream: Upstream,
     host: Host,
-    link: tokio::sync::Mutex<Option<Arc<Link>>>,
+    links: Links,
     /// The server's last good list.
     tools: Mutex<Option<Arc<[Tool]>>>,
 }
@@ -53,7 +54,7 @@ impl Connection {
         Connection(Arc::new(Inner {
             upstream: upstream.clone(),
             host: host.clone(),
-            link: Default::default(),
+            links: Links::default(),
             tools: Mutex::default(),
         }))
     }
@@ -70,6 +71,7 @@ impl Connection {
     /// Fails with [`Error::Upstream`] if the server cannot be reached, or does not answer within a
     /// minute. The connection then keeps the last list that it got.
     pub async fn refresh(&self) -> Result<(), Error> {
+        self.0.links.forget_idle();
         let listed = tokio::time::timeout(LISTING_TIMEOUT, self.list()).await;
         let tools = listed.unwrap_or(Err(Failure::Timeout(LISTING_TIMEOUT)));
         let tools = tools.map_err(|failure| Error::Upstream {
@@ -86,7 +88,7 @@ impl Connection {
     }
 
     async fn list(&self) -> Result<Vec<Tool>, Failure> {
-        let link = self.link().await?;
+        let link = self.0.links.shared(&self.0.host, self.upstream()).await?;
         let (mut all, mut cursor, mut size) = (Vec::new(), None, 0);
         loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
@@ -124,7 +126,14 @@ impl Connection {
             Err(why) => return Outcome::Refused(why),
         };
         let deadline = context.deadline.at();
-        let sent = async { Ok(self.link().await?.call(request, deadline).await?) };
+        let sent = async {
+            let link = self
+                .0
+                .links
+                .for_call(&self.0.host, self.upstream(), &context)
+                .await?;
+            Ok(link.call(request, deadline).await?)
+        };
         let failure = match sent.await {
             Ok(result) => {
                 let images = &self.0.host.runtime().images;
@@ -178,25 +187,6 @@ impl Connection {
             .extensions
             .insert(Arguments(Arc::new((args, memory))));
         Ok(request)
-    }
-
-    /// The open link, or a new one. While a secret cannot be read, the link keeps its last value.
-    async fn link(&self) -> Result<Arc<Link>, Failure> {
-        let secrets: Vec<_> = match &self.upstream().address {
-            Address::Command { env, .. } => env.iter().map(|(_, it)| it.reveal()).collect(),
-            Address::Url { headers, .. } => headers.iter().map(|(_, it)| it.reveal()).collect(),
-        };
-        let secrets = try_join_all(secrets).await;
-        let mut current = self.0.link.lock().await;
-        if let Some(link) = current.as_ref().filter(|link| link.is_open())
-            && !secrets.as_ref().is_ok_and(|now| *now != link.secrets)
-        {
-            return Ok(link.clone());
-        }
-        // The old server goes first, since it may hold a lock or a port that the new one needs.
-        *current = None;
-        let link = Link::open(&self.0.host, self.upstream(), secrets?).await?;
-        Ok(current.insert(link).clone())
     }
 }
 

@@ -3,7 +3,7 @@
 use wasmtime::StoreContextMut;
 use wasmtime::component::{ComponentType, Lift, Linker};
 
-use crate::context::Logs;
+use crate::context::CallContext;
 use crate::run::bindings::log;
 use crate::types::{Level, Limits};
 
@@ -33,7 +33,7 @@ enum Severity {
 
 pub(crate) fn add_to_linker<T: 'static>(
     linker: &mut Linker<T>,
-    logs: fn(&T) -> &Logs,
+    context: fn(&T) -> &CallContext,
 ) -> wasmtime::Result<()> {
     let log = move |store: StoreContextMut<'_, T>, (level, message): (log::Level, String)| {
         let level = match level {
@@ -42,25 +42,25 @@ pub(crate) fn add_to_linker<T: 'static>(
             log::Level::Warn => Level::Warn,
             log::Level::Error => Level::Error,
         };
-        logs(store.data()).push(level, message);
+        context(store.data()).guest_log(level, message);
         Ok(())
     };
     linker.instance(LOG)?.func_wrap("log", log)?;
 
     let draft = move |store: StoreContextMut<'_, T>, params: (Severity, String, String)| {
-        let (severity, context, message) = params;
+        let (severity, topic, message) = params;
         let level = match severity {
             Severity::Trace | Severity::Debug => Level::Debug,
             Severity::Info => Level::Info,
             Severity::Warn => Level::Warn,
             Severity::Error | Severity::Critical => Level::Error,
         };
-        let message = if context.is_empty() {
+        let message = if topic.is_empty() {
             message
         } else {
-            format!("{context:.MAX_CHARS$}: {message:.MAX_CHARS$}")
+            format!("{topic:.MAX_CHARS$}: {message:.MAX_CHARS$}")
         };
-        logs(store.data()).push(level, message);
+        context(store.data()).guest_log(level, message);
         Ok(())
     };
     for name in DRAFTS {

@@ -11,7 +11,7 @@ use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::context::{CallContext, Logs, Stream};
+use crate::context::{CallContext, Stream};
 use crate::types::Limits;
 
 /// Gives a guest its granted variables, sends its output to the log, and denies it sockets.
@@ -21,8 +21,8 @@ pub(crate) fn context(call: &CallContext) -> WasiCtxBuilder {
         ctx.env(name, value);
     }
     ctx.allow_blocking_current_thread(true)
-        .stdout(Pipe::to_log(call.logs.clone(), Stream::Stdout))
-        .stderr(Pipe::to_log(call.logs.clone(), Stream::Stderr))
+        .stdout(Pipe::to_log(call, Stream::Stdout))
+        .stderr(Pipe::to_log(call, Stream::Stderr))
         .max_random_size(Limits::RANDOM_BYTES.bytes() as u64)
         .allow_tcp(false)
         .allow_udp(false)
@@ -37,9 +37,13 @@ type Sink = dyn Fn(&[u8]) -> wasmtime::Result<()> + Send + Sync;
 pub(crate) struct Pipe(pub(crate) Arc<Sink>);
 
 impl Pipe {
-    fn to_log(logs: Logs, stream: Stream) -> Self {
+    fn to_log(call: &CallContext, stream: Stream) -> Self {
+        let (logs, transcript) = (call.logs.clone(), call.transcript.clone());
         Pipe(Arc::new(move |bytes| {
-            logs.write(stream, bytes);
+            match &transcript {
+                Some(transcript) => transcript.print(bytes),
+                None => logs.write(stream, bytes),
+            }
             Ok(())
         }))
     }

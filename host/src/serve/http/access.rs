@@ -1,145 +1,139 @@
-//! Who may ask for what. Every route but those of health passes through [`check`].
+//! Who may ask for what. Every route but those of health and of OAuth's metadata passes through [`check`].
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::uri::Authority;
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use futures_util::StreamExt;
+use http::{HeaderMap, StatusCode, header};
 
+use super::challenge::{insufficient_scope, unauthorized};
 use super::{Refusal, Shared};
-use crate::serve::tokens::Tokens;
-use crate::{Host, ServeConfig, Session, Token};
+use crate::Session;
+use crate::serve::catalog::Catalog;
+use crate::serve::identity::{Identity, PREFIX_LEN};
+use crate::serve::oauth::Invalid;
+use crate::serve::state::State;
 
-/// Whatever a response holds, a browser runs only our own script, and shows none of
-/// it to another site.
-const HEADERS: [(&str, &str); 4] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
-         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
-    ),
-    ("x-content-type-options", "nosniff"),
-    ("cross-origin-resource-policy", "same-origin"),
-    ("cache-control", "no-store"),
-];
+const MAX_SESSION_NAME: usize = 120;
 
-/// What a request may do. It has no token if the server requires none.
-#[derive(Clone)]
-pub(super) struct Access(Option<Arc<Token>>);
+pub(super) type Who = axum::Extension<Arc<Identity>>;
 
-impl Access {
-    fn of(headers: &HeaderMap, tokens: &Tokens) -> Option<Self> {
-        if !tokens.required {
-            return Some(Access(None));
+/// The session that `identity` calls `name`, or its default one.
+pub(super) fn session(
+    state: &State,
+    identity: &Identity,
+    name: Option<&str>,
+) -> Result<Session, Refusal> {
+    let invalid = |rule: String| Refusal::new(StatusCode::BAD_REQUEST, rule);
+    let named = |name| {
+        state
+            .host
+            .session(name)
+            .map_err(|rule| invalid(rule.to_string()))
+    };
+    let session = match (name, identity.subject()) {
+        (None, None) => state.session.clone(),
+        (Some(name), None) => named(name)?,
+        (name, Some(_)) => {
+            let name = name.unwrap_or("default");
+            named(name)?;
+            let longest = MAX_SESSION_NAME - PREFIX_LEN;
+            let stored = state.host.session(&identity.stored_name(name));
+            stored.map_err(|_| {
+                invalid(format!(
+                    "with OAuth, a session's name has at most {longest} characters"
+                ))
+            })?
         }
-        let (scheme, value) = headers
-            .get(header::AUTHORIZATION)?
-            .to_str()
-            .ok()?
-            .split_once(' ')?;
-        let token = match &*scheme.to_ascii_lowercase() {
-            "bearer" => tokens.find(value.trim().as_bytes())?,
-            "basic" => {
-                let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
-                tokens.find(pair.splitn(2, |&byte| byte == b':').nth(1)?)?
-            }
-            _ => return None,
-        };
-        Some(Access(Some(token)))
+    };
+    if !identity.has_session(session.name()) {
+        let message = format!(
+            "this token is not for the session {}",
+            session.name().unwrap_or_default()
+        );
+        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
     }
+    Ok(session)
+}
 
-    pub(super) fn token_name(&self) -> Option<&str> {
-        self.0.as_ref()?.name()
+pub(super) async fn check(
+    state: Shared,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Response> {
+    if let Some(why) = state.health.closed() {
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why).into_response());
     }
-
-    pub(super) fn is_limited(&self) -> bool {
-        self.0.as_ref().is_some_and(|token| token.is_limited())
+    let catalog = state.catalog.get();
+    let identity = identify(request.headers(), &catalog).await;
+    let identity = identity.map_err(|why| unauthorized(request.headers(), &catalog, why))?;
+    if identity.subject().is_some()
+        && identity
+            .allowance
+            .packages
+            .as_ref()
+            .is_some_and(Vec::is_empty)
+    {
+        return Err(insufficient_scope(request.headers(), &catalog, None));
     }
+    let too_many = || {
+        state.metrics.count_busy();
+        Refusal::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            "this token has as many requests open as it may; try again shortly",
+        )
+        .into_response()
+    };
+    let open = catalog
+        .tokens
+        .is_rationed(&identity)
+        .then(|| state.admission.shares.open(&identity).ok_or_else(too_many))
+        .transpose()?;
+    drop(catalog);
 
-    pub(super) fn allows(&self, session: Option<&str>) -> bool {
-        self.0.as_ref().is_none_or(|token| token.allows(session))
+    request.extensions_mut().insert(identity);
+    let response = super::counted(&state, next.run(request).await)
+        .await
+        .map_err(Refusal::into_response)?;
+    if open.is_none() || response.body().size_hint().exact().is_some() {
+        return Ok(response);
     }
+    // A stream counts until it ends.
+    Ok(response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &open))))
+}
 
-    pub(super) fn admit(&self, session: Session) -> Result<Session, Refusal> {
-        if !self.allows(session.name()) {
-            let message = format!(
-                "this token is not for the session {}",
-                session.name().unwrap_or_default()
-            );
-            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
-        }
-        Ok(session)
+/// An error has a reason only if the token was meant to be the issuer's.
+async fn identify(
+    headers: &HeaderMap,
+    catalog: &Catalog,
+) -> Result<Arc<Identity>, Option<Invalid>> {
+    if !catalog.tokens.required {
+        return Ok(Identity::anyone());
     }
-
-    pub(super) fn session(&self, host: &Host, name: &str) -> Result<Session, Refusal> {
-        let session = host.session(name);
-        self.admit(session.map_err(|rule| Refusal::new(StatusCode::BAD_REQUEST, rule.to_string()))?)
+    let token = token_in(headers).ok_or(None)?;
+    match (catalog.tokens.find(token.as_bytes()), &catalog.issuer) {
+        (Some(identity), _) => Ok(identity),
+        (None, Some(issuer)) => Ok(Arc::new(Box::pin(issuer.verify(&token)).await?)),
+        (None, None) => Err(None),
     }
 }
 
-pub(super) async fn check(state: Shared, mut request: Request, next: Next) -> Response {
-    let admitted = {
-        let catalog = state.catalog.get();
-        let unknown = || {
-            Refusal::new(
-                StatusCode::UNAUTHORIZED,
-                "this needs a valid token, as `Authorization: Bearer TOKEN`",
-            )
-        };
-        let open = state.health.closed().map_or(Ok(()), |why| {
-            Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why))
-        });
-        open.and_then(|()| check_site(request.headers(), &catalog.settings))
-            .and_then(|()| Access::of(request.headers(), &catalog.tokens).ok_or_else(unknown))
-    };
-    let mut response = match admitted {
-        Ok(access) => {
-            request.extensions_mut().insert(access);
-            let response = super::counted(&state, next.run(request).await).await;
-            response.unwrap_or_else(Refusal::into_response)
+fn token_in(headers: &HeaderMap) -> Option<String> {
+    let (scheme, value) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    match &*scheme.to_ascii_lowercase() {
+        "bearer" => Some(value.trim().into()),
+        "basic" => {
+            let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
+            Some(String::from_utf8_lossy(&pair).split_once(':')?.1.into())
         }
-        Err(refusal) => refusal.into_response(),
-    };
-    for (name, value) in HEADERS {
-        response
-            .headers_mut()
-            .append(name, HeaderValue::from_static(value));
+        _ => None,
     }
-    response
-}
-
-/// Keeps out the pages of other sites, which a user's browser could send here.
-fn check_site(headers: &HeaderMap, settings: &ServeConfig) -> Result<(), Refusal> {
-    let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, message));
-    let authority = headers
-        .get(header::HOST)
-        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let Some(authority) = authority else {
-        return forbidden("the request has no valid Host".into());
-    };
-    // An attacker can point a name of theirs at us, but not these.
-    let host = authority.host().to_ascii_lowercase();
-    let is_literal = host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    if !is_literal && !settings.allowed_hosts.contains(&host) {
-        return forbidden(format!("the host {host} is not in allowed_hosts"));
-    }
-    for origin in headers.get_all(header::ORIGIN) {
-        let origin = origin.to_str().unwrap_or_default();
-        let is_ours = origin
-            .split_once("://")
-            .is_some_and(|(_, rest)| authority == rest);
-        if !is_ours
-            && !settings
-                .allowed_origins
-                .iter()
-                .any(|allowed| allowed == origin)
-        {
-            return forbidden(format!("the origin {origin} is not in allowed_origins"));
-        }
-    }
-    Ok(())
 }

@@ -13,12 +13,15 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustix::process::{Resource, getrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, Id, JoinSet};
-use tokio::time::{interval, sleep};
+use tokio::time::{interval, sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
+use super::Tls;
 use super::activity::{Activity, Turn, Watched};
 use crate::Reservation;
 use crate::serve::state::State;
@@ -33,6 +36,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long transfers that are making progress may outlast the last call.
 const TRANSFER_GRACE: Duration = Duration::from_secs(30);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const SWEEP: Duration = Duration::from_millis(500);
 
 /// The size of hyper's buffer for reading, and so the limit on a request's headers.
@@ -46,6 +50,7 @@ const SHARE: u64 = 4;
 
 #[derive(Default)]
 struct Connections {
+    bytes_each: usize,
     tasks: JoinSet<()>,
     open: HashMap<Id, (Activity, AbortHandle)>,
 }
@@ -54,13 +59,19 @@ struct Connections {
 pub(super) async fn serve(
     listener: std::net::TcpListener,
     routes: Router,
+    tls: Option<Tls>,
     state: &State,
 ) -> io::Result<()> {
     rustix::net::listen(&listener, BACKLOG)?;
     listener.set_nonblocking(true)?;
     let mut listener = TcpListener::from_std(listener)?;
     let draining = &state.admission.draining;
-    let mut connections = Connections::default();
+    // TLS has buffers of its own.
+    let bytes_each = CONNECTION_BYTES * if tls.is_some() { 2 } else { 1 };
+    let mut connections = Connections {
+        bytes_each,
+        ..Connections::default()
+    };
     let mut memory = state.host.reserve(0).map_err(io::Error::other)?;
     let mut sweep = interval(SWEEP);
     // Guests and volumes need descriptors too.
@@ -71,17 +82,20 @@ pub(super) async fn serve(
         tokio::select! {
             // axum's `accept` waits out errors, such as having no descriptor left.
             (stream, _) = axum::serve::Listener::accept(&mut listener) => {
-                let counted = state.catalog.get().settings.memory / SHARE / CONNECTION_BYTES as u64;
+                let settings = state.catalog.get().settings.clone();
+                let counted = settings.memory / SHARE / bytes_each as u64;
                 let most = most_files.min(FREE_CONNECTIONS + counted as usize);
+                let most = most.min(settings.max_connections.unwrap_or(most));
                 if connections.make_room(most, &mut memory) {
-                    connections.open(stream, routes.clone(), draining.clone());
+                    let tls = tls.as_ref().map(Tls::acceptor);
+                    connections.open(stream, tls, routes.clone(), draining.clone());
                 } else {
                     state.metrics.count_busy();
                 }
             }
             _ = sweep.tick() => {
                 connections.close_if(|turn, waited| turn == Turn::Taking && waited > WRITE_TIMEOUT);
-                _ = memory.resize(counted_bytes(connections.open.len()));
+                _ = memory.resize(connections.counted_bytes(0));
             }
             () = draining.cancelled() => break,
         }
@@ -100,15 +114,33 @@ pub(super) async fn serve(
     }
 }
 
-fn counted_bytes(connections: usize) -> usize {
-    connections.saturating_sub(FREE_CONNECTIONS) * CONNECTION_BYTES
-}
-
 impl Connections {
-    fn open(&mut self, stream: TcpStream, routes: Router, draining: CancellationToken) {
+    /// What those that are open count for, with `more` of them.
+    fn counted_bytes(&self, more: usize) -> usize {
+        (self.open.len() + more).saturating_sub(FREE_CONNECTIONS) * self.bytes_each
+    }
+
+    fn open(
+        &mut self,
+        stream: TcpStream,
+        tls: Option<TlsAcceptor>,
+        routes: Router,
+        draining: CancellationToken,
+    ) {
+        _ = stream.set_nodelay(true);
         let activity = Activity::new();
-        let stream = Watched(stream, activity.clone());
-        let task = self.tasks.spawn(converse(stream, routes, draining));
+        let (stream, own) = (Watched(stream, activity.clone()), activity.clone());
+        let task = match tls {
+            None => self.tasks.spawn(converse(stream, own, routes, draining)),
+            Some(tls) => self.tasks.spawn(async move {
+                let handshake = tls.accept_with(stream, |connection| {
+                    connection.set_buffer_limit(Some(BUFFER))
+                });
+                if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, handshake).await {
+                    converse(stream, own, routes, draining).await;
+                }
+            }),
+        };
         self.open.insert(task.id(), (activity, task));
     }
 
@@ -116,7 +148,7 @@ impl Connections {
     /// its client. There is no room only if the server is working for every one of them.
     fn make_room(&mut self, most: usize, memory: &mut Reservation) -> bool {
         self.forget_ended();
-        if self.open.len() < most && memory.resize(counted_bytes(self.open.len() + 1)).is_ok() {
+        if self.open.len() < most && memory.resize(self.counted_bytes(1)).is_ok() {
             return true;
         }
         let now = Instant::now();
@@ -149,13 +181,17 @@ impl Connections {
     }
 }
 
-async fn converse(stream: Watched, routes: Router, draining: CancellationToken) {
-    _ = stream.0.set_nodelay(true);
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    activity: Activity,
+    routes: Router,
+    draining: CancellationToken,
+) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(BUFFER);
-    let activity = stream.1.clone();
+
     let service = service_fn(move |request: http::Request<_>| {
         let activity = activity.clone();
         activity.pass_to(Turn::Server);

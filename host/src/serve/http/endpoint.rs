@@ -8,7 +8,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Extension;
 use axum::body::{Body, HttpBody};
 use axum::extract::rejection::PathRejection;
 use axum::extract::{self, Path, Request};
@@ -23,10 +22,12 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 
 use super::Refusal;
-use super::access::Access;
+use super::access::{self, Who};
+use super::shortcut::PlainCall;
 use crate::serve::calls::Caller;
 use crate::serve::mcp::Handler;
 use crate::serve::message::{self, Held, Unread};
+use crate::serve::names;
 use crate::serve::records::new_id;
 use crate::serve::state::State;
 
@@ -53,6 +54,7 @@ struct MessageHead {
 #[serde(rename_all = "camelCase")]
 struct Params {
     request_id: Option<RequestId>,
+    name: Option<String>,
 }
 
 impl Endpoint {
@@ -118,6 +120,20 @@ impl Endpoint {
                 }
             }
             ("subscriptions/listen", _) => self.admit_stream()?,
+            ("tools/call", _) => {
+                if let Some(refusal) = head
+                    .params
+                    .name
+                    .and_then(|name| self.lacks_scope(&caller, &name))
+                {
+                    return Ok(refusal);
+                }
+                if takes_json(&parts.headers)
+                    && let Some(call) = PlainCall::parse(&parts.headers, &body)
+                {
+                    return Ok(call.answer(self.state.clone(), caller, held).await);
+                }
+            }
             _ => {}
         }
         if takes_json(&parts.headers) {
@@ -147,6 +163,33 @@ impl Endpoint {
         Ok(Response::from_parts(
             parts,
             unwrapped.map_or_else(|| bytes.into(), Body::from),
+        ))
+    }
+
+    /// The answer to a subject that calls a tool which another scope would give it.
+    fn lacks_scope(&self, caller: &Caller, tool: &str) -> Option<Response> {
+        caller.identity.subject()?;
+        let catalog = self.state.catalog.get();
+        let owners = catalog.packages.iter().filter(|(_, entry)| {
+            entry.config.served && names::tool_part(tool, &entry.listed_name).is_some()
+        });
+        let owners = Vec::from_iter(owners.map(|(name, _)| name));
+        if owners
+            .iter()
+            .any(|name| caller.identity.allowance.has_package(name))
+        {
+            return None;
+        }
+        let issuer = catalog.issuer.as_ref()?;
+        let scope = owners
+            .iter()
+            .find_map(|name| issuer.config.scope_for(name))?;
+        self.state
+            .record_refusal(caller, tool, format!("the token lacks the scope {scope}"));
+        Some(super::challenge::insufficient_scope(
+            &caller.headers,
+            &catalog,
+            Some(scope),
         ))
     }
 
@@ -214,7 +257,7 @@ fn repeats_arguments(headers: &HeaderMap) -> bool {
 
 pub(super) async fn handle(
     endpoint: extract::State<Arc<Endpoint>>,
-    access: Extension<Access>,
+    who: Who,
     name: Result<Option<Path<String>>, PathRejection>,
     request: Request,
 ) -> Result<Response, Refusal> {
@@ -224,14 +267,12 @@ pub(super) async fn handle(
         .get(SESSION_ID)
         .and_then(|id| id.to_str().ok());
     let caller = Caller {
-        session: match &name {
-            Some(name) => access.session(&state.host, name)?,
-            None => access.admit(state.session.clone())?,
-        },
+        session: access::session(state, &who, name.as_ref().map(|name| name.as_str()))?,
+        identity: who.0,
         keeps_versions: name.is_some(),
-        token: access.token_name().map(String::from),
         client: client.map(String::from),
-        headers: repeats_arguments(request.headers()).then(|| request.headers().clone()),
+        headers: Arc::new(request.headers().clone()),
+        repeats_arguments: repeats_arguments(request.headers()),
     };
     match *request.method() {
         Method::POST => endpoint.post(caller, request).await,

@@ -1,81 +1,78 @@
 //! The routes of `docs/routes.md`.
 //!
-//! `connections` accepts them, and every request but those for health then passes `access`.
-//! `endpoint` serves MCP, `volume` serves sessions and their files, and `status` serves the rest.
-//! `activity` tells `connections` which clients are keeping the server waiting.
+//! `connections` accepts them, with `tls` if there is a certificate. Every request but those for health then
+//! passes `sites` and `access`. `endpoint` serves MCP, with a `shortcut` for calls. `volume` serves sessions
+//! and their files, `page` the page, and `status` the rest. `activity` tells `connections` which clients are
+//! keeping the server waiting.
 
 mod access;
 mod activity;
+mod challenge;
 mod connections;
 mod endpoint;
+mod page;
+mod shortcut;
+mod sites;
 mod status;
+mod tls;
 mod volume;
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
+
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, delete, get};
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 use http::{StatusCode, header};
 use serde_json::json;
 
 use super::state::State;
 use crate::Error;
 use crate::util::guarded;
+pub(super) use tls::Tls;
 
 /// A response of this size counts as part of its connection.
 const SMALL_RESPONSE: u64 = 16 << 10;
-
-const PAGE: [(&str, &str, &str); 3] = [
-    (
-        "/",
-        "text/html; charset=utf-8",
-        include_str!("../page/index.html"),
-    ),
-    (
-        "/page.js",
-        "text/javascript; charset=utf-8",
-        include_str!("../page/page.js"),
-    ),
-    (
-        "/page.css",
-        "text/css; charset=utf-8",
-        include_str!("../page/page.css"),
-    ),
-];
 
 type Shared = axum::extract::State<Arc<State>>;
 /// A handler passes the rejection on itself, so that it is a [`Refusal`] like any other.
 type Path<T> = Result<axum::extract::Path<T>, PathRejection>;
 
-pub(super) async fn serve(state: Arc<State>, listener: std::net::TcpListener) -> io::Result<()> {
-    connections::serve(listener, routes(state.clone()), &state).await
+pub(super) async fn serve(
+    state: Arc<State>,
+    listener: std::net::TcpListener,
+    tls: Option<Tls>,
+) -> io::Result<()> {
+    let routes = routes(state.clone(), status::Replica::at(listener.local_addr()?));
+    connections::serve(listener, routes, tls, &state).await
 }
 
-fn routes(state: Arc<State>) -> Router {
+fn routes(state: Arc<State>, replica: status::Replica) -> Router {
     let mcp = any(endpoint::handle).with_state(endpoint::Endpoint::new(&state));
     let files = get(volume::get).put(volume::put).delete(volume::remove);
-    let mut routes = Router::new()
+    Router::new()
         .route("/mcp", mcp.clone())
         .route("/mcp/", mcp.clone())
         .route("/sessions/{session}/mcp", mcp.clone())
         .route("/sessions/{session}/mcp/", mcp)
         .route("/sessions", get(volume::sessions))
         .route("/sessions/{session}", delete(volume::delete_session))
+        .route(
+            "/sessions/{session}/versions",
+            get(volume::older_versions).delete(volume::upgrade_session),
+        )
         .route("/sessions/{session}/volume", files.clone())
         .route("/sessions/{session}/volume/", files.clone())
         .route("/sessions/{session}/volume/{*path}", files)
         .route("/packages", get(status::packages))
-        .route("/calls", get(status::calls))
+        .route("/calls", get(status::calls).layer(Extension(replica)))
+        .route("/status", get(status::status))
         .route("/calls/{id}", get(status::call))
-        .route("/metrics", get(status::metrics));
-    for (path, kind, text) in PAGE {
-        routes = routes.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
-    }
-    routes
+        .route("/metrics", get(status::metrics))
+        .merge(page::routes())
         .fallback(async || {
             Refusal::new(
                 StatusCode::NOT_FOUND,
@@ -84,6 +81,13 @@ fn routes(state: Arc<State>) -> Router {
         })
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(state.clone(), access::check))
+        .route(challenge::METADATA, get(challenge::metadata))
+        .route(
+            &format!("{}/{{*path}}", challenge::METADATA),
+            get(challenge::metadata),
+        )
+        .layer(sites::cors(&state))
+        .layer(middleware::from_fn_with_state(state.clone(), sites::check))
         .route("/healthz", get("ok\n").fallback(wrong_method))
         .route("/readyz", get(status::ready).fallback(wrong_method))
         .with_state(state)
@@ -178,17 +182,11 @@ impl IntoResponse for Refusal {
             Json(json!({"status": "refused", "message": message})),
         )
             .into_response();
-        let mut add = |name, value| {
-            response
-                .headers_mut()
-                .append(name, http::HeaderValue::from_static(value))
-        };
-        if status == StatusCode::UNAUTHORIZED {
-            add(header::WWW_AUTHENTICATE, r#"Bearer realm="witling""#);
-            // So that a browser asks for the token.
-            add(header::WWW_AUTHENTICATE, r#"Basic realm="witling""#);
-        } else if status == StatusCode::SERVICE_UNAVAILABLE {
-            add(header::RETRY_AFTER, "1");
+        if matches!(
+            status,
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS
+        ) {
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
         }
         response
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
+use witling_protocol::scan;
 
 use super::kinds::Kinds;
 use super::{Case, Plain, list, spend};
@@ -19,8 +20,7 @@ impl Plain {
     /// Valid JSON without those two faults, if it has either. The order of its keys and the digits
     /// of its other numbers stay.
     pub(crate) fn tidy(&self, json: &str) -> Option<String> {
-        let could_be_whole = |pair: &[u8]| matches!(pair, b".0" | [b'0'..=b'9', b'e' | b'E']);
-        if !json.contains("null") && !json.as_bytes().windows(2).any(could_be_whole) {
+        if !could_need_tidying(json) {
             return None;
         }
         let mut tidier = Tidier {
@@ -32,6 +32,21 @@ impl Plain {
         };
         tidier.value(vec![vec![&self.root]], 0)?;
         tidier.is_changed.then_some(tidier.tidied)
+    }
+}
+
+/// Whether `json` has a null, or a number with a fraction or an exponent. Long strings are skipped quickly.
+fn could_need_tidying(mut json: &str) -> bool {
+    let could_be_whole = |pair: &[u8]| matches!(pair, b".0" | [b'0'..=b'9', b'e' | b'E']);
+    loop {
+        let (bare, rest) = json.split_at(json.find('"').unwrap_or(json.len()));
+        if bare.contains("null") || bare.as_bytes().windows(2).any(could_be_whole) {
+            return true;
+        }
+        let Some((_, after)) = scan::split(rest) else {
+            return false;
+        };
+        json = after;
     }
 }
 

@@ -16,8 +16,8 @@ pub fn tools() -> Result<Vec<Tool>, Failure> {
     }])
 }
 
-pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
-    let (args, stdin) = cli::parse(tool, args).map_err(Failure::Refused)?;
+pub fn call(tool: &str, args: String) -> Result<Answer, Failure> {
+    let (args, stdin) = cli::parse(tool, &args).map_err(Failure::Refused)?;
     // The settings are the package's name.
     preview1::set_args([guest::settings()].into_iter().chain(args));
     with_stdio(|stdio| stdio.stdin = stdin.into());

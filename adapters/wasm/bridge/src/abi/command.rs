@@ -11,8 +11,8 @@ use crate::stdio::{Streams, with_stdio};
 
 pub use embabel::tools;
 
-pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
-    embabel::answer(run(&function_name(tool), args)?)
+pub fn call(tool: &str, args: String) -> Result<Answer, Failure> {
+    embabel::answer(run(&function_name(tool), &args)?)
 }
 
 fn run(function: &str, args: &str) -> Result<Envelope, Halt> {

@@ -3,9 +3,9 @@
 
 use std::cell::Cell;
 
-use witling_protocol::MAX_LOG;
-use witling_protocol::envelope::Envelope;
+use witling_protocol::envelope::{Envelope, RESULT_START};
 use witling_protocol::request::function_name;
+use witling_protocol::{MAX_LOG, json};
 
 use crate::guest::{self, Halt, Span};
 use crate::host::{self, Answer, Failure, Level};
@@ -37,7 +37,7 @@ thread_local! {
     static IS_STARTED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
+pub fn call(tool: &str, args: String) -> Result<Answer, Failure> {
     let response = dispatch(&function_name(tool), args);
     flush_log();
     embabel::answer(response?)
@@ -65,15 +65,30 @@ extern "C" fn log_last_line() {
     }
 }
 
-fn dispatch(function: &str, args: &str) -> Result<Envelope, Halt> {
+fn dispatch(function: &str, args: String) -> Result<Envelope, Halt> {
     if !IS_STARTED.take() {
         start_up()?;
     }
     let (function, function_len) = give(function)?;
-    let (args, args_len) = give(args)?;
-    let packed = guest::enter(|| embabel_dispatch(function, function_len, args, args_len))?;
-    let response = receive("the response", (packed >> 32) as u32, packed as u32)?;
-    Ok(Envelope::parse(&response)?)
+    let (args_ptr, args_len) = give(&args)?;
+    // The response can then take its place, in pages that have already been touched.
+    drop(args);
+    let packed = guest::enter(|| embabel_dispatch(function, function_len, args_ptr, args_len))?;
+    let response = locate("the response", (packed >> 32) as u32, packed as u32)?;
+    match usual_result(response) {
+        Some(value) => Ok(Envelope::Result(value)),
+        None => Ok(Envelope::parse(&response.read())?),
+    }
+}
+
+/// Copies only the value out of a result that is written as most guests write it.
+fn usual_result(mut response: Span) -> Option<String> {
+    (response.take(RESULT_START.len()).read() == RESULT_START).then_some(())?;
+    let mut value = response.read();
+    value.pop_if(|last| *last == b'}')?;
+    let is_exact = json::whole_in(&value)?.len() == value.len();
+    // SAFETY: `whole_in` has found that all of it is UTF-8.
+    is_exact.then(|| unsafe { String::from_utf8_unchecked(value) })
 }
 
 /// Copies `text` into a buffer from the guest's allocator.
@@ -85,16 +100,16 @@ fn give(text: &str) -> Result<(u32, u32), Halt> {
     Ok((ptr, len))
 }
 
-fn receive(what: &str, ptr: u32, len: u32) -> Result<Vec<u8>, Halt> {
+fn locate(what: &str, ptr: u32, len: u32) -> Result<Span, Halt> {
     let span = Span::signed(ptr, len).map_err(|fault| fault.blame(what))?;
     guest::payload_limit().check(format_args!("{what} is"), span.len())?;
-    Ok(span.read())
+    Ok(span)
 }
 
 #[unsafe(export_name = "embabel#call")]
 extern "C" fn embabel_call(ptr: u32, len: u32) -> u64 {
-    let reply = receive("the gateway request", ptr, len)
-        .and_then(|request| give(&embabel::call_gateway(&request)));
+    let reply = locate("the gateway request", ptr, len)
+        .and_then(|request| give(&embabel::call_gateway(&request.read())));
     guest::resume(reply.map(|(ptr, len)| u64::from(ptr) << 32 | u64::from(len)))
 }
 

@@ -9,13 +9,13 @@ use crate::host::{Answer, Content, Failure, Tool};
 use crate::stdio::with_stdio;
 use crate::{preview1, reset};
 
-pub fn call(tool: &str, args: &str) -> Result<Answer, Failure> {
+pub fn call(tool: &str, args: String) -> Result<Answer, Failure> {
     if !args.starts_with('{') {
         return Err(Failure::Refused(
             "the arguments must be a JSON object".into(),
         ));
     }
-    let (value, blocks) = match converse(|client| client.call(tool, args))? {
+    let (value, blocks) = match converse(|client| client.call(tool, &args))? {
         Reply::Answer { value, blocks } => (value, blocks),
         Reply::Error(message) => return Err(Failure::Error(message)),
         Reply::Tools(_) => unreachable!("a call is not answered with a list"),

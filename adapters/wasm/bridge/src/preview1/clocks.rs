@@ -12,7 +12,7 @@ thread_local! {
 }
 
 /// After a snapshot the host's clock starts again, and the guest's must not go back.
-#[cfg(feature = "reactor")]
+#[cfg(not(feature = "cli"))]
 pub fn carry_clock_over() {
     ELAPSED.set((ELAPSED.get().1, 0));
 }
@@ -40,7 +40,7 @@ impl Clock {
             Clock::Monotonic => {
                 let (before, _) = ELAPSED.get();
                 let now = before.wrapping_add(monotonic_clock::now());
-                if cfg!(feature = "reactor") {
+                if !cfg!(feature = "cli") {
                     ELAPSED.set((before, now));
                 }
                 now

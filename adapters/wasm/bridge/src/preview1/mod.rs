@@ -23,7 +23,7 @@ mod poll;
 mod process;
 
 use crate::guest::{self, Fault, Halt};
-#[cfg(feature = "reactor")]
+#[cfg(not(feature = "cli"))]
 pub use clocks::carry_clock_over;
 pub use descriptors::reset;
 use errno::Errno;

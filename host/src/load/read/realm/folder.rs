@@ -11,8 +11,13 @@ use witling_protocol::bundle::Files;
 use super::error::BadRealm;
 use crate::util::read_limited;
 
+enum Place {
+    Disk(PathBuf),
+    Archive(Files),
+}
+
 pub(super) struct Folder {
-    root: PathBuf,
+    place: Place,
     pub(super) files: Files,
     /// Every path that `has` was asked about, whether or not there was a file.
     pub(super) looked_for: BTreeSet<String>,
@@ -22,26 +27,45 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn open(dir: &Path) -> io::Result<Self> {
-        Ok(Folder {
-            root: dir.canonicalize()?,
+        Ok(Self::at(Place::Disk(dir.canonicalize()?)))
+    }
+
+    pub(super) fn in_memory(files: Files) -> Self {
+        Self::at(Place::Archive(files))
+    }
+
+    fn at(place: Place) -> Self {
+        Folder {
+            place,
             files: Files::new(),
             looked_for: BTreeSet::new(),
             has_failed: false,
-        })
+        }
     }
 
     pub(super) fn has(&mut self, path: &str) -> bool {
         self.looked_for.insert(path.into());
-        self.root.join(path).is_file()
+        match &self.place {
+            Place::Disk(root) => root.join(path).is_file(),
+            Place::Archive(files) => files.contains_key(path),
+        }
     }
 
     pub(super) fn read(&mut self, path: &str, limit: Size) -> Result<&[u8], BadRealm> {
         let failed = |error| BadRealm::File(path.into(), error);
-        let real = self.root.join(path).canonicalize().map_err(failed)?;
-        if !real.starts_with(&self.root) || !real.is_file() {
-            return Err(BadRealm::NotAFile(path.into()));
-        }
-        let bytes = File::open(real).and_then(|file| read_limited(file, limit.bytes()));
+        let bytes = match &self.place {
+            Place::Disk(root) => {
+                let real = root.join(path).canonicalize().map_err(failed)?;
+                if !real.starts_with(root) || !real.is_file() {
+                    return Err(BadRealm::NotAFile(path.into()));
+                }
+                File::open(real).and_then(|file| read_limited(file, limit.bytes()))
+            }
+            Place::Archive(files) => files
+                .get(path)
+                .cloned()
+                .ok_or(io::ErrorKind::NotFound.into()),
+        };
         self.has_failed |= bytes.is_err();
         let bytes = bytes.map_err(failed)?;
         limit.check(format_args!("{path} is"), bytes.len())?;

@@ -20,7 +20,7 @@ use folder::Folder;
 pub(crate) use imports::SourceFile;
 pub(crate) use manifest::{Manifest, any_object};
 
-const DESCRIPTOR: &str = "realm.yml";
+const DESCRIPTOR: &str = bundle::REALM;
 pub(super) const MODULE: &str = "dist/handlers.wasm";
 pub(crate) const MANIFEST: &str = "dist/manifest.json";
 pub(crate) const DEPENDENCIES: &str = "dependencies";
@@ -51,11 +51,24 @@ struct Descriptor {
 }
 
 pub(crate) fn is_at(dir: &Path) -> bool {
-    dir.join(DESCRIPTOR).exists() && !dir.join(bundle::MANIFEST).exists()
+    dir.join(DESCRIPTOR).exists() && !dir.join(bundle::SUBAKO_MANIFEST).exists()
 }
 
 pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
-    let mut folder = Folder::open(dir).map_err(BadRealm::Folder)?;
+    read_from(
+        Folder::open(dir).map_err(BadRealm::Folder)?,
+        dir.join(DEPENDENCIES).is_dir(),
+    )
+}
+
+pub(super) fn read_archive(files: Files) -> Result<(Realm, Payload), BadRealm> {
+    let has_dependencies = files
+        .keys()
+        .any(|path| Path::new(path).starts_with(DEPENDENCIES));
+    read_from(Folder::in_memory(files), has_dependencies)
+}
+
+fn read_from(mut folder: Folder, has_dependencies: bool) -> Result<(Realm, Payload), BadRealm> {
     let Descriptor {
         name, description, ..
     } = descriptor(&folder.text(DESCRIPTOR, MAX_DESCRIPTOR_SIZE)?)?;
@@ -66,8 +79,8 @@ pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
     }
     let payload = match (folder.has(JAVASCRIPT), folder.has(TYPESCRIPT)) {
         (true, true) => return Err(BadRealm::TwoEntries),
-        (true, false) => Payload::JavaScript(imports::gather(&mut folder, JAVASCRIPT)?),
-        (false, true) => Payload::JavaScript(imports::gather(&mut folder, TYPESCRIPT)?),
+        (true, false) => Payload::Handlers(imports::gather(&mut folder, JAVASCRIPT)?),
+        (false, true) => Payload::Handlers(imports::gather(&mut folder, TYPESCRIPT)?),
         (false, false) if folder.has(MODULE) => {
             let module = folder.read(MODULE, Size::new(MAX_MODULE_BYTES))?;
             Payload::Wasm(Bytes::copy_from_slice(module))
@@ -79,7 +92,7 @@ pub(super) fn read(dir: &Path) -> Result<(Realm, Payload), BadRealm> {
             name,
             description,
             manifest,
-            has_dependencies: dir.join(DEPENDENCIES).is_dir(),
+            has_dependencies,
             files: folder.files,
         },
         payload,

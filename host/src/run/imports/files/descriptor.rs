@@ -227,6 +227,8 @@ impl HostDescriptor for FilesView<'_> {
         let mut guard = self.lock_ledger().await?;
         guard.create_dir(&dir, path.as_ref(), Some(&self.context.writes))?;
         self.files.lasting.named(&fd, &dir, &path);
+        let volume = self.volume()?;
+        self.files.partials.created_dir(volume, dir, &path);
         Ok(())
     }
 
@@ -234,6 +236,7 @@ impl HostDescriptor for FilesView<'_> {
         let dir = self.writable_dir(&fd, &path)?;
         self.lock_ledger().await?.remove_dir(&dir, path.as_ref())?;
         self.files.lasting.named(&fd, &dir, &path);
+        self.files.partials.gone(&dir, &path);
         Ok(())
     }
 
@@ -241,7 +244,7 @@ impl HostDescriptor for FilesView<'_> {
         let dir = self.writable_dir(&fd, &path)?;
         self.lock_ledger().await?.remove_file(&dir, path.as_ref())?;
         self.files.lasting.named(&fd, &dir, &path);
-        self.files.partials.gone(&path);
+        self.files.partials.gone(&dir, &path);
         Ok(())
     }
 
@@ -256,7 +259,7 @@ impl HostDescriptor for FilesView<'_> {
         if lasting.beneath(&fd).is_none() {
             lasting.moved_in(&to_fd, &to_dir, to.as_ref());
         }
-        self.files.partials.gone(&from);
+        self.files.partials.gone(&from_dir, &from);
         Ok(())
     }
 

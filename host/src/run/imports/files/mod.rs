@@ -23,8 +23,10 @@ use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtx, WasiFilesystemCtx
 use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
 
 use crate::context::CallContext;
+use crate::run::Program;
 use crate::storage::{DirLock, Storage, Volume};
 use lasting::Lasting;
+pub(in crate::run) use mounts::has_further_mounts;
 use partials::Partials;
 
 type Fd = Resource<Descriptor>;
@@ -43,6 +45,7 @@ pub(crate) struct Files {
     storage: Arc<Storage>,
     /// The stored package whose assets are mounted at `/package`.
     package: Option<Arc<DirLock>>,
+    source: Option<Arc<DirLock>>,
     /// These must be deleted while the volume is still open.
     partials: Partials,
     lasting: Lasting,
@@ -54,12 +57,13 @@ impl Files {
     /// `volume` is that of a named session, which is entered before its guest starts.
     pub(crate) fn new(
         storage: Arc<Storage>,
-        package: Option<Arc<DirLock>>,
+        program: &Program,
         volume: Option<Arc<Volume>>,
     ) -> Self {
         Files {
             storage,
-            package,
+            package: program.assets.clone(),
+            source: program.source.clone(),
             partials: Partials::default(),
             lasting: Lasting::default(),
             volume,

@@ -9,8 +9,11 @@ use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use witling_protocol::bundle;
 
 use super::{Fd, FilesView};
-use crate::policy::Mount;
+use crate::policy::{Grant, Mount};
 use crate::storage::Area;
+
+/// Where a Python package's own folder is. No grant can mount anything under `/package`.
+const SOURCE: &str = "/package/.source";
 
 /// A directory that is open, and the area of the volume that it is, if it is one.
 type Opened = (File, Option<Area>);
@@ -44,8 +47,14 @@ impl FilesView<'_> {
             .skills()
             .iter()
             .map(|(name, dir)| (format!("/skills/{name}"), Mount::Folder(dir.clone())));
+        let source = self
+            .files
+            .source
+            .iter()
+            .map(|stored| (SOURCE.into(), Mount::Folder(stored.path().into())));
         let sources: Vec<_> = areas
             .into_iter()
+            .chain(source)
             .chain(skills)
             .chain(grant.mounts().clone())
             .collect();
@@ -62,6 +71,11 @@ impl FilesView<'_> {
         mounts.sort_by_key(|(path, _)| path != "/");
         Ok(mounts)
     }
+}
+
+/// Whether `open_mounts` gives a module more than `/package` and `/volume/tmp`, which a snapshot has seen.
+pub(in crate::run) fn has_further_mounts(grant: &Grant) -> bool {
+    grant.allows_data() || !grant.skills().is_empty() || !grant.mounts().is_empty()
 }
 
 impl preopens::Host for FilesView<'_> {

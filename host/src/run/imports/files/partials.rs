@@ -1,8 +1,13 @@
-//! Files that must not outlive their call under the name they were created with.
-//! `fetch` downloads to one, and cannot delete it if the call is stopped.
+//! What must not outlive its call, and a guest cannot delete if the call is stopped.
+//!
+//! `fetch` downloads to a partial file. Under WASI, SQLite locks `a.db` by making the folder
+//! `a.db.lock`, which would otherwise shut out every later call.
 
 use std::fs::File;
+use std::io::Read;
 use std::sync::Arc;
+
+use cap_primitives::fs::{OpenOptions, open};
 
 use crate::storage::{LedgerGuard, Volume};
 use crate::util::in_background;
@@ -18,15 +23,39 @@ pub(super) struct Partials {
 
 impl Partials {
     pub(super) fn created(&mut self, volume: Arc<Volume>, dir: Arc<File>, path: &str) {
-        if path.ends_with(ENDING) && self.files.len() < MOST {
+        if path.ends_with(ENDING) {
+            self.add(volume, dir, path);
+        }
+    }
+
+    pub(super) fn created_dir(&mut self, volume: Arc<Volume>, dir: Arc<File>, path: &str) {
+        if path
+            .strip_suffix(".lock")
+            .is_some_and(|locked| is_database(&dir, locked))
+        {
+            self.add(volume, dir, path);
+        }
+    }
+
+    fn add(&mut self, volume: Arc<Volume>, dir: Arc<File>, path: &str) {
+        if self.files.len() < MOST {
             self.volume = Some(volume);
             self.files.push((dir, path.into()));
         }
     }
 
-    pub(super) fn gone(&mut self, path: &str) {
-        self.files.retain(|(_, ours)| ours != path);
+    pub(super) fn gone(&mut self, dir: &Arc<File>, path: &str) {
+        self.files
+            .retain(|ours| !(Arc::ptr_eq(&ours.0, dir) && ours.1 == path));
     }
+}
+
+/// A database is empty until its first transaction ends.
+fn is_database(dir: &File, path: &str) -> bool {
+    let mut start = Vec::new();
+    let file = open(dir, path.as_ref(), OpenOptions::new().read(true));
+    let read = file.and_then(|file| file.take(16).read_to_end(&mut start));
+    read.is_ok() && b"SQLite format 3\0".starts_with(&start)
 }
 
 impl Drop for Partials {
@@ -37,7 +66,10 @@ impl Drop for Partials {
         let files = std::mem::take(&mut self.files);
         let remove = move |mut guard: LedgerGuard| {
             for (dir, path) in files {
-                _ = guard.remove_file(&dir, path.as_ref());
+                _ = match path.ends_with(ENDING) {
+                    true => guard.remove_file(&dir, path.as_ref()),
+                    false => guard.remove_dir(&dir, path.as_ref()),
+                };
             }
         };
         match volume.try_lock_ledger() {

@@ -4,7 +4,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use witling_protocol::origin::Origin;
 
 use crate::context::CallContext;
-use crate::policy::{BadRule, Secret, Unavailable, header_name};
+use crate::net::Clients;
+use crate::policy::{BadRule, CredentialSource, Unavailable, header_name};
 
 /// Why a request's credentials could not be had. This is for the operator.
 #[derive(Debug, thiserror::Error)]
@@ -28,25 +29,56 @@ pub(super) struct Gathered {
 }
 
 /// The grant's headers for `origin`, and then the provider's, which replace them.
-pub(super) async fn gather(origin: &Origin, context: &CallContext) -> Result<Gathered, Missing> {
+pub(super) async fn gather(
+    origin: &Origin,
+    context: &CallContext,
+    clients: &Clients,
+) -> Result<Gathered, Missing> {
     let mut headers = HeaderMap::new();
     let mut replacing = Vec::new();
+    if !context
+        .grant
+        .is_declared(|needs| needs.has_credential(origin))
+    {
+        return Ok(Gathered { headers, replacing });
+    }
     let granted = context.grant.network().credentials.iter();
     for credential in granted.filter(|credential| credential.origin == *origin) {
-        set(&mut headers, credential.name.clone(), &credential.value).await?;
-        replacing.extend(credential.replaces.then(|| credential.name.clone()));
+        let given = match &credential.source {
+            CredentialSource::Header(name, secret) => vec![(
+                name.clone(),
+                secret.reveal_for(context.user_headers()).await?,
+            )],
+            CredentialSource::Service(service) => {
+                let (package, origin) = (
+                    context.package_name.as_deref().unwrap_or_default(),
+                    origin.to_string(),
+                );
+                clients
+                    .credentials(service, context.question(package, &origin))
+                    .await
+                    .map_err(Missing::Provider)?
+            }
+        };
+        for (name, value) in given {
+            replacing.extend(credential.replaces.then(|| name.clone()));
+            set(&mut headers, name, value)?;
+        }
     }
     if let Some(provider) = &context.credentials {
         let provided = provider(origin.to_string(), context).await;
         for (name, secret) in provided.map_err(Missing::Provider)? {
-            set(&mut headers, header_name(&name)?, &secret).await?;
+            set(
+                &mut headers,
+                header_name(&name)?,
+                secret.reveal_for(context.user_headers()).await?,
+            )?;
         }
     }
     Ok(Gathered { headers, replacing })
 }
 
-async fn set(headers: &mut HeaderMap, name: HeaderName, secret: &Secret) -> Result<(), Missing> {
-    let text = secret.reveal().await?;
+fn set(headers: &mut HeaderMap, name: HeaderName, text: String) -> Result<(), Missing> {
     if text.is_empty() {
         return Err(Missing::Empty(name));
     }

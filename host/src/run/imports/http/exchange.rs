@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
+use http_body_util::{Either, Full};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep};
@@ -17,6 +18,9 @@ use witling_protocol::origin::Origin;
 use crate::context::CallContext;
 use crate::net::root_cause;
 use crate::types::{Event, Level};
+
+/// A body from the network, or a canned one.
+pub(super) type Received = Either<Incoming, Full<Bytes>>;
 
 type Polled = Poll<Option<Result<Frame<Bytes>, Error>>>;
 
@@ -75,6 +79,7 @@ impl Drop for Exchange {
         let abandoned = self.status.is_none().then_some("the guest stopped waiting");
         trace(&Event::Request {
             depth: self.context.depth,
+            within: self.context.within,
             method: self.method.as_str(),
             origin: &self.origin,
             status: self.status,
@@ -133,7 +138,7 @@ impl Body for Upload {
 
 /// The body of a response.
 pub(super) struct Download {
-    body: Incoming,
+    body: Received,
     /// None once the body has ended, even if the guest keeps its handle.
     exchange: Option<Exchange>,
     between_bytes: Option<Duration>,
@@ -141,7 +146,7 @@ pub(super) struct Download {
 }
 
 impl Download {
-    pub(super) fn new(body: Incoming, exchange: Exchange, between_bytes: Option<Duration>) -> Self {
+    pub(super) fn new(body: Received, exchange: Exchange, between_bytes: Option<Duration>) -> Self {
         Download {
             body,
             exchange: Some(exchange),
@@ -172,7 +177,7 @@ impl Body for Download {
                 Poll::Ready(Some(Ok(frame)))
             }
             Poll::Ready(Some(Err(error))) => self.fail(
-                root_cause(&error).to_string(),
+                root_cause(&*error).to_string(),
                 Error::HttpResponseIncomplete,
             ),
             Poll::Ready(None) => {

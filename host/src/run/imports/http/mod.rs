@@ -22,12 +22,12 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use witling_protocol::origin::Origin;
 
-use crate::context::CallContext;
+use crate::context::{CallContext, Canned};
 use crate::net::{Clients, Reach};
 use crate::policy::address::is_allowed;
 use crate::types::Reservation;
 use credentials::Gathered;
-use exchange::{Download, Exchange, Upload};
+use exchange::{Download, Exchange, Received, Upload};
 use failure::{Failure, classify, reserved};
 
 /// More than this fail at once. If they waited, it would be for their own guest.
@@ -189,7 +189,7 @@ async fn send(
     share: Share,
     connect_timeout: Option<Duration>,
     exchange: &mut Exchange,
-) -> Result<Response<hyper::body::Incoming>, Failure> {
+) -> Result<Response<Received>, Failure> {
     let context = exchange.context().clone();
     // A tunnel would pass every later check, and an echo would show the credentials.
     let refused = [Method::CONNECT.as_str(), Method::TRACE.as_str(), "TRACK"];
@@ -201,6 +201,13 @@ async fn send(
             Error::HttpRequestMethodInvalid,
             "that method is never allowed".into(),
         ));
+    }
+    if !context.grant.is_declared(|needs| needs.has_host(origin)) {
+        let why = "it is not among the hosts in the package's `needs`";
+        return Err(Failure(Error::HttpRequestDenied, why.into()));
+    }
+    if let Some(canned) = &context.canned {
+        return answer_from(canned, request, origin).await;
     }
     let exceptions = context.grant.network().admit(origin).ok_or_else(|| {
         let pattern = origin.pattern();
@@ -217,7 +224,7 @@ async fn send(
         return Err(reserved(address));
     }
 
-    let gathered = credentials::gather(origin, &context).await;
+    let gathered = credentials::gather(origin, &context, clients).await;
     let Gathered { headers, replacing } = gathered.map_err(|why| {
         let told = format!("credential-unavailable: the credential for {origin} is not available");
         Failure(
@@ -261,5 +268,26 @@ async fn send(
     let sent = clients
         .send(request.map(BodyExt::boxed_unsync), reach)
         .await;
-    sent.map_err(|error| classify(&*error).with_advice(clients))
+    let response = sent.map_err(|error| classify(&*error).with_advice(clients))?;
+    Ok(response.map(Received::Left))
+}
+
+async fn answer_from(
+    canned: &Canned,
+    mut request: Request<Upload>,
+    origin: &Origin,
+) -> Result<Response<Received>, Failure> {
+    while let Some(Ok(_)) = request.body_mut().frame().await {}
+    let url = format!(
+        "{origin}{}",
+        request
+            .uri()
+            .path_and_query()
+            .map_or("/", |path| path.as_str())
+    );
+    let response = canned.take(request.method(), &url).ok_or_else(|| {
+        let why = format!("no canned response is for {} {url:.500}", request.method());
+        Failure(Error::ConnectionRefused, why)
+    })?;
+    Ok(response.map(|body| Received::Right(body.into())))
 }

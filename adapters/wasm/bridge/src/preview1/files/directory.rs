@@ -5,6 +5,15 @@ use crate::guest::Span;
 use crate::preview1::{Errno, Record, Result, convert, store_size};
 
 fn with_mount(fd: u32, f: impl FnOnce(&str) -> Result) -> Result {
+    // The host uses a snapshot only for a call that has just these mounts.
+    #[cfg(feature = "pausing")]
+    if crate::pausing::is_early() {
+        return match fd {
+            3 => f("/package"),
+            4 => f("/volume/tmp"),
+            _ => Err(Errno::Badf.into()),
+        };
+    }
     with(fd, Errno::Badf, |file| {
         f(file.mount.as_ref().ok_or(Errno::Badf)?)
     })

@@ -1,0 +1,101 @@
+//! The Python that witling embeds.
+
+/// What componentize-py builds the interpreter from, by the names that it expects.
+pub const INTERPRETER: [(&str, &str); 3] = [
+    (
+        "interpreter.py",
+        include_str!("../../python/interpreter/interpreter.py"),
+    ),
+    (
+        "wit/interpreter.wit",
+        include_str!("../../python/interpreter/interpreter.wit"),
+    ),
+    (
+        "requirements.txt",
+        include_str!("../../python/interpreter/requirements.txt"),
+    ),
+];
+
+/// What the interpreter is given when it first runs. It starts with the first.
+pub const RUNTIME: &[(&str, &str)] = &[
+    (
+        "_witling/start.py",
+        include_str!("../../python/_witling/start.py"),
+    ),
+    (
+        "_witling/__init__.py",
+        include_str!("../../python/_witling/__init__.py"),
+    ),
+    (
+        "_witling/adapt.py",
+        include_str!("../../python/_witling/adapt.py"),
+    ),
+    (
+        "_witling/exchange.py",
+        include_str!("../../python/_witling/exchange.py"),
+    ),
+    (
+        "_witling/failures.py",
+        include_str!("../../python/_witling/failures.py"),
+    ),
+    (
+        "_witling/fresh.py",
+        include_str!("../../python/_witling/fresh.py"),
+    ),
+    (
+        "_witling/importer.py",
+        include_str!("../../python/_witling/importer.py"),
+    ),
+    (
+        "_witling/loop.py",
+        include_str!("../../python/_witling/loop.py"),
+    ),
+    (
+        "_witling/main.py",
+        include_str!("../../python/_witling/main.py"),
+    ),
+    (
+        "_witling/program.py",
+        include_str!("../../python/_witling/program.py"),
+    ),
+    (
+        "witling/__init__.py",
+        include_str!("../../python/witling/__init__.py"),
+    ),
+    (
+        "witling/_answer.py",
+        include_str!("../../python/witling/_answer.py"),
+    ),
+    (
+        "witling/_clients.py",
+        include_str!("../../python/witling/_clients.py"),
+    ),
+    (
+        "witling/_docstrings.py",
+        include_str!("../../python/witling/_docstrings.py"),
+    ),
+    (
+        "witling/_gateway.py",
+        include_str!("../../python/witling/_gateway.py"),
+    ),
+    (
+        "witling/_hints.py",
+        include_str!("../../python/witling/_hints.py"),
+    ),
+    (
+        "witling/_http.py",
+        include_str!("../../python/witling/_http.py"),
+    ),
+    (
+        "witling/_shapes.py",
+        include_str!("../../python/witling/_shapes.py"),
+    ),
+    (
+        "witling/_steps.py",
+        include_str!("../../python/witling/_steps.py"),
+    ),
+    (
+        "witling/_tool.py",
+        include_str!("../../python/witling/_tool.py"),
+    ),
+];

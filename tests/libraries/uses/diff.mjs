@@ -1,0 +1,5 @@
+import { createPatch } from "diff";
+
+export function run() {
+  return createPatch("f", "a\nb\nc\n", "a\nB\nc\n");
+}
