@@ -143,7 +143,7 @@ impl Adapter {
                 .map_or(DEFAULT_PAYLOAD, |bytes| Size::new(bytes as usize)),
             is_hosted: matches!(self.mode, Mode::Hosted { .. }),
         };
-        let links = fuse::link(&guest, &bridge.module).map_err(mismatch)?;
+        let links = fuse::link(&guest, &bridge).map_err(mismatch)?;
         let pauses = self.mode == (Mode::Hosted { snapshot: true })
             && matches!(abi, Abi::Command | Abi::CommandVerb | Abi::Subako);
         let pausing = pauses

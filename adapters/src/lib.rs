@@ -56,6 +56,9 @@ pub const LIMITS: &str = "witling:internal/limits";
 pub const STARTUP: &str = "witling:internal/startup";
 #[doc(hidden)]
 pub const FRAMES: &str = "witling:internal/frames";
+/// The interface of `bridge.wit`, which a host serves.
+#[doc(hidden)]
+pub const ENDING: &str = "witling:bridge/ending";
 
 /// A tool as a catalog lists it. The schemas are JSON.
 #[doc(hidden)]

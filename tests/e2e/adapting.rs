@@ -3,10 +3,11 @@
 use std::fs;
 
 use witling::{Abi, Source};
+use witling_adapters::{Adapter, Mode};
 
 use crate::support::bare::Bare;
 use crate::support::cli::Cli;
-use crate::support::wat::{NULL, module, reactor};
+use crate::support::wat::{NULL, NULL_FRAME, command, module, reactor};
 use crate::support::*;
 
 fn stands_alone(name: &str) {
@@ -80,6 +81,58 @@ async fn an_adapted_component_runs_here_as_a_native_one() {
     let package = load(Source::bytes("adapted", component)).await;
     assert_eq!(package.abi(), Abi::Native);
     assert_eq!(package.call("t.echo", "1").await.text(), "1");
+}
+
+#[tokio::test]
+async fn a_module_stops_in_the_same_way_with_an_exception_as_without() {
+    let exit = |code| format!("(call $exit (i32.const {code}))");
+    let caught = format!("(block (try_table (catch_all 0) {}))", exit(0));
+    let fault = "(call $log (i32.const 1) (i32.const -16) (i32.const 64))";
+    for (source, status) in [
+        (
+            command("", &format!("{NULL_FRAME} {} unreachable", exit(0))),
+            "ok",
+        ),
+        (
+            command("", &format!("{NULL_FRAME} {caught} unreachable")),
+            "ok",
+        ),
+        (command("", &format!("{NULL_FRAME} {}", exit(3))), "crash"),
+        (command("", &NULL_FRAME.repeat(2)), "crash"),
+        (
+            command("", &format!("(call $print `a`) {}", exit(3))).abi(Abi::Cli),
+            "ok",
+        ),
+        (
+            reactor("", &format!("(call $print `a`) {} {NULL}", exit(0))),
+            "crash",
+        ),
+        (reactor("", &format!("{fault} {NULL}")), "crash"),
+    ] {
+        let adapted = Source::bytes("adapted", source.adapt().unwrap());
+        let hosted = load(source).await.call("run", "{}").await;
+        let adapted = load(adapted).await.call("run", "{}").await;
+        assert_eq!(hosted.outcome.status(), status, "{hosted:?}");
+        assert_eq!(hosted.outcome, adapted.outcome);
+        assert_eq!(hosted.log_lines(), adapted.log_lines());
+    }
+}
+
+#[test]
+fn only_a_component_that_stands_alone_throws() {
+    let module = fs::read(guest_path("command-c")).unwrap();
+    for (mode, stands_alone) in [
+        (Mode::OneCall, true),
+        (Mode::Hosted { snapshot: false }, false),
+    ] {
+        let text =
+            wasmprinter::print_bytes(Adapter::new().mode(mode).adapt(&module).unwrap()).unwrap();
+        assert_eq!(
+            text.lines().any(|line| line.trim().starts_with("throw ")),
+            stands_alone
+        );
+        assert_eq!(text.contains("witling:bridge/ending"), !stands_alone);
+    }
 }
 
 #[test]

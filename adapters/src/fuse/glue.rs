@@ -86,13 +86,15 @@ impl GlueWriter<'_> {
     /// Ends `function` with the body for the guest's import `index`.
     pub(super) fn thunk(&self, index: u32, mut function: Function) -> Function {
         let target = self.links.targets[index as usize];
-        forward(&mut function.instructions(), self.guest.signature(index))
-            .call(self.layout.bridge_function(target))
-            .global_get(self.layout.halted)
-            .if_(BlockType::Empty)
-            .throw(self.layout.halt_tag)
-            .end()
-            .end();
+        let sink = &mut function.instructions();
+        forward(sink, self.guest.signature(index)).call(self.layout.bridge_function(target));
+        if !self.bridge.is_hosted {
+            sink.global_get(self.layout.halted)
+                .if_(BlockType::Empty)
+                .throw(self.layout.halt_tag)
+                .end();
+        }
+        sink.end();
         function
     }
 }

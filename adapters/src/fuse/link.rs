@@ -77,9 +77,9 @@ impl Glue {
 }
 
 /// On failure, says everything that is wrong with the guest.
-pub(crate) fn link(guest: &Module<'_>, bridge: &Module<'_>) -> Result<Links, String> {
+pub(crate) fn link(guest: &Module<'_>, bridge: &Bridge<'_>) -> Result<Links, String> {
     let mut problems = Vec::new();
-    let providers = (0..).zip(&bridge.imports);
+    let providers = (0..).zip(&bridge.module.imports);
     let providers = providers
         .map(|(index, import)| provider(guest, bridge, index, import))
         .filter_map(|provider| provider.map_err(|problem| problems.push(problem)).ok())
@@ -88,7 +88,7 @@ pub(crate) fn link(guest: &Module<'_>, bridge: &Module<'_>) -> Result<Links, Str
     let targets = guest
         .imports
         .iter()
-        .map(|import| target(guest, import, bridge))
+        .map(|import| target(guest, import, &bridge.module))
         .filter_map(|target| target.map_err(|problem| problems.push(problem)).ok())
         .collect();
 
@@ -119,19 +119,22 @@ fn is_for_host(export: &Export<'_>) -> bool {
 
 fn provider(
     guest: &Module<'_>,
-    bridge: &Module<'_>,
+    bridge: &Bridge<'_>,
     index: u32,
     import: &Import<'_>,
 ) -> Result<Provider, String> {
-    let (name, expected) = (import.name, bridge.signature(index));
+    let (name, expected) = (import.name, bridge.module.signature(index));
+    let call_back_if = |is_wanted: bool| {
+        let target = bridge.module.export(name).filter(|_| is_wanted);
+        Glue::CallBack(target.map(|export| export.index))
+    };
     let glue = match (import.module, guest.export(name)) {
         ("glue", _) if name == "start" => Glue::Enter(guest.start),
         ("glue", _) => Glue::named(name),
         ("if-guest-writes", _) => {
-            let writes = guest.imports.iter().any(|import| import.name == "fd_write");
-            let target = bridge.export(name).filter(|_| writes);
-            Glue::CallBack(target.map(|export| export.index))
+            call_back_if(guest.imports.iter().any(|import| import.name == "fd_write"))
         }
+        ("if-hosted", _) => call_back_if(bridge.is_hosted),
         ("guest-optional", None) => Glue::Enter(None),
         ("guest", None) if name == "_start" => {
             return Err("it exports neither `_start` nor, as a reactor, `embabel_dispatch`".into());

@@ -35,6 +35,8 @@
 //! a tag that the guest cannot name; the glue around the entry point catches it.
 //! No bridge frame is ever unwound, and [`body`] makes the guest's own
 //! `catch_all` handlers pass the tag on.
+//!
+//! In witling's own host the bridge ends the call itself, so a thunk has nothing to throw.
 
 mod body;
 mod data;

@@ -55,9 +55,13 @@ pub(super) struct CountedReply {
 }
 
 impl CountedReply {
-    fn new(reply: Plain) -> Result<Self> {
-        let memory = ANSWERING.with(|context| context.reserve(values::size(&reply)))?;
+    pub(super) fn new(reply: Plain, context: &CallContext) -> Result<Self> {
+        let memory = context.reserve(values::size(&reply))?;
         Ok(CountedReply { reply, memory })
+    }
+
+    fn lifted(reply: Plain) -> Result<Self> {
+        ANSWERING.with(|context| Self::new(reply, context))
     }
 }
 
@@ -87,7 +91,7 @@ unsafe impl Lift for CountedReply {
         ty: InterfaceType,
         src: &Self::Lower,
     ) -> Result<Self> {
-        Self::new(Plain::linear_lift_from_flat(cx, ty, src)?)
+        Self::lifted(Plain::linear_lift_from_flat(cx, ty, src)?)
     }
 
     fn linear_lift_from_memory(
@@ -95,6 +99,6 @@ unsafe impl Lift for CountedReply {
         ty: InterfaceType,
         bytes: &[u8],
     ) -> Result<Self> {
-        Self::new(Plain::linear_lift_from_memory(cx, ty, bytes)?)
+        Self::lifted(Plain::linear_lift_from_memory(cx, ty, bytes)?)
     }
 }

@@ -8,9 +8,10 @@ use wasmtime::error::Context;
 use wasmtime::{Store, UpdateDeadline};
 use witling_protocol::DEFAULT_PAYLOAD;
 
-use super::bindings::Reply;
+use super::bindings::{Reply, wit};
 use super::command::Command;
 use super::copies::{self, ANSWERING, CountedReply};
+use super::imports::ending::Ending;
 use super::imports::files::Files;
 use super::reflect::Function;
 use super::state::State;
@@ -114,8 +115,13 @@ impl<'a> Instance<'a> {
         };
         let context = self.context().clone();
         let invoked = self.invoke(export, (tool, args.as_str()));
-        let invoked = ANSWERING.scope(context, invoked).await;
-        let (CountedReply { reply, memory },) = invoked.map_err(|error| self.crash(error))?;
+        let replied = match ANSWERING.scope(context, invoked).await {
+            Ok((reply,)) => Ok(reply),
+            Err(error) => {
+                Ending::of_call(error).and_then(|reply| CountedReply::new(reply, self.context()))
+            }
+        };
+        let CountedReply { reply, memory } = replied.map_err(|error| self.crash(error))?;
         let context = &self.store.data().context;
         let limit = context.limits.payload;
         let answer = reply.map_err(|failure| values::failure(failure, limit))?;
@@ -136,7 +142,8 @@ impl<'a> Instance<'a> {
         export: ComponentExportIndex,
     ) -> Result<Vec<Tool>, Outcome> {
         let limit = self.context().limits.payload;
-        Ok(values::tools(self.run(export, ()).await?, limit)?)
+        let tools = self.run_or(export, (), Ending::of_listing).await?;
+        Ok(values::tools(tools, limit)?)
     }
 
     /// Calls one export, until the deadline. A later `run` finds the guest as this one left it.
@@ -149,11 +156,26 @@ impl<'a> Instance<'a> {
         P: ComponentNamedList + Lower + Send + Sync,
         Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
     {
+        self.run_or(export, params, Err).await
+    }
+
+    /// The same, where `recover` may find a reply in an error.
+    async fn run_or<P, T>(
+        &mut self,
+        export: ComponentExportIndex,
+        params: P,
+        recover: fn(wasmtime::Error) -> wasmtime::Result<Result<T, wit::Failure>>,
+    ) -> Result<T, Outcome>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        Reply<T>: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
         let deadline = self.context().deadline;
         let limit = self.context().limits.payload;
         let invoked = async {
-            let invoked = self.invoke(export, params).await;
-            let (reply,): Reply<T> = invoked.map_err(|error| self.crash(error))?;
+            let invoked = self.invoke::<P, Reply<T>>(export, params).await;
+            let reply = invoked.map(|(reply,)| reply).or_else(recover);
+            let reply = reply.map_err(|error| self.crash(error))?;
             reply.map_err(|failure| values::failure(failure, limit))
         };
         let result = deadline.bound(invoked).await;

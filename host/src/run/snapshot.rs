@@ -13,6 +13,7 @@ use wasmtime_wizer::{ComponentInstanceState, Wizer};
 use witling_adapters::{FRAMES, STARTUP};
 use witling_protocol::Size;
 
+use super::imports::ending::Ending;
 use super::memory::Refusal;
 use super::state::State;
 use super::{Instance, crash};
@@ -53,8 +54,9 @@ impl Instance<'_> {
             else {
                 bail!("its start-up takes more than {} s", cpu_time.as_secs());
             };
+            let has_exited = started.as_ref().is_err_and(|error| error.is::<Ending>());
             ensure!(
-                started?,
+                !has_exited && started?,
                 "its start-up exited or threw, or ended at a place whose stack cannot be saved"
             );
             let component = make(reader.frames().await?).await?;

@@ -13,7 +13,7 @@ use super::imports::gateway::GatewayImport;
 use super::imports::http::{Egress, fields};
 use super::imports::poll::BoundedPoll;
 use super::imports::scripts::Scripts;
-use super::imports::{calls, config, files, gateway, log, poll, scripts, wasi};
+use super::imports::{calls, config, ending, files, gateway, log, poll, scripts, wasi};
 use super::memory::Limiter;
 use crate::context::CallContext;
 use crate::net::Clients;
@@ -88,6 +88,7 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     gateway::add_to_linker(&mut linker, |state| &mut state.gateway)?;
     calls::add_to_linker(&mut linker, |state| (&mut state.gateway, &mut state.table))?;
     log::add_to_linker(&mut linker, |state| &state.context)?;
+    ending::add_to_linker(&mut linker)?;
     scripts::add_to_linker(&mut linker, |state| {
         (state.scripts.as_deref_mut(), &mut state.gateway)
     })?;

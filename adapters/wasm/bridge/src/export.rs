@@ -30,6 +30,12 @@ impl catalog::Guest for Bridge {
     }
 }
 
+/// Does what the running export would have done when the guest had stopped.
+#[unsafe(no_mangle)]
+extern "C" fn end_call() {
+    host::end(&abi::after_halt(guest::take_halt()));
+}
+
 /// The host calls this before `call`, and only if the limit is not the default. An import
 /// for asking would cost every instance more than this costs those few.
 #[unsafe(export_name = "witling:internal/limits#set-payload")]

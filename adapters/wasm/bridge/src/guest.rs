@@ -4,6 +4,9 @@
 //! To stop the guest, an import records a [`Halt`] and returns. The fuser's glue
 //! then throws, and catches around the entry point, so only the guest's frames
 //! unwind and the bridge lives to give its answer.
+//!
+//! In witling's own host the import does not return. It gives the host the answer from where it is,
+//! because an instance that can throw needs a heap for exceptions, and that is costly to set up.
 
 use std::cell::Cell;
 use std::fmt;
@@ -39,10 +42,27 @@ unsafe extern "C" {
     fn copy_settings(to: *mut u8);
 }
 
+#[link(wasm_import_module = "if-hosted")]
+unsafe extern "C" {
+    #[link_name = "end_call"]
+    safe fn end_call_if_hosted();
+}
+
 /// Why the guest is being stopped.
 pub enum Halt {
     Exit(u32),
     Crash(CrashKind, String),
+}
+
+#[cfg(not(feature = "reactor"))]
+impl Halt {
+    /// To a command, exiting is an ordinary end.
+    pub fn exit_code(self) -> Result<u32, Halt> {
+        match self {
+            Halt::Exit(code) => Ok(code),
+            crash => Err(crash),
+        }
+    }
 }
 
 impl From<Violation> for Halt {
@@ -102,10 +122,15 @@ pub fn enter<T>(entry_point: impl FnOnce() -> T) -> Result<T, Halt> {
     if halted() == 0 {
         return Ok(result);
     }
-    Err(HALT.take().unwrap_or_else(|| {
+    Err(take_halt())
+}
+
+/// Says why the guest has stopped short.
+pub fn take_halt() -> Halt {
+    HALT.take().unwrap_or_else(|| {
         let message = "the module threw an exception and did not catch it";
         Halt::Crash(CrashKind::Abort, message.into())
-    }))
+    })
 }
 
 /// Turns an import's result into its return value. After an error the guest
@@ -113,6 +138,7 @@ pub fn enter<T>(entry_point: impl FnOnce() -> T) -> Result<T, Halt> {
 pub fn resume<T: Default>(result: Result<T, Halt>) -> T {
     result.unwrap_or_else(|reason| {
         HALT.set(Some(reason));
+        end_call_if_hosted();
         set_halted(1);
         T::default()
     })
@@ -149,11 +175,7 @@ pub fn run_command() -> Result<u32, Halt> {
     } else {
         run_start_section().and_then(|()| enter(|| _start()))
     };
-    match ended {
-        Ok(()) => Ok(0),
-        Err(Halt::Exit(code)) => Ok(code),
-        Err(crash) => Err(crash),
-    }
+    ended.map_or_else(Halt::exit_code, |()| Ok(0))
 }
 
 /// Puts the guest back in its initial state, if it was fused to allow that.

@@ -3,11 +3,13 @@
 use witling_protocol::MAX_LOG;
 
 wit_bindgen::generate!({
-    path: "../../wit",
-    world: "tools",
+    path: ["../../wit", "bridge.wit"],
+    world: "witling:bridge/bridge",
+    generate_all,
     default_bindings_module: "crate::host",
 });
 
+pub use witling::bridge::ending::{Outcome, end};
 #[cfg(feature = "embabel")]
 pub use witling::tool::dispatch as gateway;
 #[cfg(feature = "subako")]
@@ -20,4 +22,10 @@ pub fn log(level: Level, text: &[u8]) {
     // One byte too many tells the host that something was dropped.
     let text = &text[..text.len().min(MAX_LOG.bytes() + 1)];
     witling::tool::log::log(level, &String::from_utf8_lossy(text));
+}
+
+impl From<Result<Answer, Failure>> for Outcome {
+    fn from(reply: Result<Answer, Failure>) -> Self {
+        reply.map_or_else(Outcome::Failure, Outcome::Answer)
+    }
 }

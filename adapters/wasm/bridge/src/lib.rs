@@ -9,7 +9,8 @@
 //! - The imports from `guest`, `guest-optional` and `glue` are filled in by the
 //!   fuser; see [`guest`].
 //! - An import from `if-guest-writes` is our own export of that name if the guest
-//!   imports `fd_write`, and otherwise does nothing.
+//!   imports `fd_write`, and otherwise does nothing. One from `if-hosted` is the same, if the caller is
+//!   witling's own host.
 //!
 //! Each module uses only those that come before it here:
 //!

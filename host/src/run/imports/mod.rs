@@ -6,6 +6,7 @@
 
 pub(super) mod calls;
 pub(super) mod config;
+pub(super) mod ending;
 pub(super) mod files;
 pub(super) mod gateway;
 pub(super) mod http;

@@ -2,9 +2,10 @@
 
 use witling_protocol::cli;
 
-use crate::host::{Answer, Failure, Tool};
+use crate::guest::{self, Halt};
+use crate::host::{Answer, Failure, Outcome, Tool};
+use crate::preview1;
 use crate::stdio::with_stdio;
-use crate::{guest, preview1};
 
 pub fn tools() -> Result<Vec<Tool>, Failure> {
     Ok(vec![Tool {
@@ -21,7 +22,15 @@ pub fn call(tool: &str, args: String) -> Result<Answer, Failure> {
     // The settings are the package's name.
     preview1::set_args([guest::settings()].into_iter().chain(args));
     with_stdio(|stdio| stdio.stdin = stdin.into());
-    let code = guest::run_command()?;
+    answer(guest::run_command())
+}
+
+pub fn after_halt(halt: Halt) -> Outcome {
+    answer(halt.exit_code()).into()
+}
+
+fn answer(exit_code: Result<u32, Halt>) -> Result<Answer, Failure> {
+    let code = exit_code?;
     Ok(Answer {
         value: with_stdio(|stdio| cli::answer(&stdio.stdout, code)),
         content: Vec::new(),

@@ -1,5 +1,7 @@
-//! The calling conventions. Each has the same two functions, `call` and `tools`, and a
-//! build has one of them.
+//! The calling conventions. A build has one of them.
+//!
+//! Each has the same three functions. `call` and `tools` serve the exports, and `after_halt` gives what
+//! the running one of those would return if the guest stopped now.
 
 mod assemblyscript;
 #[cfg(feature = "cli")]
@@ -14,10 +16,10 @@ mod subako;
 mod subako_http;
 
 #[cfg(feature = "cli")]
-pub use cli::{call, tools};
+pub use cli::{after_halt, call, tools};
 #[cfg(feature = "command")]
-pub use command::{call, tools};
+pub use command::{after_halt, call, tools};
 #[cfg(feature = "reactor")]
-pub use reactor::{call, tools};
+pub use reactor::{after_halt, call, tools};
 #[cfg(feature = "subako")]
-pub use subako::{call, tools};
+pub use subako::{after_halt, call, tools};

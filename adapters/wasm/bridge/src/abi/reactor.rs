@@ -8,7 +8,7 @@ use witling_protocol::request::function_name;
 use witling_protocol::{MAX_LOG, json};
 
 use crate::guest::{self, Halt, Span};
-use crate::host::{self, Answer, Failure, Level};
+use crate::host::{self, Answer, Failure, Level, Outcome};
 use crate::stdio::with_stdio;
 use crate::{embabel, preview1};
 
@@ -41,6 +41,11 @@ pub fn call(tool: &str, args: String) -> Result<Answer, Failure> {
     let response = dispatch(&function_name(tool), args);
     flush_log();
     embabel::answer(response?)
+}
+
+pub fn after_halt(halt: Halt) -> Outcome {
+    flush_log();
+    Outcome::Failure(halt.into())
 }
 
 fn start_up() -> Result<(), Halt> {
