@@ -88,6 +88,21 @@ impl Server {
         Ok(TICK * (fields[11].parse::<u32>()? + fields[12].parse::<u32>()?))
     }
 
+    /// The bytes that it has resident. Its files in memory count whole, whether or not they are mapped.
+    pub(crate) fn memory(&self) -> Result<u64> {
+        let mut bytes = (self.status("VmRSS")? - self.status("RssShmem")?) << 10;
+        for file in fs::read_dir(format!("/proc/{}/fd", self.process.id()))? {
+            let path = file?.path();
+            if path
+                .read_link()
+                .is_ok_and(|name| name.to_string_lossy().starts_with("/memfd:"))
+            {
+                bytes += path.metadata()?.len();
+            }
+        }
+        Ok(bytes)
+    }
+
     /// A figure from the process's status, such as `VmHWM` in KiB.
     pub(crate) fn status(&self, name: &str) -> Result<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;

@@ -21,6 +21,10 @@ pub(crate) use turns::Turns;
 /// The most of a memory that stays resident after its call.
 const MAX_KEPT: u64 = 4 << 20;
 
+/// How many idle memories stay mapped, each for the package that last used it. The pool divides them
+/// between the cores, and a call that finds none has to fault all of its pages in.
+const WARM_SLOTS: u32 = 256;
+
 /// Starts an engine whose pool holds `units` of [`Weight`], or one with no pool
 /// if the address space has no room for that. `memory` is what all calls may hold, if that is known.
 pub(crate) fn start(units: u32, memory: Option<u64>) -> wasmtime::Result<Engine> {
@@ -69,6 +73,7 @@ fn pool(units: u32, kept: usize) -> PoolingAllocationConfig {
         .total_memories(slots)
         .total_tables(slots)
         .total_core_instances(u32::MAX)
+        .max_unused_warm_slots(WARM_SLOTS)
         // `Weight` limits these, in the same words with or without a pool.
         .max_memories_per_module(slots)
         .max_tables_per_module(slots)

@@ -10,9 +10,10 @@ use super::footprint::Footprint;
 use super::prepare::Prepared;
 use super::read::realm;
 use crate::policy::Ceiling;
-use crate::run::{Contract, Exports, Program, Runtime};
+use crate::run::{Contract, Exports, Heap, Program, Runtime};
 use crate::storage::{DirLock, Version};
 use crate::types::{Error, Limits, Tool};
+use crate::util::Shared;
 
 /// The result of loading: a program, and what is known about its package.
 pub(crate) struct Loaded {
@@ -30,6 +31,7 @@ pub(crate) struct Loaded {
     /// The limits under which the guest lists its tools.
     pub(super) limits: Limits,
     _compiled: Compiled,
+    _heap: Option<Shared<Heap>>,
     _footprint: Arc<Footprint>,
 }
 
@@ -90,6 +92,7 @@ impl Loaded {
             tools: OnceCell::new_with(tools.map(Arc::from)),
             limits: source.limits,
             _compiled: compiled,
+            _heap: prepared.built().map(|built| built.heap.clone()),
             _footprint: source.footprint(),
         })
     }

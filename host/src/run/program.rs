@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
+use wasmtime::bail;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
     Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower,
 };
 use wasmtime::error::Context;
-use wasmtime::{Module, bail};
-use witling_adapters::snapshot::{self, Snapshot};
+use witling_adapters::snapshot;
 
 use super::bindings::{Reply, wit};
 use super::imports::files::has_further_mounts;
 use super::reflect::Functions;
 use super::state::State;
-use super::{Contract, Runners, Runtime, command};
+use super::{Contract, Heap, Runners, Runtime, command};
 use crate::engine::Weight;
 use crate::policy::Grant;
 use crate::storage::DirLock;
@@ -44,27 +44,6 @@ pub(crate) struct Program {
     pub(crate) runners: Option<Arc<Runners>>,
     /// The same module with no snapshot, if the snapshot has seen the usual mounts and environment.
     pub(crate) cold: Option<Box<Program>>,
-}
-
-/// The module from which an interpreter imports its memory.
-#[derive(Clone)]
-pub(crate) struct Heap {
-    module: Module,
-    weight: Weight,
-}
-
-impl Heap {
-    /// `weight` is that of the interpreter that the snapshot is of. This blocks.
-    pub(crate) fn new(
-        runtime: &Runtime,
-        snapshot: &Snapshot,
-        weight: Weight,
-    ) -> wasmtime::Result<Self> {
-        // The module has data and no code, so this compiles nothing.
-        let module = Module::from_binary(runtime.engine(), &snapshot.heap())?;
-        module.initialize_copy_on_write_image()?;
-        Ok(Heap { module, weight })
-    }
 }
 
 /// How a program's tools are called.

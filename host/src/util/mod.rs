@@ -5,6 +5,7 @@ pub(crate) mod json;
 mod lanes;
 #[cfg(feature = "upstream")]
 pub(crate) mod lines;
+mod memo;
 pub(crate) mod schema;
 mod threads;
 mod weak_map;
@@ -15,6 +16,7 @@ use std::time::SystemTime;
 
 pub(crate) use home::expand_home;
 pub(crate) use lanes::{Lane, Lanes, Offloaded};
+pub(crate) use memo::{Memo, Shared};
 pub(crate) use threads::{detached, in_background, lock, unblock, unblock_with};
 pub(crate) use weak_map::WeakMap;
 

@@ -18,6 +18,13 @@ use crate::measure::{p99, wanted};
 use crate::server::{Server, call, message, witling};
 use crate::{guest_path, python_dir, repository};
 
+const ROWS: [&str; 5] = [
+    "rivals: witling, TypeScript",
+    "rivals: witling, Python",
+    "rivals: TypeScript SDK",
+    "rivals: Python SDK",
+    "rivals: wasmtime serve, one tool",
+];
 const TOOLS: u32 = 100;
 const CLIENTS: u32 = 16;
 const WARM_UP: Duration = Duration::from_secs(2);
@@ -29,12 +36,12 @@ const PYTHON: &str =
     "from witling import tool\n@tool\ndef add(a: int, b: int) -> int:\n    return a + b + INDEX\n";
 
 pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
-    if !wanted("rivals") {
+    if !ROWS.into_iter().any(wanted) {
         return Ok(());
     }
     host.set_up_python(|_| {}).await?;
     println!("\n{:36} {:>10} {:>10} {:>7}", "", "calls/s", "p99", "MiB");
-    for (extension, text) in [("ts", TYPESCRIPT), ("py", PYTHON)] {
+    for (name, extension, text) in [(ROWS[0], "ts", TYPESCRIPT), (ROWS[1], "py", PYTHON)] {
         let dir = dir.join(format!("rivals-{extension}"));
         let config =
             (0..TOOLS).map(|index| format!("packages.p{index}.source = 'p{index}.{extension}'\n"));
@@ -46,19 +53,11 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
             )?;
         }
         command.env("WITLING_PYTHON_DIR", python_dir());
-        measure(
-            &format!("rivals: witling, .{extension}"),
-            &mut command,
-            TOOLS,
-        )
-        .await?;
+        measure(name, &mut command, TOOLS).await?;
     }
     for (name, program) in [
-        (
-            "rivals: TypeScript SDK",
-            "node tests/bench/rivals/server.cjs",
-        ),
-        ("rivals: Python SDK", "python3 tests/bench/rivals/server.py"),
+        (ROWS[2], "node tests/bench/rivals/server.cjs"),
+        (ROWS[3], "python3 tests/bench/rivals/server.py"),
     ] {
         let script = format!(". tests/toolchains.sh; use_mcp_sdks; exec {program} \"$0\"");
         measure(
@@ -79,16 +78,19 @@ pub(crate) async fn run(host: &Host, dir: &Path) -> Result<()> {
     command
         .args(["-ec", script])
         .arg(guest_path("fixture-proxy"));
-    measure("rivals: wasmtime serve, one tool", &mut command, 1).await
+    measure(ROWS[4], &mut command, 1).await
 }
 
 async fn measure(name: &str, command: &mut Command, tools: u32) -> Result<()> {
+    if !wanted(name) {
+        return Ok(());
+    }
     let server = Server::start(command).await?;
     let start = Instant::now() + WARM_UP;
     let times = join_all((0..CLIENTS).map(|_| client(&server, tools, start))).await;
     let times = times.into_iter().collect::<Result<Vec<_>>>()?.concat();
     let rate = times.len() as f64 / MEASURED.as_secs_f64();
-    let mib = server.status("VmRSS")? >> 10;
+    let mib = server.memory()? >> 20;
     println!("{name:36} {rate:>10.0} {:>10.1?} {mib:>7}", p99(times));
     Ok(())
 }

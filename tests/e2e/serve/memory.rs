@@ -159,3 +159,26 @@ async fn a_line_without_end_on_stdin_is_skipped() {
     let next = piped.ask(call(8, "stunts__go", json!({}))).await;
     assert_eq!(said(&next), "first");
 }
+
+#[tokio::test]
+async fn packages_with_the_same_libraries_share_one_heap_and_no_state() {
+    crate::support::set_up_python().await;
+    let packages = (0..4).map(|index| format!("packages.p{index}.source = 'p{index}.py'\n"));
+    let cli = configured(&packages.collect::<String>());
+    for index in 0..4 {
+        let tool = format!(
+            "import json\nfrom witling import tool\n@tool\ndef mark() -> int:\n    \
+             json.marks = getattr(json, 'marks', 0) + {index}\n    return json.marks\n"
+        );
+        cli.write(&format!("p{index}.py"), tool);
+    }
+    let served = Served::start(&cli).await;
+    for index in [3, 2, 1, 3] {
+        let result = served.call(&format!("p{index}__mark"), json!({})).await;
+        assert_eq!(result["content"][0]["text"], index.to_string());
+    }
+    let open = std::fs::read_dir(format!("/proc/{}/fd", served.process.0.id())).unwrap();
+    let files = open.filter_map(|file| file.ok()?.path().read_link().ok());
+    let heaps = files.filter(|file| file.to_string_lossy().contains("witling-heap"));
+    assert_eq!(heaps.count(), 1);
+}

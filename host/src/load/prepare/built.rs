@@ -17,7 +17,7 @@ use crate::load::compile::Recipe;
 use crate::run::{Heap, Instance, Program, Runtime};
 use crate::storage::DirLock;
 use crate::types::{Error, Limits};
-use crate::util::{unblock, unblock_with};
+use crate::util::{Shared, unblock, unblock_with};
 
 /// The time for each step of a build. The code of the package itself has only the usual time for loading.
 pub(super) const BUILD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -26,8 +26,8 @@ const MAX_SNAPSHOT: Size = Size::mib(250);
 
 pub(crate) struct Built {
     pub(super) language: Language,
-    pub(super) snapshot: Arc<Snapshot>,
-    pub(super) heap: Heap,
+    pub(super) saved: Shared<Saved>,
+    pub(crate) heap: Shared<Heap>,
     /// The interpreters import everything, so only the source tells what a package uses.
     pub(crate) uses_files: bool,
     pub(crate) uses_gateway: bool,
@@ -35,6 +35,14 @@ pub(crate) struct Built {
     pub(super) warnings: Vec<String>,
     /// The package's copy in the state directory, if its calls read that.
     pub(super) stored: Option<Arc<DirLock>>,
+}
+
+/// A snapshot, and what came of taking it.
+pub(super) struct Saved {
+    /// This covers all that decides the snapshot.
+    key: String,
+    pub(super) snapshot: Snapshot,
+    pub(super) warnings: Vec<String>,
 }
 
 pub(super) enum Language {
@@ -72,11 +80,11 @@ impl Built {
     /// The package as a component that needs no witling. This blocks.
     pub(crate) fn standalone(&self) -> Result<Vec<u8>, witling_adapters::Error> {
         match &self.language {
-            Language::JavaScript => javascript::standalone(&self.snapshot),
+            Language::JavaScript => javascript::standalone(&self.saved.snapshot),
             Language::Python {
                 interpreter,
                 program,
-            } => python::standalone(&interpreter.read()?, &self.snapshot, program),
+            } => python::standalone(&interpreter.read()?, &self.saved.snapshot, program),
         }
     }
 }
@@ -143,22 +151,35 @@ impl BuildContext<'_> {
         ))
     }
 
-    /// Finds a snapshot and its warnings in the cache, or builds them. `sha256` covers all that decides them.
+    /// Finds a snapshot and its warnings in another load or in the cache, or builds them. `sha256` covers
+    /// all that decides them.
     pub(super) async fn snapshot(
         self,
         sha256: &str,
         build: impl Future<Output = Result<(Snapshot, Vec<String>), Error>>,
-    ) -> Result<(Arc<Snapshot>, Vec<String>), Error> {
-        let name = [sha256, "snapshot"];
-        let (bytes, (address, warnings)) = match self.recall(&name).await {
-            Some(cached) => cached,
-            None => {
-                let (Snapshot { address, bytes }, warnings) = Box::pin(build).await?;
-                let details = (address, warnings);
-                (self.remember(&name, bytes, &details).await, details)
-            }
+    ) -> Result<Shared<Saved>, Error> {
+        let key = format!("{sha256} {}", self.source.limits.cache_key());
+        let build = Box::pin(build);
+        let find_or_build = async {
+            let name = [sha256, "snapshot"];
+            let (bytes, (address, warnings)) = match self.recall(&name).await {
+                Some(cached) => cached,
+                None => {
+                    let (Snapshot { address, bytes }, warnings) = build.await?;
+                    let details = (address, warnings);
+                    (self.remember(&name, bytes, &details).await, details)
+                }
+            };
+            Ok(Saved {
+                key: key.clone(),
+                snapshot: Snapshot { address, bytes },
+                warnings,
+            })
         };
-        Ok((Arc::new(Snapshot { address, bytes }), warnings))
+        self.engines
+            .snapshots
+            .get_or_make(&key, find_or_build)
+            .await
     }
 
     /// Calls a guest's `export` for its snapshot. An error names the file `main`.
@@ -180,12 +201,33 @@ impl BuildContext<'_> {
         Ok(Snapshot { address, bytes })
     }
 
-    pub(super) async fn heap(self, snapshot: Arc<Snapshot>, weight: Weight) -> Result<Heap, Error> {
-        let runtime = self.compiler.runtime.clone();
-        let heap = unblock_with(&self.compiler.steps, move || {
-            Heap::new(&runtime, &snapshot, weight)
+    /// The heap for a snapshot, which packages with the same snapshot share.
+    pub(super) async fn heap(
+        self,
+        saved: &Shared<Saved>,
+        weight: Weight,
+    ) -> Result<Shared<Heap>, Error> {
+        let (runtime, own) = (self.compiler.runtime.clone(), saved.clone());
+        let make = unblock_with(&self.compiler.steps, move || {
+            Heap::new(&runtime, &own.snapshot, weight)
         });
-        heap.await.map_err(|error| self.source.error(error))
+        let heap = self.engines.heaps.get_or_make(&saved.key, make).await;
+        heap.map_err(|error| self.source.error(error))
+    }
+
+    /// The heap of the interpreter `name` before it has run, from the memory that `initial` gives.
+    pub(super) async fn initial_heap(
+        self,
+        name: &str,
+        initial: impl FnOnce() -> Result<Snapshot, witling_adapters::Error> + Send + 'static,
+        weight: Weight,
+    ) -> Result<Shared<Heap>, Error> {
+        let runtime = self.compiler.runtime.clone();
+        let make = unblock_with(&self.compiler.steps, move || {
+            Heap::new(&runtime, &initial()?, weight)
+        });
+        let heap = self.engines.heaps.get_or_make(name, make).await;
+        heap.map_err(|error| self.source.error(error))
     }
 
     /// Links an interpreter for a step of the build.

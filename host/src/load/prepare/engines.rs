@@ -8,11 +8,13 @@ use tokio::sync::{OnceCell, Semaphore};
 use wasmtime::component::{Component, ComponentExportIndex};
 use wasmtime::error::Context;
 
+use super::built::Saved;
 use super::python::Interpreter;
 use crate::load::Source;
 use crate::load::compile::{Compiled, Compiler, Recipe};
+use crate::run::Heap;
 use crate::types::{CrashKind, Error, Outcome};
-use crate::util::unblock;
+use crate::util::{Memo, unblock};
 
 pub(super) const QUICKJS: Recipe = Recipe::Embedded("quickjs", witling_adapters::realm::engine);
 pub(super) const JAVASCRIPT: Recipe =
@@ -29,6 +31,10 @@ pub(crate) struct Engines {
     pub(super) bundlers: Arc<Semaphore>,
     python: OnceCell<(Arc<Interpreter>, Compiled)>,
     pub(crate) python_dir: Option<PathBuf>,
+    /// Packages with the same libraries have one snapshot of them, and one heap. Only a load holds
+    /// a snapshot, but a package holds its heap.
+    pub(super) snapshots: Memo<Saved>,
+    pub(super) heaps: Memo<Heap>,
 }
 
 impl Engines {
@@ -40,6 +46,8 @@ impl Engines {
             bundlers: Arc::new(Semaphore::new(BUNDLERS)),
             python: OnceCell::new(),
             python_dir,
+            snapshots: Memo::default(),
+            heaps: Memo::default(),
         }
     }
 }

@@ -27,13 +27,10 @@ pub(super) async fn prepare(
     bundle: Bundle,
     project: Project,
 ) -> Result<(Built, Bundle, String), Error> {
-    let BuildContext {
-        compiler, source, ..
-    } = cx;
     let gather = bundle::gather(cx, bundle, project);
     let ((bundle, bundled), engine) = tokio::try_join!(gather, cx.javascript())?;
 
-    let storage = compiler.runtime.storage.clone();
+    let storage = cx.compiler.runtime.storage.clone();
     let (bundle, bundled, hashes, stored) = unblock(move || {
         let hashes = [
             format::sha256(&bundle.files),
@@ -61,22 +58,22 @@ pub(super) async fn prepare(
     };
     let libraries = stage(&libraries_sha256, &bundled.libraries, None);
     let own = stage(&whole_sha256, &bundled.own_code, stored.clone());
-    let initial = async {
-        javascript::initial()
-            .map(Arc::new)
-            .map_err(|error| source.error(error))
+    let initial = cx.initial_heap("javascript", javascript::initial, Weight::JAVASCRIPT);
+    let base = async {
+        cx.heap(&libraries.build(initial).await?, Weight::JAVASCRIPT)
+            .await
     };
-    let base = async { Ok(libraries.build(initial).await?.0) };
-    let (snapshot, warnings) = own.build(Box::pin(base)).await?;
+    let saved = own.build(Box::pin(base)).await?;
 
     let built = Built {
         language: Language::JavaScript,
-        heap: cx.heap(snapshot.clone(), Weight::JAVASCRIPT).await?,
-        snapshot,
+        heap: cx.heap(&saved, Weight::JAVASCRIPT).await?,
+        warnings: [bundled.warnings, saved.warnings.clone()].concat(),
+        saved,
         uses_files: bundled.uses_files,
         uses_gateway: bundled.uses_gateway,
         uses_network: bundled.uses_network,
-        warnings: [bundled.warnings, warnings].concat(),
+
         stored,
     };
     Ok((built, bundle, sha256))

@@ -9,14 +9,13 @@ use std::sync::Arc;
 use tokio::time::timeout;
 use wasmtime::component::{Component, ComponentExportIndex, ComponentType, Lift};
 use witling_adapters::javascript::LOADER;
-use witling_adapters::snapshot::Snapshot;
 
-use crate::engine::Weight;
-use crate::load::prepare::built::BUILD_TIMEOUT;
+use crate::load::prepare::built::{BUILD_TIMEOUT, Saved};
 use crate::load::prepare::engines::{BuildContext, failed, function};
-use crate::run::{Instance, Program};
+use crate::run::{Heap, Instance, Program};
 use crate::storage::DirLock;
 use crate::types::{Error, Outcome};
+use crate::util::Shared;
 
 #[derive(ComponentType, Lift)]
 #[component(record)]
@@ -41,10 +40,10 @@ impl Stage<'_> {
     /// Finds the snapshot and its warnings in the cache, or builds them on top of `base`.
     pub(super) async fn build(
         &self,
-        base: impl Future<Output = Result<Arc<Snapshot>, Error>>,
-    ) -> Result<(Arc<Snapshot>, Vec<String>), Error> {
+        base: impl Future<Output = Result<Shared<Heap>, Error>>,
+    ) -> Result<Shared<Saved>, Error> {
         let build = async {
-            let heap = self.cx.heap(base.await?, Weight::JAVASCRIPT).await?;
+            let heap = base.await?;
             let mut program = self.cx.link(self.engine, &heap)?;
             program.assets = self.assets.clone();
             let (mut instance, started) = self.start(&program, u32::MAX).await?;

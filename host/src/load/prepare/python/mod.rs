@@ -21,7 +21,7 @@ use witling_adapters::python::{self, LOADER, MEMORY, RUNTIME};
 use witling_adapters::snapshot::Snapshot;
 use witling_protocol::bundle::{self as format, Bundle};
 
-use super::built::{BUILD_TIMEOUT, Built, Language};
+use super::built::{BUILD_TIMEOUT, Built, Language, Saved};
 use super::engines::{BuildContext, failed, function};
 use crate::engine::Weight;
 use crate::load::footprint::Footprint;
@@ -29,7 +29,7 @@ use crate::load::read::python::{is_native, is_vendored};
 use crate::run::{Heap, Instance, Program};
 use crate::storage::DirLock;
 use crate::types::Error;
-use crate::util::unblock;
+use crate::util::{Shared, unblock};
 pub(super) use interpreter::Interpreter;
 pub(crate) use setup::set_up;
 
@@ -50,8 +50,8 @@ struct Build<'a> {
 /// A snapshot in which `modules` have been imported.
 struct Libraries {
     modules: Vec<String>,
-    snapshot: Arc<Snapshot>,
-    heap: Heap,
+    saved: Shared<Saved>,
+    heap: Shared<Heap>,
 }
 
 /// Whether there is an interpreter. A watcher of `footprint` notices if one comes. This blocks.
@@ -117,7 +117,7 @@ pub(super) async fn prepare(
             interpreter: interpreter.clone(),
             program: program.into(),
         },
-        snapshot: libraries.snapshot,
+        saved: libraries.saved,
         heap: libraries.heap,
         warnings,
         stored: build.stored.clone(),
@@ -167,7 +167,7 @@ impl Build<'_> {
         };
         let heap = match &last {
             Some(libraries) => libraries.heap.clone(),
-            None => self.cx.heap(self.base().await?, Weight::PYTHON).await?,
+            None => self.base().await?,
         };
         let sources = Vec::from_iter(self.own_files());
         let files = Vec::from_iter(sources.iter().map(|(path, text)| (*path, &**text)));
@@ -202,16 +202,21 @@ impl Build<'_> {
     }
 
     /// The interpreter with witling's own Python in it.
-    async fn base(&self) -> Result<Arc<Snapshot>, Error> {
+    async fn base(&self) -> Result<Shared<Heap>, Error> {
+        let sha256 = &self.interpreter.sha256;
         let build = async {
             let interpreter = self.interpreter.clone();
-            let initial = unblock(move || python::initial(&interpreter.read()?)).await;
-            let initial = initial.map_err(|error| self.cx.source.error(error))?;
+            let initial = move || python::initial(&interpreter.read()?);
+            let initial = self
+                .cx
+                .initial_heap(sha256, initial, Weight::PYTHON)
+                .await?;
             let files = Vec::from_iter(RUNTIME.iter().map(|(path, text)| (*path, text.as_bytes())));
-            self.snapshot_after(Arc::new(initial), None, "start", &[], &files)
+            self.snapshot_after(&initial, None, "start", &[], &files)
                 .await
         };
-        Ok(self.cx.snapshot(&self.interpreter.sha256, build).await?.0)
+        let saved = self.cx.snapshot(sha256, build).await?;
+        self.cx.heap(&saved, Weight::PYTHON).await
     }
 
     async fn libraries(&self, modules: Vec<String>) -> Result<Libraries, Error> {
@@ -222,7 +227,7 @@ impl Build<'_> {
             let files = Vec::from_iter(files.map(|(path, bytes)| (&**path, &**bytes)));
             let args = Vec::from_iter(modules.iter().map(String::as_str));
             self.snapshot_after(
-                self.base().await?,
+                &*self.base().await?,
                 self.store_vendor().await?,
                 "libraries",
                 &args,
@@ -236,11 +241,11 @@ impl Build<'_> {
             self.vendor_sha256,
             modules.join(" ")
         );
-        let (snapshot, _) = self.cx.snapshot(&sha256, build).await?;
-        let heap = self.cx.heap(snapshot.clone(), Weight::PYTHON).await?;
+        let saved = self.cx.snapshot(&sha256, build).await?;
+        let heap = self.cx.heap(&saved, Weight::PYTHON).await?;
         Ok(Libraries {
             modules,
-            snapshot,
+            saved,
             heap,
         })
     }
@@ -263,15 +268,13 @@ impl Build<'_> {
 
     async fn snapshot_after(
         &self,
-        from: Arc<Snapshot>,
+        from: &Heap,
         vendor: Option<Arc<DirLock>>,
         step: &str,
         args: &[&str],
         files: &Files<'_>,
     ) -> Result<(Snapshot, Vec<String>), Error> {
-        let mut linked = self
-            .cx
-            .link(self.engine, &self.cx.heap(from, Weight::PYTHON).await?)?;
+        let mut linked = self.cx.link(self.engine, from)?;
         linked.source = vendor;
         let mut instance = self.start(&linked).await;
         self.step(&mut instance, step, args, files).await?;
