@@ -189,3 +189,18 @@ fn naming_a_packages_file_or_an_upstream_says_what_to_name_instead() {
     assert!(!call("api").stderr.contains("call it"));
     call("crm").failed(2, "crm is an upstream");
 }
+
+#[test]
+fn a_whole_file_is_checked_and_every_failure_is_named() {
+    let check = ["check", "--config=conf/witling.toml"];
+    let cli = project(CONFIG);
+    assert_eq!(cli.run(&check).ok().matches(" passes: ").count(), 3);
+    let report = cli.run(&[&check[..], &["--json"]].concat()).json(0);
+    assert_eq!(report["packages"][1]["name"], "echoes");
+
+    cli.write("conf/files.wasm", "damaged");
+    let run = cli.run(&check);
+    run.failed(2, "not every package passes: mend closed, files");
+    run.failed(2, "witling: closed: ");
+    cli.run(&["check"]).failed(2, "<PACKAGE>");
+}

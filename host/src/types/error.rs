@@ -38,7 +38,7 @@ pub enum Error {
     },
 
     /// A package is malformed, is too large, or does not fit its ABI.
-    #[error("{package}: {message}")]
+    #[error("{}", about(package, message))]
     #[non_exhaustive]
     Package {
         /// Its path, or its name if it has none.
@@ -135,6 +135,14 @@ fn quoted(excerpt: &str) -> String {
     match excerpt {
         "" => String::new(),
         _ => format!("\n{excerpt}"),
+    }
+}
+
+/// A package that is one file of source is named already by a message that points into that file.
+fn about(package: &str, message: &str) -> String {
+    match message.strip_prefix(package) {
+        Some(rest) if rest.starts_with(':') => message.into(),
+        _ => format!("{package}: {message}"),
     }
 }
 

@@ -56,6 +56,17 @@ async fn one_script_joins_two_servers_and_a_legacy_module_for_the_official_clien
         seen["tools"][0]["description"].as_str().unwrap(),
         "disk (4), memory (9), old (unlisted",
     );
+    let listed = Run::of(
+        with_clients(
+            &cli,
+            &format!("{WITLING} tools code --config witling.toml --json"),
+        ),
+        b"",
+    );
+    assert_eq!(
+        listed.json(0)[0]["description"],
+        seen["tools"][0]["description"]
+    );
     let text = |index: usize| {
         seen["results"][index]["content"][0]["text"]
             .as_str()

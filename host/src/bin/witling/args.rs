@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use witling::{Abi, Config, PackageConfig, Source};
 
 use crate::add::AddArgs;
+use crate::check::CheckArgs;
 use crate::grants::{GrantArgs, HostArgs};
 use crate::limits::LimitArgs;
 use crate::new::NewArgs;
@@ -57,7 +58,10 @@ pub(crate) enum Command {
     /// List a package's tools
     Tools(PackageArgs),
     /// Check a package as an upload would: it must load, and list its tools with valid schemas
-    Check(PackageArgs),
+    #[command(after_help = "Examples:
+  witling check orders.ts
+  witling check --config witling.toml")]
+    Check(CheckArgs),
     /// Show a package's ABI and imports, and what it would need granted
     Inspect(PackageArgs),
     /// Write a package as a component that other runtimes can run
@@ -151,9 +155,14 @@ impl PackageArgs {
     }
 
     pub(crate) fn source(&self, config: &Config) -> crate::Result<Source> {
+        self.source_of(&self.package, config)
+    }
+
+    /// The source of `package`, with these options.
+    pub(crate) fn source_of(&self, package: &Path, config: &Config) -> crate::Result<Source> {
         let source = self
             .pull
-            .apply(source(&self.package, config)?)?
+            .apply(source(package, config)?)?
             .limits(self.limits.limits());
         let source = if self.preinit {
             source.preinit(true)

@@ -101,7 +101,12 @@ pub(crate) async fn call(args: CallArgs, output: Output) -> Result {
 }
 
 /// Adds the file's upstreams, and those of its packages that are not `offered` already.
-async fn add_configured(router: &mut Router, host: &Host, config: &Config, offered: &[PathBuf]) {
+pub(crate) async fn add_configured(
+    router: &mut Router,
+    host: &Host,
+    config: &Config,
+    offered: &[PathBuf],
+) {
     let do_without = |router: &mut Router, name: &str, error: Error| {
         router.add_unavailable(name);
         output::note(&format!("witling: {name} is not on the gateway: {error}"));

@@ -1,23 +1,34 @@
-//! `witling tools`, `check` and `inspect`.
+//! `witling tools` and `inspect`.
 
 use std::fmt::Write;
 
 use serde_json::json;
-use witling::{Grant, Inspection, Needs, Package, Provenance, Server};
+use witling::{Grant, Inspection, Needs, Package, Provenance, Router};
 
 use crate::args::{self, PackageArgs};
 use crate::output::{self, Output, escape};
-use crate::{Result, load};
-
-async fn loaded(args: &PackageArgs) -> Result<Package> {
-    let (host, source) = load::host_and_source(args)?;
-    Ok(load::package(&host, source).await?)
-}
+use crate::{Result, call, load};
 
 pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
-    let package = loaded(args).await?;
-    let tools = package.tools().await?;
-    output.value(tools, || {
+    let config = args.config()?;
+    let (source, configured) = (
+        args.source(&config)?,
+        args::configured(args.path(), &config),
+    );
+    let host = load::host_for(args, &config, source.is_remote())?;
+    let package = load::package(&host, source).await?;
+    let tools = match configured {
+        // Only JSON has the whole description, which is then what a model would read.
+        Some(configured) if package.describes_its_grant() && matches!(output, Output::Json) => {
+            let (host, mut router) = (load::host_for(args, &config, true)?, Router::new());
+            call::add_configured(&mut router, &host, &config, &[args.path().clone()]).await;
+            package
+                .tools_under(configured.grant.clone(), router)
+                .await?
+        }
+        _ => package.tools().await?.into(),
+    };
+    output.value(&tools, || {
         if tools.is_empty() {
             let name = package.name();
             output::note(&format!(
@@ -28,37 +39,11 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
         let width = names.iter().map(|name| name.chars().count()).max();
         let width = width.unwrap_or(0).min(40);
         let mut text = String::new();
-        for (name, tool) in names.iter().zip(tools) {
+        for (name, tool) in names.iter().zip(&tools) {
             let summary = escape(tool.description.lines().next().unwrap_or(""));
             _ = writeln!(text, "{}", format!("{name:width$}  {summary}").trim_end());
         }
         text
-    })
-}
-
-pub(crate) async fn check(args: &PackageArgs, output: Output) -> Result {
-    let package = loaded(args).await?;
-    let tools = package.tools().await?;
-    let mut warnings = Server::check(&package).await?;
-    let grant = args::configured(args.path(), &args.config()?).map(|package| package.grant.clone());
-    warnings.extend(ungranted(&package, &grant.unwrap_or_default()));
-    for warning in &warnings {
-        output::note(&format!("witling: {warning}"));
-    }
-    let (name, abi, digest) = (package.name(), package.abi().name(), package.digest());
-    let value = json!({
-        "status": "ok",
-        "name": name,
-        "abi": abi,
-        "digest": digest,
-        "preinitialised": package.is_preinitialised(),
-        "tools": tools,
-        "warnings": ([package.warnings(), &warnings].concat()),
-    });
-    output.value(&value, || {
-        let (name, count) = (escape(name), tools.len());
-        let tools = if count == 1 { "tool" } else { "tools" };
-        format!("{name} passes: {abi}, {count} {tools}, {digest}\n")
     })
 }
 

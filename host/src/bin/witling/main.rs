@@ -3,6 +3,7 @@
 mod add;
 mod args;
 mod call;
+mod check;
 mod describe;
 mod diagnostics;
 mod export;
@@ -109,7 +110,7 @@ async fn run(command: Command, output: Output) -> Result {
         Command::Serve(args) => serve::serve(args).await,
         Command::Call(args) => call::call(args, output).await,
         Command::Tools(args) => describe::tools(&args, output).await,
-        Command::Check(args) => describe::check(&args, output).await,
+        Command::Check(args) => check::check(&args, output).await,
         Command::Inspect(args) => describe::inspect(&args, output).await,
         Command::Adapt(args) => export::adapt(&args, output).await,
         Command::New(args) => new::new(&args, output),
