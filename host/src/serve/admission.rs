@@ -1,8 +1,8 @@
 //! Counts the calls in flight, turns new ones away when there is no room, and cancels them.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex};
+
+use std::sync::Mutex;
 
 use rmcp::model::RequestId;
 use tokio_util::sync::CancellationToken;
@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::identity::Identity;
-use super::shares::Shares;
+use super::shares::{InFlight, Shares};
 use crate::util::lock;
 use crate::{Host, ServeConfig};
 
@@ -23,8 +23,6 @@ pub(super) struct Admission {
     in_flight: TaskTracker,
     /// The calls that another request can cancel.
     cancellable: Mutex<HashMap<CallKey, CancellationToken>>,
-    /// How many calls each rationed identity has in flight. A call that waits for its package to load is in no share yet.
-    by_identity: Mutex<HashMap<Arc<str>, usize>>,
     pub(super) shares: Shares,
     pub(super) draining: CancellationToken,
 }
@@ -42,7 +40,7 @@ pub(super) struct CallKey {
 pub(super) struct Admitted<'a> {
     admission: &'a Admission,
     key: Option<CallKey>,
-    identity: Option<Arc<str>>,
+    _in_share: Option<InFlight>,
     _token: TaskTrackerToken,
 }
 
@@ -68,7 +66,7 @@ impl Admission {
             host,
             in_flight: TaskTracker::new(),
             cancellable: Mutex::default(),
-            by_identity: Mutex::default(),
+
             draining: CancellationToken::new(),
         }
     }
@@ -91,21 +89,16 @@ impl Admission {
         if settings.memory.saturating_sub(self.host.usage().memory) < MIN_FREE_MEMORY {
             return Err(Busy::Memory);
         }
-        if let Some(identity) = rationed {
-            let mut all = lock(&self.by_identity);
-            let own = all.get(&identity.key).map_or(0, |own| *own);
-            if own > room + 1 + identity.allowance.concurrency.unwrap_or(0) {
-                return Err(Busy::Share);
-            }
-            all.insert(identity.key.clone(), own + 1);
-        }
+        let in_share = rationed
+            .map(|identity| self.shares.admit(identity, room))
+            .transpose()?;
         if let Some(key) = &key {
             lock(&self.cancellable).insert(key.clone(), cancel.clone());
         }
         Ok(Admitted {
             admission: self,
             key,
-            identity: rationed.map(|identity| identity.key.clone()),
+            _in_share: in_share,
             _token: token,
         })
     }
@@ -136,14 +129,6 @@ impl Drop for Admitted<'_> {
     fn drop(&mut self) {
         if let Some(key) = &self.key {
             lock(&self.admission.cancellable).remove(key);
-        }
-        if let Some(identity) = self.identity.take()
-            && let Entry::Occupied(mut own) = lock(&self.admission.by_identity).entry(identity)
-        {
-            *own.get_mut() -= 1;
-            if *own.get() == 0 {
-                own.remove();
-            }
         }
     }
 }

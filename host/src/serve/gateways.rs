@@ -32,24 +32,36 @@ impl State {
     /// or script is a way round a token's `packages`.
     pub(super) async fn router(&self, caller: &Caller, catalog: &Catalog) -> Result<Router, Error> {
         let allowance = &caller.identity.allowance;
+        let kept = || lock(&catalog.routers.0).get(&allowance.packages).cloned();
         if !caller.keeps_versions
-            && let Some(router) = lock(&catalog.routers.0).get(&allowance.packages)
+            && let Some(router) = kept()
         {
-            return Ok(router.clone());
+            return Ok(router);
         }
+        let mut versions = Vec::new();
+        for (name, entry) in &catalog.packages {
+            if allowance.has_package(name) {
+                let served = self.resolve(caller, name, entry).await.ok().flatten();
+                versions.push((name, entry, served));
+            }
+        }
+        // Only a session that has pinned an older version needs a gateway of its own.
+        let has_newest = versions.iter().all(|(_, entry, served)| {
+            served.as_ref().map(Arc::as_ptr) == entry.current.as_ref().map(Arc::as_ptr)
+        });
+        if has_newest && let Some(router) = kept() {
+            return Ok(router);
+        }
+
         let mut router = Router::new();
-        for (name, entry) in catalog
-            .packages
-            .iter()
-            .filter(|(name, _)| allowance.has_package(name))
-        {
-            match self.resolve(caller, name, entry).await {
-                Ok(Some(served)) => {
+        for (name, entry, served) in versions {
+            match served {
+                Some(served) => {
                     router
                         .add(served.package.clone(), grant(caller, catalog, entry))
                         .await?
                 }
-                _ => router.add_unavailable(name),
+                None => router.add_unavailable(name),
             }
         }
         for (_, upstream) in catalog
@@ -60,7 +72,7 @@ impl State {
             router.add_connection(&upstream.connection)?;
         }
         let mut kept = lock(&catalog.routers.0);
-        if !caller.keeps_versions && kept.len() < MAX_KEPT {
+        if has_newest && kept.len() < MAX_KEPT {
             kept.insert(allowance.packages.clone(), router.clone());
         }
         Ok(router)

@@ -36,6 +36,8 @@ struct Share {
     concurrency: Option<usize>,
     waiting: VecDeque<Waiter>,
     open: usize,
+    /// This includes the calls that wait for their package to load, and so have no place yet.
+    in_flight: usize,
 }
 
 struct Waiter {
@@ -56,6 +58,9 @@ pub(super) struct Place {
 /// Counts a request or a stream until it is dropped.
 pub(super) struct Open(Shares, Arc<str>);
 
+/// Counts a call from its admission until it is dropped.
+pub(super) struct InFlight(Shares, Arc<str>);
+
 impl Shares {
     pub(super) fn new(concurrency: usize) -> Self {
         Shares(Arc::new(Mutex::new(State {
@@ -65,6 +70,17 @@ impl Shares {
             next_ticket: 0,
             shares: HashMap::new(),
         })))
+    }
+
+    /// Counts a call, unless the identity has more in flight than the server still has `room` for.
+    pub(super) fn admit(&self, identity: &Identity, room: usize) -> Result<InFlight, Busy> {
+        let mut state = lock(&self.0);
+        let share = state.shares.entry(identity.key.clone()).or_default();
+        if share.in_flight > room + 1 + identity.allowance.concurrency.unwrap_or(0) {
+            return Err(Busy::Share);
+        }
+        share.in_flight += 1;
+        Ok(InFlight(self.clone(), identity.key.clone()))
     }
 
     pub(super) fn enter(
@@ -156,11 +172,9 @@ impl State {
     }
 
     fn forget_if_idle(&mut self, key: &str) {
-        if self
-            .shares
-            .get(key)
-            .is_some_and(|share| share.running + share.waiting.len() + share.open == 0)
-        {
+        if self.shares.get(key).is_some_and(|share| {
+            share.running + share.waiting.len() + share.open + share.in_flight == 0
+        }) {
             self.shares.remove(key);
         }
     }
@@ -204,5 +218,33 @@ impl Drop for Open {
             share.open -= 1;
         }
         state.forget_if_idle(&self.1);
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.0);
+        if let Some(share) = state.shares.get_mut(&self.1) {
+            share.in_flight -= 1;
+        }
+        state.forget_if_idle(&self.1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_that_have_no_place_yet_leave_room_for_another_identity() {
+        let subject = |name: &str| Identity::of_subject("issuer", name.into(), Default::default());
+        let (shares, mut admitted) = (Shares::new(4), Vec::new());
+        while let Ok(call) = shares.admit(&subject("greedy"), 100 - admitted.len()) {
+            admitted.push(call);
+        }
+        assert_eq!(admitted.len(), 51);
+        assert!(shares.admit(&subject("modest"), 49).is_ok());
+        admitted.clear();
+        assert!(lock(&shares.0).shares.is_empty());
     }
 }
