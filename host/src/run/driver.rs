@@ -56,7 +56,7 @@ impl Runtime {
         let (outcome, gateway_calls) = match self.admit(program, &context).await {
             Ok(mut instance) => {
                 let result = {
-                    let answering = pin!(answer(&mut instance, program, tool, &args));
+                    let answering = pin!(answer(&mut instance, program, tool, args));
                     let answering = self
                         .turns
                         .meter(context.user.as_ref().map(|user| &user.id), answering);
@@ -194,23 +194,23 @@ async fn answer(
     instance: &mut Instance<'_>,
     program: &Program,
     tool: &str,
-    args: &Json,
+    args: Json,
 ) -> Result<Answer, Outcome> {
     let Some(contract) = &program.contract else {
         return instance.call(tool, args).await;
     };
     Box::pin(async {
         let context = instance.context().clone();
-        let admitted = contract.admit(tool, args, &context).await;
+        let admitted = contract.admit(tool, &args, &context).await;
         let (schemas, tidied) = admitted.map_err(Outcome::Refused)?;
-        let args = tidied.as_ref().unwrap_or(args);
+
         let memory = tidied
             .as_ref()
             .map(|args| context.reserve(args.as_str().len()));
         let _memory = memory
             .transpose()
             .map_err(|busy| Outcome::Refused(busy.to_string()))?;
-        let answer = instance.call(&schemas.name, args).await?;
+        let answer = instance.call(&schemas.name, tidied.unwrap_or(args)).await?;
         schemas.accept(answer, &context).await
     })
     .await

@@ -8,6 +8,7 @@ use wasmtime::error::Context;
 use wasmtime::{Store, UpdateDeadline};
 use witling_protocol::DEFAULT_PAYLOAD;
 
+use super::arguments::Arguments;
 use super::bindings::{Reply, wit};
 use super::command::Command;
 use super::copies::{self, ANSWERING, CountedReply};
@@ -104,17 +105,17 @@ impl<'a> Instance<'a> {
     }
 
     /// Calls a tool. The caller must apply the deadline, and then [`conclude`](Self::conclude).
-    pub(super) async fn call(&mut self, tool: &str, args: &Json) -> Result<Answer, Outcome> {
+    pub(super) async fn call(&mut self, tool: &str, args: Json) -> Result<Answer, Outcome> {
         let export = match &self.program.exports {
             Exports::Dispatch { call, .. } => *call,
-            Exports::Command(run) => return Box::pin(self.run_command(*run, tool, args)).await,
+            Exports::Command(run) => return Box::pin(self.run_command(*run, tool, &args)).await,
             Exports::Functions(functions) => {
                 let function = functions.find(tool).map_err(Outcome::Refused)?;
-                return Box::pin(self.call_function(function, args)).await;
+                return Box::pin(self.call_function(function, &args)).await;
             }
         };
         let context = self.context().clone();
-        let invoked = self.invoke(export, (tool, args.as_str()));
+        let invoked = self.invoke(export, (tool, Arguments::new(args)));
         let replied = match ANSWERING.scope(context, invoked).await {
             Ok((reply,)) => Ok(reply),
             Err(error) => {

@@ -6,13 +6,15 @@
 //! `driver` takes a call from its options to its report. It waits for room in the pool and makes
 //! an [`Instance`], whose store holds the state of each of the guest's `imports`. `values` checks
 //! what crosses between guest and host, `memory` limits growth, and `crash` explains a trap.
-//! `copies` bounds what a guest can make the host copy, and `isolation` keeps a call whose files
-//! stall from holding up others.
+//! `copies` bounds what a guest can make the host copy, `arguments` frees a request early, and
+//! `isolation` keeps a call whose files stall from holding up others.
 //!
-//! Four modules serve only some programs. `contract` checks a realm's calls against its
-//! schemas, `reflect` calls the functions of a component that knows nothing of witling, `command`
-//! runs a command of WASI 0.2, and `images` prepares the pictures in an answer.
+//! Five modules serve only some programs. `heap` has an interpreter's snapshot, `contract` checks
+//! a realm's calls against its schemas, `reflect` calls the functions of a component that knows
+//! nothing of witling, `command` runs a command of WASI 0.2, and `images` prepares the pictures
+//! in an answer.
 
+mod arguments;
 mod bindings;
 pub(crate) mod command;
 mod contract;
