@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::cli::{Cli, Run};
-use crate::support::guest_path;
+use crate::support::{assert_contains, guest_path};
 
 const CONFIG: &str = r#"
 volume_quota_mib = 1
@@ -200,7 +200,62 @@ fn a_whole_file_is_checked_and_every_failure_is_named() {
 
     cli.write("conf/files.wasm", "damaged");
     let run = cli.run(&check);
-    run.failed(2, "not every package passes: mend closed, files");
-    run.failed(2, "witling: closed: ");
+    assert_eq!(
+        (run.code, run.stdout.matches(" fails: ").count()),
+        (Some(2), 2)
+    );
+    let report = cli.run(&[&check[..], &["--json"]].concat()).json(2);
+    assert_eq!(report["message"], "these packages fail: closed, files");
+    assert_eq!(report["packages"][1]["status"], "ok");
+    assert_contains(
+        report["packages"][2]["message"].as_str().unwrap(),
+        "files.wasm",
+    );
     cli.run(&["check"]).failed(2, "<PACKAGE>");
+    cli.run(&[&check[..], &["--abi=cli"]].concat())
+        .failed(2, "<PACKAGE>");
+}
+
+#[test]
+fn what_is_allowed_but_unlikely_to_be_meant_gets_a_warning() {
+    let cli = project(
+        r#"upstreams.memory.command = "no-such-program"
+        [packages.echoes]
+        source = "tools.wat"
+        gateway = ["memory_*"]
+        env = { KEY = "${KEY}" }
+        allow_hosts = ["a.example"]
+        credentials = [{ origin = "https://a.example", headers = { a = "Bearer $HIDDEN", b = "${UNSET_KEY}", c = "pa$SWORD" } }]
+        [serve]
+        tls = { cert = "no.pem", key = "no.key" }
+        tokens = [
+          { name = "ada", token = "$HIDDEN", sessions = ["ada-*"], packages = ["echo*", "bob-*"] },
+          { name = "old", token = "one", sessions = ["ada-*"] },
+          { name = "bo", token = "${UNSET_TOKEN}", packages = ["memory"] },
+          { name = "cy", token = "two", sessions = ["cy", "*"] },
+          { name = "di", token = "three", sessions = ["c*"] },
+        ]"#,
+    );
+    let report = cli
+        .run(&["check", "--config=conf/witling.toml", "--json"])
+        .json(0);
+    let warnings = report["warnings"].as_array().unwrap();
+    let expected = [
+        "echoes has a credential for https://a.example with a `$NAME`",
+        "variable UNSET_KEY, which is not set",
+        "echoes gets KEY as it is written",
+        r#"write "memory__*""#,
+        "ada has a `$NAME`",
+        r#"ada has the pattern "bob-*", which matches no package"#,
+        "bo has no `sessions`",
+        r#"cy shares sessions with the token di, since "cy" and "c*" overlap"#,
+        "bo cannot be used",
+        "no.pem",
+        "no-such-program",
+    ];
+    assert_eq!(warnings.len(), expected.len(), "{warnings:#?}");
+    for (warning, part) in warnings.iter().zip(expected) {
+        assert_contains(warning.as_str().unwrap(), part);
+    }
+    assert!(!report.to_string().contains("HIDDEN"));
 }

@@ -94,8 +94,8 @@ def missing_module(name: str) -> str | None:
         return f"this Python lacks that module, and {ABSENT[top]}" if top in ABSENT else "this Python lacks that module"
     if top == name:
         return (
-            "one file is a package alone; to import its neighbours, or what `pip install --target vendor` adds, "
-            'save {"name": "NAME", "main": "FILE.py"} as witling-package.json, and name the folder'
+            "add a library with `pip install --target vendor NAME`. One file is a package alone, so for that or for its neighbours, "
+            'the folder needs {"name": "NAME", "main": "FILE.py"} as witling-package.json, and you name the folder'
         )
     return None
 

@@ -41,11 +41,11 @@ fn covers(patterns: &[String], name: &str) -> bool {
 /// A bearer token that a server accepts, and what the token allows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Token {
-    secret: Secret,
+    pub(super) secret: Secret,
     name: Option<String>,
     /// Patterns of the sessions that it is limited to.
-    sessions: Option<Vec<String>>,
-    allowance: Allowance,
+    pub(super) sessions: Option<Vec<String>>,
+    pub(super) allowance: Allowance,
 }
 
 impl Token {
@@ -66,6 +66,11 @@ impl Token {
     /// Whether the token is for some sessions only.
     pub fn is_limited(&self) -> bool {
         self.sessions.is_some()
+    }
+
+    /// The patterns of the sessions that it is limited to, if it is.
+    pub fn sessions(&self) -> Option<&[String]> {
+        self.sessions.as_deref()
     }
 
     /// Whether the token may use the session with this name. An ephemeral session has no name.

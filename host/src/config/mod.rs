@@ -1,7 +1,8 @@
 //! `witling.toml`: packages, what each is granted, and how they are served.
 //!
 //! Each table has a file here, with a `Raw` type that mirrors its keys and a function that checks
-//! them. `file` ties every mistake to its line, without repeating a secret.
+//! them. `file` ties every mistake to its line, without repeating a secret. `warnings` finds what is
+//! allowed, but unlikely to be meant.
 
 mod access;
 mod file;
@@ -9,6 +10,7 @@ mod lock;
 mod package;
 mod serve;
 mod upstream;
+mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;

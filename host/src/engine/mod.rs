@@ -56,8 +56,8 @@ fn common() -> Config {
         // A backtrace has only names, and these two would slow every load.
         .generate_address_map(false)
         .native_unwind_info(false)
-        // Leaving by `proc_exit` allocates an exception, and is quicker if that
-        // need not first collect an empty heap.
+        // A module from `witling adapt` exits by an exception, which is quicker if
+        // that need not first collect an empty heap.
         .gc_heap_initial_size(64 << 10);
     config
 }

@@ -31,6 +31,7 @@ pub(crate) struct Loaded {
     /// The limits under which the guest lists its tools.
     pub(super) limits: Limits,
     _compiled: Compiled,
+    /// While this lasts, other packages with the same snapshot get the same heap.
     _heap: Option<Shared<Heap>>,
     _footprint: Arc<Footprint>,
 }

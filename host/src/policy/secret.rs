@@ -89,6 +89,29 @@ impl Secret {
         self.0.iter().any(|part| matches!(part, Part::Header(_)))
     }
 
+    /// Whether a word of its text looks like a variable in a shell, such as `$API_KEY`.
+    pub(crate) fn lacks_braces(&self) -> bool {
+        let is_variable = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_uppercase())
+                && name
+                    .chars()
+                    .all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
+        };
+        self.0.iter().any(|part| match part {
+            Part::Text(text) => text
+                .split(' ')
+                .any(|word| word.strip_prefix('$').is_some_and(is_variable)),
+            _ => false,
+        })
+    }
+
+    pub(crate) fn unset_variables(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Variable(name) if variable(name).is_none() => Some(&**name),
+            _ => None,
+        })
+    }
+
     /// Reads the value for the client that sent `headers`.
     pub(crate) async fn reveal_for(
         &self,
@@ -122,16 +145,18 @@ impl Secret {
     fn assemble(&self) -> Result<String, Unavailable> {
         let parts = self.0.iter().map(|part| match part {
             Part::Text(text) => Ok(text.clone()),
-            Part::Variable(name) => env::var(name)
-                .ok()
-                .filter(|value| !value.trim().is_empty())
-                .map(|value| value.trim().into())
-                .ok_or_else(|| Unavailable::Variable(name.clone())),
+            Part::Variable(name) => {
+                variable(name).ok_or_else(|| Unavailable::Variable(name.clone()))
+            }
             Part::Header(name) => Err(Unavailable::Header(name.clone())),
             Part::File(path) => read(path).map_err(|why| Unavailable::File(path.clone(), why)),
         });
         parts.collect()
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    Some(env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn client_header(name: &str) -> Result<HeaderName, &'static str> {

@@ -203,7 +203,6 @@ async fn answer(
         let context = instance.context().clone();
         let admitted = contract.admit(tool, &args, &context).await;
         let (schemas, tidied) = admitted.map_err(Outcome::Refused)?;
-
         let memory = tidied
             .as_ref()
             .map(|args| context.reserve(args.as_str().len()));

@@ -1,7 +1,6 @@
 //! Counts the calls in flight, turns new ones away when there is no room, and cancels them.
 
 use std::collections::HashMap;
-
 use std::sync::Mutex;
 
 use rmcp::model::RequestId;
@@ -66,7 +65,6 @@ impl Admission {
             host,
             in_flight: TaskTracker::new(),
             cancellable: Mutex::default(),
-
             draining: CancellationToken::new(),
         }
     }

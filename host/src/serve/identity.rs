@@ -91,6 +91,13 @@ impl Identity {
         }
     }
 
+    pub(super) fn session_patterns(&self) -> Option<&[String]> {
+        match &self.kind {
+            Kind::Token(token) => token.sessions(),
+            _ => None,
+        }
+    }
+
     fn prefix(&self) -> &str {
         self.subject().map_or("", |_| &self.key)
     }

@@ -116,6 +116,21 @@ impl Server {
         served::with_tools(package.clone(), review::review).await
     }
 
+    /// Says what would keep a server with `config` from starting over HTTP, such as a token or a certificate
+    /// that cannot be read.
+    pub async fn check_config(config: &Config) -> Vec<String> {
+        let mut faults = tokens::Tokens::new(config.serve(), false).await.faults;
+        if let Some(tls) = &config.serve().tls {
+            faults.extend(
+                http::Tls::check(tls.clone())
+                    .await
+                    .err()
+                    .map(|error| error.to_string()),
+            );
+        }
+        faults
+    }
+
     /// Sets the session on stdio and at `/mcp`, in place of the one named `default`.
     pub fn session(mut self, session: Session) -> Self {
         self.session = Some(session);

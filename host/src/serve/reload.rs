@@ -176,6 +176,16 @@ impl Reloader {
             self.apply_upstreams(catalog, config);
         });
         self.follow_packages(config);
+        if self
+            .applied
+            .as_ref()
+            .is_none_or(|before| before.file != revision.file)
+        {
+            for warning in config.warnings() {
+                self.log
+                    .event("config-warning", json!({"message": warning}));
+            }
+        }
         if let Some(before) = self.applied.replace(revision.clone())
             && before != revision
         {

@@ -87,7 +87,7 @@ async fn bad_source_is_refused_with_the_file_and_the_line() {
         ("\ndef run(:", "report.py:3:9: SyntaxError"),
         (
             "\nimport helper",
-            "report.py:3: ModuleNotFoundError: No module named 'helper'; one file is a package alone",
+            "report.py:3: ModuleNotFoundError: No module named 'helper'; add a library with `pip install --target vendor NAME`. One file is a package alone",
         ),
         (
             "import os\nos.environ['KEY']",

@@ -311,3 +311,19 @@ fn mistakes_in_the_servers_tables_show_their_lines() {
         assert!(!run.stderr.contains("hunter2"), "{run:?}");
     }
 }
+
+#[tokio::test]
+async fn a_doubtful_token_is_logged_and_a_refusal_names_the_sessions_that_would_do() {
+    let cli = configured("serve.tokens = [{ name = 'ada', token = '$ADA', sessions = ['ada-*'] }]");
+    let served = Served::with(&cli, &[]).await;
+    let warning = served.log.take(json!({"event": "config-warning"})).await;
+    assert_contains(
+        warning["message"].as_str().unwrap(),
+        "the token ada has a `$NAME`",
+    );
+    let refusal = served.token("$ADA").json("GET /sessions/ada/volume").await;
+    assert_eq!(
+        refusal["message"],
+        "this token is not for the session ada; its sessions match ada-*"
+    );
+}

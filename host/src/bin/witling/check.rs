@@ -1,10 +1,11 @@
 //! `witling check`.
 
+use std::fmt::Write;
 use std::path::Path;
 
 use clap::Args;
 use serde_json::{Value, json};
-use witling::{Config, Host, Server, Source};
+use witling::{Config, Connection, Host, Server, Source};
 
 use crate::args::{self, PackageArgs};
 use crate::output::{self, Output, escape};
@@ -16,6 +17,10 @@ const ALL: &str = "*";
 #[derive(Args)]
 #[command(mut_arg("package", |package| {
     package.required(false).required_unless_present("config").default_value(ALL).hide_default_value(true)
+}))]
+#[command(mut_args(|arg| match arg.get_id().as_str() {
+    "abi" | "digest" | "preinit" | "public_key" => arg.requires("package"),
+    _ => arg,
 }))]
 pub(crate) struct CheckArgs {
     #[command(flatten)]
@@ -41,31 +46,46 @@ pub(crate) async fn check(CheckArgs { package: args }: &CheckArgs, output: Outpu
 
 /// Goes on after a failure, so that one run shows all that has to be mended.
 async fn check_all(args: &PackageArgs, config: &Config, output: Output) -> Result {
-    let connects = config
-        .packages()
-        .any(|(_, package)| package.source.is_remote());
-    let host = load::host_for(args, config, connects)?;
-    let (mut values, mut lines, mut failures) = (Vec::new(), String::new(), Vec::new());
+    let host = load::host_for(args, config, true)?;
+    let mut warnings = [config.warnings(), Server::check_config(config).await].concat();
+    for upstream in config.upstreams() {
+        let listed = Connection::new(&host, upstream).refresh().await;
+        warnings.extend(listed.err().map(|error| error.to_string()));
+    }
+    for warning in &warnings {
+        output::note(&format!("witling: {warning}"));
+    }
+
+    let (mut packages, mut lines, mut failed) = (Vec::new(), String::new(), Vec::new());
     for (name, _) in config.packages() {
         let source = args.source_of(name.as_ref(), config)?;
         match check_one(&host, source, name.as_ref(), config).await {
             Ok(Passed { value, line }) => {
-                values.push(value);
+                packages.push(value);
                 lines += &line;
             }
             Err(Failure(outcome)) => {
-                output::note(&format!("witling: {name}: {outcome}"));
-                failures.push(name);
+                let message = outcome.to_string();
+                _ = writeln!(lines, "{} fails: {}", escape(name), escape(&message));
+                packages
+                    .push(json!({"status": outcome.status(), "name": name, "message": message}));
+                failed.push(name);
             }
         }
     }
-    if !failures.is_empty() {
-        return Err(format!("not every package passes: mend {}", failures.join(", ")).into());
-    }
-    if values.is_empty() {
+    if packages.is_empty() {
         return Err("the configuration has no packages to check".into());
     }
-    output.value(&json!({"status": "ok", "packages": values}), || lines)
+    let (status, code) = if failed.is_empty() {
+        ("ok", 0)
+    } else {
+        ("refused", 2)
+    };
+    let mut value = json!({"status": status, "packages": packages, "warnings": warnings});
+    if !failed.is_empty() {
+        value["message"] = format!("these packages fail: {}", failed.join(", ")).into();
+    }
+    output.value(&value, || lines).map(|_| code.into())
 }
 
 async fn check_one(

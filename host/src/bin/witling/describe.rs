@@ -19,7 +19,11 @@ pub(crate) async fn tools(args: &PackageArgs, output: Output) -> Result {
     let package = load::package(&host, source).await?;
     let tools = match configured {
         // Only JSON has the whole description, which is then what a model would read.
-        Some(configured) if package.describes_its_grant() && matches!(output, Output::Json) => {
+        Some(configured)
+            if package.describes_its_grant()
+                && configured.grant.has_tools()
+                && matches!(output, Output::Json) =>
+        {
             let (host, mut router) = (load::host_for(args, &config, true)?, Router::new());
             call::add_configured(&mut router, &host, &config, &[args.path().clone()]).await;
             package

@@ -21,7 +21,7 @@ use crate::util::{Shared, unblock, unblock_with};
 
 /// The time for each step of a build. The code of the package itself has only the usual time for loading.
 pub(super) const BUILD_TIMEOUT: Duration = Duration::from_secs(60);
-/// The host holds a package's snapshot for as long as the package is loaded.
+/// The host holds a snapshot, as a heap, for as long as the package is loaded.
 const MAX_SNAPSHOT: Size = Size::mib(250);
 
 pub(crate) struct Built {

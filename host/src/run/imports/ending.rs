@@ -3,11 +3,16 @@
 //! The import fails on purpose, and its error carries the outcome out through the guest's frames. The
 //! bridge could unwind those itself, but only with an exception. The pool has no affinity for the heap
 //! that exceptions need, so each call would then evict the warm memory of some other package.
+//!
+//! Any component may import this, and gains nothing by it, since its outcome is checked as a returned one is.
+//! The bridge works on top of the guest's frames, so a guest that exits with its stack nearly full can overflow it.
 
 use wasmtime::component::{ComponentType, Lift, Linker};
 use wasmtime::{Error, Result};
 
 use crate::run::bindings::wit;
+use crate::run::crash::Stop;
+use crate::types::{Crash, CrashKind};
 
 /// What the running export would have returned.
 #[derive(Debug, thiserror::Error, ComponentType, Lift)]
@@ -28,7 +33,7 @@ impl Ending {
         match error.downcast()? {
             Ending::Answer(answer) => Ok(Ok(answer)),
             Ending::Failure(failure) => Ok(Err(failure)),
-            misfit => Err(misfit.into()),
+            misfit => Err(misfit.into_crash()),
         }
     }
 
@@ -37,8 +42,12 @@ impl Ending {
         match error.downcast()? {
             Ending::Tools(tools) => Ok(Ok(tools)),
             Ending::Failure(failure) => Ok(Err(failure)),
-            misfit => Err(misfit.into()),
+            misfit => Err(misfit.into_crash()),
         }
+    }
+
+    fn into_crash(self) -> Error {
+        Stop(Crash::new(CrashKind::Protocol, self.to_string())).into()
     }
 }
 

@@ -51,10 +51,14 @@ pub(super) fn session(
         }
     };
     if !identity.has_session(session.name()) {
-        let message = format!(
-            "this token is not for the session {}",
-            session.name().unwrap_or_default()
-        );
+        let name = session.name().unwrap_or_default();
+        let mut message = format!("this token is not for the session {name}");
+        if let Some(patterns) = identity
+            .session_patterns()
+            .filter(|patterns| !patterns.is_empty())
+        {
+            message += &format!("; its sessions match {}", patterns.join(" or "));
+        }
         return Err(Refusal::new(StatusCode::FORBIDDEN, message));
     }
     Ok(session)

@@ -38,11 +38,14 @@ impl Tls {
             return Ok(None);
         };
         let files = read(config).await;
-        let acceptor =
-            acceptor(&files).map_err(|why| Error::Serve(format!("[serve.tls]: {why}")))?;
+        let acceptor = acceptor(&files).map_err(unusable)?;
         let tls = Tls(Arc::new(Mutex::new(acceptor)));
         tasks.spawn(tls.clone().follow(state.clone(), files));
         Ok(Some(tls))
+    }
+
+    pub(in crate::serve) async fn check(config: TlsConfig) -> Result<(), Error> {
+        acceptor(&read(config).await).map(drop).map_err(unusable)
     }
 
     pub(super) fn acceptor(&self) -> TlsAcceptor {
@@ -71,6 +74,10 @@ impl Tls {
             previous = files;
         }
     }
+}
+
+fn unusable(why: String) -> Error {
+    Error::Serve(format!("[serve.tls]: {why}"))
 }
 
 async fn read(config: TlsConfig) -> Files {

@@ -73,7 +73,6 @@ pub(super) async fn prepare(
         uses_files: bundled.uses_files,
         uses_gateway: bundled.uses_gateway,
         uses_network: bundled.uses_network,
-
         stored,
     };
     Ok((built, bundle, sha256))
