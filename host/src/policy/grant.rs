@@ -102,6 +102,11 @@ impl Grant {
         !self.0.tools.is_empty()
     }
 
+    /// Whether it could allow a tool of the package or the upstream with this name.
+    pub fn reaches(&self, package: &str) -> bool {
+        pattern::any_reaches(&self.0.tools, package)
+    }
+
     /// Mounts the session's `/volume/data`, which is kept until it is deleted.
     pub fn allow_data(mut self) -> Self {
         Arc::make_mut(&mut self.0).data = true;

@@ -76,9 +76,15 @@ impl Instance<'_> {
                 is_transient: refusal == Refusal::HostBusy,
             });
         }
-        self.conclude(result).map_err(|outcome| NoSnapshot {
-            why: outcome.to_string(),
-            is_transient: matches!(outcome, Outcome::Crash(crash) if crash.kind == CrashKind::Timeout),
+        self.conclude(result).map_err(|outcome| match outcome {
+            Outcome::Crash(crash) => NoSnapshot {
+                is_transient: crash.kind == CrashKind::Timeout,
+                why: crash.message,
+            },
+            other => NoSnapshot {
+                why: other.to_string(),
+                is_transient: false,
+            },
         })
     }
 }

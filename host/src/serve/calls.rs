@@ -211,13 +211,12 @@ impl State {
                 && caller.identity.allowance.has_package(package)
         };
         let is_awaited = |catalog: &Catalog| {
-            let is_incomplete = || catalog.is_loading() || catalog.is_connecting();
             catalog
                 .packages
                 .iter()
                 .filter(could_have)
                 .any(|(_, entry)| {
-                    entry.is_awaited() || (entry.config.grant.has_tools() && is_incomplete())
+                    entry.is_awaited() || catalog.has_gateway_to_come(&entry.config.grant)
                 })
         };
         let catalog = self.catalog.settled(is_awaited).await;

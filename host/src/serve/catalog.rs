@@ -13,7 +13,7 @@ use super::oauth::Issuer;
 use super::served::ServedPackage;
 use super::tokens::Tokens;
 use crate::util::lock;
-use crate::{Connection, PackageConfig, Router, ServeConfig};
+use crate::{Connection, Grant, PackageConfig, Router, ServeConfig};
 
 #[derive(Clone, Default)]
 pub(super) struct Catalog {
@@ -114,6 +114,17 @@ impl Catalog {
 
     pub(super) fn is_connecting(&self) -> bool {
         self.upstreams.values().any(|upstream| upstream.connecting)
+    }
+
+    /// Whether waiting could give more tools to the gateway of a call that has `grant`.
+    pub(super) fn has_gateway_to_come(&self, grant: &Grant) -> bool {
+        let loading = self.packages.iter().filter(|(_, entry)| entry.is_awaited());
+        let connecting = self.upstreams.iter().filter(|(_, entry)| entry.connecting);
+        let mut names = loading
+            .map(|(name, _)| name)
+            .chain(connecting.map(|(name, _)| name));
+        // At the start, any package that is missing could make a name ambiguous.
+        grant.has_tools() && names.any(|name| !self.is_reloaded || grant.reaches(name))
     }
 
     /// Of two packages that would share a tool's name, the later in the order of

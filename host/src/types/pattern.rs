@@ -27,6 +27,15 @@ pub(crate) fn could_match(pattern: &str, packages: &BTreeSet<String>) -> bool {
     !names_package(&pattern) || ToolTarget::readings(&pattern).any(|(package, _)| is_known(package))
 }
 
+/// Whether one of `patterns` could allow a tool of `package`. They are as the gateway spells them.
+pub(crate) fn any_reaches(patterns: &[String], package: &str) -> bool {
+    let package = spelling(package);
+    patterns.iter().any(|pattern| {
+        !names_package(pattern)
+            || ToolTarget::readings(pattern).any(|(left, _)| matches(left, &package))
+    })
+}
+
 fn names_package(pattern: &str) -> bool {
     ToolTarget::readings(pattern).next().is_some()
 }

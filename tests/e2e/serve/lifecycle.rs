@@ -58,6 +58,36 @@ async fn the_handshake_waits_for_no_load_and_a_listing_only_so_long() {
 }
 
 #[tokio::test]
+async fn a_package_that_is_added_holds_up_only_the_calls_that_could_reach_it() {
+    let config = "serve.listing_wait_secs = 200
+        packages.near = { gateway = ['slow__*'], source = %reactor-wat }
+        packages.far = { gateway = ['near__*'], source = %reactor-wat }\n";
+    let cli = configured(config);
+    let served = Served::start(&cli).await;
+    make_fifo(&cli.path("pipe"));
+    configure(&cli, &format!("{config}packages.slow.source = 'pipe'"));
+    served.log.take(json!({"event": "config-reloaded"})).await;
+    let is_added = async || {
+        served
+            .text("GET /packages")
+            .await
+            .contains("loading")
+            .then_some(())
+    };
+    until("the package to be added", is_added).await;
+
+    let echo = |name| served.call(name, json!({"a": 1}));
+    tokio::select! {
+        biased;
+        result = echo("near__t_echo") => panic!("{result}"),
+        result = async {
+            served.until_running(1).await;
+            echo("far__t_echo").await
+        } => assert_eq!(said(&result), r#"{"a":1}"#),
+    }
+}
+
+#[tokio::test]
 async fn ten_large_modules_compile_behind_the_handshake() {
     let cli = Cli::cold();
     let packages = (0..10).map(|index| format!("packages.p{index}.source = %command-go\n"));

@@ -182,3 +182,18 @@ async fn packages_with_the_same_libraries_share_one_heap_and_no_state() {
     let heaps = files.filter(|file| file.to_string_lossy().contains("witling-heap"));
     assert_eq!(heaps.count(), 1);
 }
+
+#[tokio::test]
+async fn what_loading_has_freed_goes_back_to_the_system() {
+    let packages = (0..40).map(|index| format!("packages.p{index}.source = 'p{index}.js'\n"));
+    let cli = configured(&packages.collect::<String>());
+    for index in 0..40 {
+        cli.write(
+            &format!("p{index}.js"),
+            format!("export const go = () => {index};"),
+        );
+    }
+    let served = Served::start(&cli).await;
+    let own = served.status_mib("RssAnon:");
+    assert!(own < CONSTANT_MIB, "{own} MiB");
+}

@@ -201,9 +201,13 @@ impl Served {
 
     /// The most MiB that the process has ever had resident.
     fn peak_mib(&self) -> usize {
+        self.status_mib("VmHWM:")
+    }
+
+    fn status_mib(&self, label: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id()));
         let status = status.unwrap();
-        let mut words = status.split_whitespace().skip_while(|&it| it != "VmHWM:");
+        let mut words = status.split_whitespace().skip_while(|&it| it != label);
         words.nth(1).unwrap().parse::<usize>().unwrap() >> 10
     }
 

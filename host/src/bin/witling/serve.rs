@@ -87,6 +87,7 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
         );
     }
     load::allow_more_files();
+    give_large_buffers_back();
     let host = args
         .pull
         .apply_to_host(config.configure(load::builder().concurrency(CONCURRENCY)));
@@ -103,6 +104,19 @@ pub(crate) async fn serve(args: ServeArgs) -> Result {
         None => server.stdio(stop).await?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Once glibc has freed one large buffer, it keeps all later ones of that size. A load has several as large
+/// as its snapshot, so a server that had reloaded a few packages would hold hundreds of MiB for nothing.
+fn give_large_buffers_back() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code)]
+    // SAFETY: `mallopt` takes no pointer, and locks the allocator while it changes a setting.
+    unsafe {
+        // A payload is smaller than this, so its buffers are still reused.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
 }
 
 fn is_code(argument: &Path, config: &Config) -> bool {
