@@ -60,7 +60,7 @@ async fn the_handshake_waits_for_no_load_and_a_listing_only_so_long() {
 #[tokio::test]
 async fn a_package_that_is_added_holds_up_only_the_calls_that_could_reach_it() {
     let config = "serve.listing_wait_secs = 200
-        packages.near = { gateway = ['slow__*'], source = %reactor-wat }
+        packages.near = { gateway = ['*'], source = %reactor-wat }
         packages.far = { gateway = ['near__*'], source = %reactor-wat }\n";
     let cli = configured(config);
     let served = Served::start(&cli).await;
